@@ -173,6 +173,27 @@ TEST(MatmulMxfp4, ALongSumOfTheLargestTermsDoesNotOverflow) {
   expect_elements(trial, {48.0F * 48 * 32 * (blocks - 1)});
 }
 
+TEST(MatmulMxfp4, TermsOfOneSignDoNotOverflowSixteenBits) {
+  // Each row repeats one byte, so that its product with itself is as large as its squares allow.
+  // Its scale steps up or down now and then, which shifts the blocks before or after.
+  constexpr int64_t rows = 9;
+  constexpr int64_t blocks = 64;
+  for (const int codes : {0x77, 0xff, 0x7f, 0x66, 0x07, 0x55, 0x33}) {
+    for (const int step : {0, 1, -1, 2, -2, 3}) {
+      Floats scales;
+      for (int64_t i = 0; i < rows * blocks; ++i) {
+        scales.push_back(static_cast<float>(i % (5 + i / blocks) == 3 ? 127 : 127 + step));
+      }
+      Trial trial;
+      const Value x = bytes_of(trial, {rows, 16 * blocks},
+                               Floats(rows * 16 * blocks, static_cast<float>(codes)));
+      const Value x_scales = bytes_of(trial, {rows, blocks}, scales);
+      trial.output(matmul_mxfp4(x, x_scales, x, x_scales));
+      expect_right(trial);
+    }
+  }
+}
+
 TEST(MatmulMxfp4, NoDepthGivesZeros) {
   Trial trial;
   const Value a = bytes_of(trial, {2, 0}, {});

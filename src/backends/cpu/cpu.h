@@ -13,6 +13,12 @@
 
 namespace kingpost::cpu {
 
+/// For estimates of cost, which may be beyond any integer.
+inline double real(int64_t value) { return static_cast<double>(value); }
+
+/// A pitch for rows of floats: an odd number of cache lines, which fall into different cache sets.
+inline int64_t odd_lines(int64_t floats) { return (ceil_div(floats, 16) | 1) * 16; }
+
 struct Cpu {
   Routines routines;
   CacheSizes caches;
@@ -29,6 +35,9 @@ struct Cpu {
   /// Whether a kernel that moves this many bytes would flush its own output from the caches.
   bool should_stream(int64_t bytes_moved) const { return bytes_moved > caches.l3; }
 };
+
+/// For a few words that each thread keeps. Cores fetch neighbouring lines together.
+inline constexpr int64_t held_alignment = 4 * cache_line;
 
 /// Orders streaming stores before whatever this thread does next.
 inline void finish_streaming() {
@@ -121,7 +130,11 @@ class CpuKernel : public Kernel {
 
   Area shared_area(int64_t words) { return scratch_.add(words); }
   Area shared_areas(int64_t words, int64_t copies) { return scratch_.add(words, copies); }
-  Area thread_areas(int64_t words) { return scratch_.add(words, cpu_.threads()); }
+  /// They are a page apart, or one core's prefetcher would keep taking lines from the next.
+  Area thread_areas(int64_t words) {
+    return scratch_.add(checked_add(words, words > 0 && cpu_.threads() > 1 ? 1024 : 0),
+                        cpu_.threads());
+  }
 
   void for_each(int64_t count, LoopBody body) const { for_each(true, count, body); }
   /// Work too small to repay waking a thread is not `threaded`.

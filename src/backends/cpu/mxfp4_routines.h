@@ -62,8 +62,8 @@ struct FoldedRoutines {
 
   /// The bytes of one folded panel of `tile_columns` rows of b.
   int64_t (*panel_bytes)(int64_t blocks);
-  /// `out` is aligned to a cache line.
-  void (*fold_panels)(const Mxfp4Rows& b, void* out);
+  /// `out` is aligned to a cache line. The panels will meet `a_rows` rows.
+  void (*fold_panels)(const Mxfp4Rows& b, int64_t a_rows, void* out);
   void (*multiply)(const FoldedProduct&);
   /// Does nothing but the dot products, and returns twice the multiply-adds that it did.
   int64_t (*spin)(int64_t rounds);

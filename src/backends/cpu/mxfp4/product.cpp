@@ -130,7 +130,7 @@ class FoldedMatmul final : public CpuKernel {
   };
 
   /// The first column and block of what a thread has folded.
-  struct alignas(cache_line) Held {
+  struct alignas(held_alignment) Held {
     std::array<int64_t, 2> corner{-1, -1};
   };
 
@@ -167,7 +167,7 @@ class FoldedMatmul final : public CpuKernel {
       const Range blocks = span_at(span);
       const std::array corner{item.columns.begin, blocks.begin};
       if (std::exchange(held_[thread].corner, corner) != corner) {
-        folded_.fold_panels(b.part(item.columns, blocks), panels);
+        folded_.fold_panels(b.part(item.columns, blocks), a_.rows, panels);
       }
 
       // A thread most likely goes on to the next item.

@@ -1,6 +1,8 @@
 // Vectors of bytes: loading them, looking them up, and their dot products.
 #pragma once
 
+#include <type_traits>
+
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/permute.h"
 
@@ -89,30 +91,50 @@ inline constexpr bool has_signed_dots = true;
 inline constexpr bool has_signed_dots = false;
 #endif
 
-/// Whether it is exact for any bytes but -128. If not, two products must add up within 16 bits.
+/// Whether it sums in 32 bits. If not, each lane is two sums of 16 bits, one for its low two bytes
+/// and one for its high two. Those wrap around, but two neighbouring products must fit.
 inline constexpr bool has_wide_dots = lanes == 16 || has_signed_dots;
 
-/// Adds to each lane the four products of a's bytes and b's signed ones. With AVX-512 it needs
-/// VNNI.
-KINGPOST_INLINE void add_dots(Ints& sums, Bits a, Bits b) {
+using Shorts = std::int16_t __attribute__((vector_size(vector_bytes)));
+using WrappingShorts = std::uint16_t __attribute__((vector_size(vector_bytes)));
+using Dots = std::conditional_t<has_wide_dots, Ints, WrappingShorts>;
+
+/// Adds to each lane the four products of a's bytes and b's signed ones, which are not -128. With
+/// AVX-512 it needs VNNI. `Loads` leaves b in memory, which spares a register.
+template <bool Loads = false>
+KINGPOST_INLINE void add_dots(Dots& sums, Bits a, const Bits& b) {
 #if defined(__AVX512F__)
   // With the intrinsic, g++ 12 copies the sums to another register and back.
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
 #elif defined(__AVX2__)
-  const __m256i pairs = _mm256_maddubs_epi16(as<__m256i>(a), as<__m256i>(b));
   // As assembly, so that the compiler does not reorder the additions and run out of registers.
-  asm("vpaddd %1, %0, %0" : "+x"(sums) : "x"(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1))));
+  Dots pairs;
+  if constexpr (Loads) {
+    asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(a), "m"(b));
+  } else {
+    asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(a), "x"(b));
+  }
+  asm volatile("vpaddw %1, %0, %0" : "+x"(sums) : "x"(pairs));
 #elif defined(__ARM_FEATURE_DOTPROD)
   sums = vdotq_s32(sums, as<int8x16_t>(a), as<int8x16_t>(b));
 #elif defined(__aarch64__)
   const int16x8_t low = vmull_s8(vget_low_s8(as<int8x16_t>(a)), vget_low_s8(as<int8x16_t>(b)));
   sums = vpadalq_s16(sums, vpaddq_s16(low, vmull_high_s8(as<int8x16_t>(a), as<int8x16_t>(b))));
 #else
-  using Shorts = std::int16_t __attribute__((vector_size(vector_bytes)));
   const Shorts even = as<Shorts>(a & 0x00ff00ffU) * (as<Shorts>(b << 8) >> 8);
   const Shorts odd = as<Shorts>(a >> 8 & 0x00ff00ffU) * (as<Shorts>(b) >> 8);
-  const auto pairs = as<Bits>(even + odd);
-  sums += (as<Ints>(pairs << 16) >> 16) + (as<Ints>(pairs) >> 16);
+  sums += as<Dots>(even + odd);
+#endif
+}
+
+/// Each lane's whole sum.
+KINGPOST_INLINE Ints total_of(Dots sums) {
+#if defined(__AVX512F__) || defined(__aarch64__)
+  return sums;
+#elif defined(__AVX2__)
+  return as<Ints>(_mm256_madd_epi16(as<__m256i>(sums), _mm256_set1_epi16(1)));
+#else
+  return (as<Ints>(as<Bits>(sums) << 16) >> 16) + (as<Ints>(sums) >> 16);
 #endif
 }
 

@@ -3,6 +3,10 @@
 // Both operands take a block's 16 low nibbles first and then its 16 high ones, which spares
 // interleaving them. x86's instruction wants one operand unsigned, so there a's values are raised
 // by an offset, and each sum starts from minus that offset times the sum of b's.
+//
+// Without VNNI, x86 sums half as fast again in 16 bits as in 32. A sum may wrap around on its way,
+// as long as it ends in range. By Cauchy and Schwarz it does if the squares of each operand add up
+// to less than 2^15, so there a run also ends before they would pass that.
 #include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/parts.h"
@@ -14,8 +18,7 @@ constexpr int span_blocks = FoldedProduct::span_blocks;
 constexpr int vector_blocks = vector_bytes / block_bytes;
 constexpr int block_steps = 8;
 
-/// Narrow dot products need two more registers.
-constexpr int panel_vectors = registers == 32 ? 3 : 2;
+constexpr int panel_vectors = registers == 32 || lanes == 8 ? 3 : 2;
 constexpr int64_t panel_columns = panel_vectors * lanes;
 constexpr int strip_rows = tile_rows < lanes ? tile_rows : lanes;
 
@@ -28,6 +31,10 @@ constexpr std::uint32_t every_byte = 0x01010101U;
 /// 12 plus twice each code's value.
 constexpr std::uint8_t raised_values[16] = {12, 13, 14, 15, 16, 18, 20, 24,
                                             12, 11, 10, 9,  8,  6,  4,  0};
+
+/// Half the square of twice each code's value, rounded up.
+constexpr std::uint8_t half_squares[16] = {0, 1, 2, 5, 8, 18, 32, 72, 0, 1, 2, 5, 8, 18, 32, 72};
+constexpr int most_half_squares = (1 << 14) - 1;
 
 /// Turns codes into offset + (twice their value << shift), with a shift for each lane.
 class Expander {
@@ -52,13 +59,17 @@ class Expander {
 template <int Vectors>
 struct Runs {
   /// Bit k is set if a run ends before block k.
-  std::uint64_t ends;
+  std::uint64_t ends = 0;
+  /// Whether every exponent is so small that two of them add up to that of a normal number.
+  bool moderate = true;
   Ints shifts[span_blocks][Vectors];
 
   /// Writes, for each block, the power of two that its folded values are to be multiplied by.
-  KINGPOST_INLINE Runs(const Mxfp4Rows& rows, int most_shift, Vector (*exponents)[Vectors])
-      : ends(0) {
+  /// Unless it `measures` the squares, it takes them to be as large as they can be.
+  KINGPOST_INLINE Runs(const Mxfp4Rows& rows, int most_shift, bool measures,
+                       Vector (*exponents)[Vectors]) {
     read_scales(rows);
+    if constexpr (!has_wide_dots) add_squares(rows, measures);
     for (int64_t first = 0, end = 0; first < rows.blocks; first = end) {
       Ints least[Vectors];
       end = extend(first, rows.blocks, most_shift, least);
@@ -67,6 +78,9 @@ struct Runs {
         const Vector exponent = least[v] == not_a_number
                                     ? splat(__builtin_nanf(""))
                                     : __builtin_convertvector(least[v] - 128, Vector);
+        const Ints extreme = (least[v] < 128 - 63) | (least[v] > 128 + 63);
+        const auto real_rows = static_cast<std::int32_t>(rows.rows < 64 ? rows.rows : 64);
+        if (any_negative(extreme & (lane_numbers() + v * int{lanes} < real_rows))) moderate = false;
         for (int64_t block = first; block < end; ++block) {
           shifts[block][v] -= least[v];
           exponents[block][v] = exponent;
@@ -95,10 +109,43 @@ struct Runs {
     }
   }
 
+  KINGPOST_INLINE void add_squares(const Mxfp4Rows& rows, bool measures) {
+    if (!measures) {
+      for (int64_t i = 0; i < rows.blocks * Vectors; ++i)
+        squares_[i / Vectors][i % Vectors] = Ints{} + 16 * half_squares[7];
+      return;
+    }
+    const int64_t pitch = rows.pitch * block_bytes;
+    for (int v = 0; v < Vectors; ++v) {
+      for (int64_t first = 0; first < rows.blocks; first += vector_blocks) {
+        Vector words[lanes];
+        load_turned(rows.codes + v * lanes * pitch + first * block_bytes, pitch,
+                    rows.rows - v * lanes, (rows.blocks - first) * block_bytes, words);
+        unroll<vector_blocks>([&](auto index) KINGPOST_LAMBDA {
+          Dots sums{};
+          unroll<4>([&](auto word) KINGPOST_LAMBDA {
+            const auto codes = as<Bits>(words[4 * index + word]);
+            add_dots(sums,
+                     look_up(half_squares, codes & 15 * every_byte) +
+                         look_up(half_squares, codes >> 4 & 15 * every_byte),
+                     Bits{} + every_byte);
+          });
+          const Ints low = as<Ints>(sums) & 0xffff;
+          const Ints high = as<Ints>(sums) >> 16;
+          squares_[first + index][v] = low > high ? low : high;
+        });
+      }
+    }
+  }
+
   /// Returns the end of the longest run from `first`, and sets its least scales.
   KINGPOST_INLINE int64_t extend(int64_t first, int64_t blocks, int most_shift, Ints* least) const {
     Ints most[Vectors];
-    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { least[v] = most[v] = shifts[first][v]; });
+    [[maybe_unused]] Ints squares[Vectors];
+    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA {
+      least[v] = most[v] = shifts[first][v];
+      if constexpr (!has_wide_dots) squares[v] = squares_[first][v];
+    });
     for (int64_t block = first + 1; block < blocks; ++block) {
       Ints lower[Vectors];
       Ints slack{};
@@ -107,20 +154,30 @@ struct Runs {
         lower[v] = scale < least[v] ? scale : least[v];
         most[v] = scale > most[v] ? scale : most[v];
         slack |= lower[v] + most_shift - most[v];
+        if constexpr (!has_wide_dots) {
+          // A shift that the mask changes ends the run anyway.
+          squares[v] = (squares[v] << 2 * ((least[v] - lower[v]) & 3)) +
+                       (squares_[block][v] << 2 * ((scale - lower[v]) & 3));
+          slack |= most_half_squares - squares[v];
+        }
       });
       if (any_negative(slack)) return block;
       unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { least[v] = lower[v]; });
     }
     return blocks;
   }
+
+  /// The larger sum of `half_squares` that a block adds to either half of a lane.
+  Ints squares_[has_wide_dots ? 1 : span_blocks][Vectors];
 };
 
 /// Only as many blocks of `steps` exist as the span has.
 struct alignas(64) Panel {
   std::uint64_t ends;
+  bool moderate;
   Vector exponents[span_blocks][panel_vectors];
   /// a's offset times the sum of the values before each block.
-  Ints offsets[span_blocks + 1][panel_vectors];
+  Dots offsets[span_blocks + 1][panel_vectors];
   alignas(64) Bits steps[span_blocks][block_steps * panel_vectors];
 };
 
@@ -131,7 +188,7 @@ int64_t panel_bytes(int64_t blocks) {
 KINGPOST_INLINE void fold_vector(const Mxfp4Rows& rows, const Runs<panel_vectors>& runs, int v,
                                  Panel& panel) {
   const int64_t pitch = rows.pitch * block_bytes;
-  Ints offset{};
+  Dots offset{};
   panel.offsets[0][v] = offset;
   for (int64_t first = 0; first < rows.blocks; first += vector_blocks) {
     const std::uint8_t* codes = rows.codes + v * lanes * pitch + first * block_bytes;
@@ -144,7 +201,7 @@ KINGPOST_INLINE void fold_vector(const Mxfp4Rows& rows, const Runs<panel_vectors
       const int64_t block = first + index;
       if (block >= rows.blocks) return;
       const Expander expander(as<Bits>(runs.shifts[block][v]), 0);
-      Ints sums[2] = {};
+      Dots sums[2] = {};
       unroll<block_steps>([&](auto step) KINGPOST_LAMBDA {
         const auto word = as<Bits>(words[4 * index + step % 4]);
         const Bits values = step < 4 ? expander.low(word) : expander.high(word);
@@ -157,7 +214,8 @@ KINGPOST_INLINE void fold_vector(const Mxfp4Rows& rows, const Runs<panel_vectors
   }
 }
 
-void fold_panels(const Mxfp4Rows& b, void* out) {
+void fold_panels(const Mxfp4Rows& b, int64_t a_rows, void* out) {
+  const bool measures = a_rows > 8;  // For fewer rows, shorter runs cost less than that does.
   for (int64_t first = 0; first < b.rows; first += panel_columns) {
     const Mxfp4Rows rows = b.part({first, b.rows}, {0, b.blocks});
     Panel& panel = *reinterpret_cast<Panel*>(static_cast<char*>(out) +
@@ -165,8 +223,9 @@ void fold_panels(const Mxfp4Rows& b, void* out) {
     for (int64_t r = panel_columns; r < 2 * panel_columns; ++r) {
       prefetch(rows.scales, r * rows.pitch);
     }
-    const Runs<panel_vectors> runs(rows, most_b_shift, panel.exponents);
+    const Runs<panel_vectors> runs(rows, most_b_shift, measures, panel.exponents);
     panel.ends = runs.ends;
+    panel.moderate = runs.moderate;
     for (int v = 0; v < panel_vectors && v * lanes < rows.rows; ++v) {
       fold_vector(rows, runs, v, panel);
     }
@@ -178,11 +237,13 @@ struct alignas(64) Group {
   std::uint32_t words[lanes * 2 * span_blocks * 4];  ///< [row][low or high][block][word]
   Vector exponents[span_blocks][1];
   std::uint64_t ends;
+  bool moderate;
 };
 
 KINGPOST_INLINE void fold_group(const Mxfp4Rows& a, Group& group) {
-  Runs<1> runs(a, most_a_shift, group.exponents);
+  Runs<1> runs(a, most_a_shift, true, group.exponents);
   group.ends = runs.ends;
+  group.moderate = runs.moderate;
   // Byte i of a row's word is the shift of a vector's block i.
   Bits shifts[span_blocks / vector_blocks];
   for (int64_t block = 0; block < a.blocks; ++block) {
@@ -210,36 +271,38 @@ KINGPOST_INLINE void fold_group(const Mxfp4Rows& a, Group& group) {
 
 template <int Rows, int Vectors>
 struct DotTile {
-  Ints sums[Rows][Vectors];
+  Dots sums[Rows][Vectors];
 
   template <class Body>
   KINGPOST_INLINE void each(Body body) {
     unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
-      body(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors);
+      body(sums[i / Vectors][i % Vectors], i / Vectors, std::integral_constant<int, i % Vectors>());
     });
   }
 
-  KINGPOST_INLINE void start(const Ints* offsets_before, const Ints* offsets_after) {
-    each([=](Ints& sum, int, int v)
+  KINGPOST_INLINE void start(const Dots* offsets_before, const Dots* offsets_after) {
+    each([=](Dots& sum, int, int v)
              KINGPOST_LAMBDA { sum = offsets_before[v] - offsets_after[v]; });
   }
 
   KINGPOST_INLINE void add_block(const std::uint32_t* a, const Bits* b) {
     unroll<block_steps>([=, this](auto step) KINGPOST_LAMBDA {
-      each([=](Ints& sum, int r, int v) KINGPOST_LAMBDA {
+      each([=](Dots& sum, int r, auto v) KINGPOST_LAMBDA {
         const std::uint32_t word = a[(2 * r + step / 4) * span_blocks * 4 + step % 4];
-        add_dots(sum, Bits{} + word, b[step * panel_vectors + v]);
+        add_dots<v == 2>(sum, Bits{} + word, b[step * panel_vectors + v]);
       });
     });
   }
 
-  template <bool Adds>
+  template <bool Adds, bool Moderate>
   KINGPOST_INLINE void finish(const float* a_exponents, const Vector* b_exponents, float* c,
                               int64_t pitch) {
     disguise(pitch);  // Or the address of every vector of c would be kept through the loop.
-    each([=](Ints& sum, int r, int v) KINGPOST_LAMBDA {
+    each([=](Dots& sum, int r, int v) KINGPOST_LAMBDA {
+      const Vector total = __builtin_convertvector(total_of(sum), Vector);
+      const Vector exponent = b_exponents[v] + a_exponents[r];
       const Vector value =
-          times_power_of_two(__builtin_convertvector(sum, Vector), b_exponents[v] + a_exponents[r]);
+          Moderate ? total * power_of_two(exponent) : times_power_of_two(total, exponent);
       float* place = c + r * pitch + v * lanes;
       store(Adds ? load(place) + value : value, place);
     });
@@ -267,11 +330,14 @@ __attribute__((noinline)) void multiply_runs(const FoldedProduct& p, const Group
     } while (++block < end);
 
     const float* a_exponents = reinterpret_cast<const float*>(group.exponents[first]) + row;
-    if (adds) {
-      tile.template finish<true>(a_exponents, panel.exponents[first], c, p.c_pitch);
-    } else {
-      tile.template finish<false>(a_exponents, panel.exponents[first], c, p.c_pitch);
-    }
+    const Vector* b_exponents = panel.exponents[first];
+    with_constant<2>(adds ? 2 : 1, [&](auto way) KINGPOST_LAMBDA {
+      if (lanes < 16 && group.moderate && panel.moderate) {
+        tile.template finish<way == 2, true>(a_exponents, b_exponents, c, p.c_pitch);
+      } else {
+        tile.template finish<way == 2, false>(a_exponents, b_exponents, c, p.c_pitch);
+      }
+    });
   }
 }
 
@@ -306,8 +372,8 @@ int64_t spin_dots(int64_t rounds) {
   volatile std::uint32_t unknown = 0x03010201;
   Bits a = Bits{} + unknown;
   const Bits b = Bits{} + unknown;
-  Ints sums[chains];
-  unroll<chains>([&](auto i) KINGPOST_LAMBDA { sums[i] = as<Ints>(Bits{} + unknown); });
+  Dots sums[chains];
+  unroll<chains>([&](auto i) KINGPOST_LAMBDA { sums[i] = as<Dots>(Bits{} + unknown); });
   for (int64_t round = 0; round < rounds; ++round) {
     unroll<chains>([&](auto i) KINGPOST_LAMBDA {
       disguise(a);
@@ -322,7 +388,7 @@ int64_t spin_dots(int64_t rounds) {
 
 void add_folded(Routines& routines) {
   routines.folded = {
-      lanes,       strip_rows,  panel_columns,   has_wide_dots ? 8 * lanes : 4 * lanes,
+      lanes,       strip_rows,  panel_columns,   has_wide_dots ? 8 * lanes : 6 * lanes,
       panel_bytes, fold_panels, multiply_folded, spin_dots};
 }
 

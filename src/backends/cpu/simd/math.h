@@ -35,6 +35,11 @@ KINGPOST_INLINE Reduced reduce_by_ln2(Vector x) {
   return {r, as<Vector>(as<Bits>(biased) << 23)};
 }
 
+/// 2^n, for a whole n from -126 to 127.
+KINGPOST_INLINE Vector power_of_two(Vector n) {
+  return as<Vector>(as<Bits>(n + (0x1.8p23F + 127)) << 23);
+}
+
 /// x * 2^n, rounded once, for a whole n of at most 252 that may be NaN.
 KINGPOST_INLINE Vector times_power_of_two(Vector x, Vector n) {
 #if defined(__AVX512F__)
