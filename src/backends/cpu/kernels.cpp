@@ -15,6 +15,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
                          deep_matmul_kernel(),
                          tiled_matmul_kernel(),
                          folded_matmul_kernel(),
+                         direct_attention_kernel(),
                          thin_attention_kernel(),
                          tiled_attention_kernel(),
                          row_kernel(),

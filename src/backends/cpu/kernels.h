@@ -42,6 +42,7 @@ KernelEntry thin_matmul_kernel();
 KernelEntry deep_matmul_kernel();
 KernelEntry tiled_matmul_kernel();
 KernelEntry folded_matmul_kernel();
+KernelEntry direct_attention_kernel();
 KernelEntry thin_attention_kernel();
 KernelEntry tiled_attention_kernel();
 KernelEntry row_kernel();

@@ -9,12 +9,18 @@ namespace kingpost::cpu {
 
 namespace {
 
+void transpose_group(const Routines& routines, In from, int64_t pitch, int64_t rows, int64_t depth,
+                     int64_t width, float* out) {
+  if (width == routines.tile_rows) return routines.pack_strip(from, pitch, rows, depth, out);
+  routines.transpose(from, pitch, rows, depth, {out}, width);
+}
+
 /// Pairs are transposed as f32, which leaves their bits alone. That needs rows whole words apart.
 void transpose_pairs(const Routines& routines, const Strided& matrix, int64_t rows, int64_t depth,
                      int64_t width, float* out) {
   if (matrix.outer_stride % 2 == 0) {
-    return routines.transpose({matrix.data.data}, matrix.outer_stride / 2, rows, depth, {out},
-                              width);
+    return transpose_group(routines, {matrix.data.data}, matrix.outer_stride / 2, rows, depth,
+                           width, out);
   }
   std::array<float, 4096> evened;
   const int64_t piece = std::ssize(evened) / width / 16 * 16;
@@ -23,7 +29,7 @@ void transpose_pairs(const Routines& routines, const Strided& matrix, int64_t ro
     for (int64_t r = 0; r < rows; ++r) {
       std::memcpy(&evened[r * piece], matrix.from(r, first).data.data, words * sizeof(float));
     }
-    routines.transpose({evened.data()}, piece, rows, words, {out + first * width}, width);
+    transpose_group(routines, {evened.data()}, piece, rows, words, width, out + first * width);
   }
 }
 
@@ -39,7 +45,7 @@ void pack_words(const Routines& routines, const Strided& matrix, int64_t outer, 
     if (matrix.pairs) {
       transpose_pairs(routines, group, rows, depth, width, out);
     } else {
-      routines.transpose(group.data, matrix.outer_stride, rows, depth, {out}, width);
+      transpose_group(routines, group.data, matrix.outer_stride, rows, depth, width, out);
     }
   }
 }

@@ -34,9 +34,11 @@ struct Product {
 
   /// In panels, b(k, j) = b[j / tile_columns * b_panel + k * tile_columns + j % tile_columns].
   /// With a list of offsets, as for the taps of a convolution, b(k, j) = b[b_offsets[k] + j].
+  /// The list then has `offsets_ahead` more entries, of any value, and `columns` is whole vectors.
   const float* b = nullptr;
   int64_t b_panel = 0;
   const std::int32_t* b_offsets = nullptr;
+  static constexpr int64_t offsets_ahead = 8;
 
   float* c = nullptr;
   int64_t c_pitch = 0;
@@ -51,7 +53,8 @@ struct Product {
   /// `depth` counts pairs. Only for `Routines::has_pairs`, and only in panels.
   bool pairs = false;
 
-  /// Both or neither are set. Each tile gives these one turn for every `turn_depth` of depth.
+  /// Each tile gives these one turn for every `turn_depth` of depth. They count only if the first
+  /// is set, and then the second must be too.
   static constexpr int64_t least_turn_depth = 4;
   int64_t turn_depth = least_turn_depth;
   Prefetcher* a_ahead = nullptr;
@@ -109,6 +112,17 @@ struct SoftmaxBlock {
   float* maximum = nullptr;
   float* sum = nullptr;
   float* rescale = nullptr;  ///< Set to the factor by which earlier sums have shrunk.
+};
+
+/// Turns scores[row][key] into weights that add up to 1, or to 0 if a row has no score above minus
+/// infinity. Rows are padded to whole vectors.
+struct SoftmaxRows {
+  float* scores = nullptr;
+  int64_t pitch = 0;
+  int64_t rows = 0;
+  /// The keys of each row. Its weights are 0 from there to the most in its strip of `tile_rows`.
+  const int64_t* limits = nullptr;
+  float scale = 1;  ///< Positive.
 };
 
 /// Turns pairs (p, q) into (p cos - q sin, p sin + q cos). Where the second of two pointers is
@@ -176,6 +190,14 @@ struct Routines {
   /// Whether the processor multiplies pairs of bf16 faster than it does f32.
   bool has_pairs;
 
+  /// The `Product::turn_depth` to take if the prefetchers need a turn for every `wanted` of depth.
+  int64_t turn_depth(int64_t wanted) const {
+    constexpr int64_t least = Product::least_turn_depth;
+    return wanted >= easy_turn_depth ? easy_turn_depth
+           : wanted < least          ? least
+                                     : wanted / least * least;
+  }
+
   void (*multiply)(const Product&);
   /// c[r][j] = sum over k of x[r][k] * w[j][k].
   void (*thin_dots)(const ThinProduct&);
@@ -187,7 +209,7 @@ struct Routines {
   void (*copy_rows)(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
                     int64_t to_pitch);
   /// to[c / width * group_pitch + r * width + c % width] = from[r][c], where the width is
-  /// `tile_rows` or `tile_columns`.
+  /// `tile_rows` or `tile_columns`. What pads the last group may be set to zero.
   void (*deal_rows)(In from, int64_t from_pitch, int64_t rows, int64_t columns, int64_t width,
                     float* to, int64_t group_pitch);
   /// The same for bf16, but each two rows become one of pairs. `rows` counts those.
@@ -196,6 +218,8 @@ struct Routines {
   /// to[c][r] = from[r][c].
   void (*transpose)(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out to,
                     int64_t to_pitch);
+  /// The same with a pitch of `tile_rows`. What pads fewer rows than that may be set to zero.
+  void (*pack_strip)(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to);
   void (*interleave)(const Interleaving&);
   void (*scatter)(const Scattering&);
   bool (*all_finite)(In values, int64_t count);
@@ -217,6 +241,7 @@ struct Routines {
   /// Softmax down each column of x[rows][columns].
   void (*softmax_columns)(In x, Out out, int64_t rows, int64_t columns, int64_t pitch);
   void (*softmax_block)(const SoftmaxBlock&);
+  void (*softmax_rows)(const SoftmaxRows&);
   /// Sets a panel's scores[key][query] to minus infinity where byte `key` of the mask's row is 0.
   void (*hide_scores)(const Region& mask, float* scores);
   /// RMS norm of one row, or layer norm if `centred`. The weight and bias are optional.

@@ -1,5 +1,7 @@
 #include "backends/cpu/attention/problem.h"
 
+#include <limits>
+
 #include "base/shape.h"
 
 namespace kingpost::cpu {
@@ -31,6 +33,16 @@ void AttentionProblem::locate(const Launch& launch) {
   if (position.operand >= 0) {
     causal_offset = declared_.at(position.index_at(launch, 0)).causal_offset;
   }
+}
+
+bool AttentionProblem::has_positive_scale() const {
+  return static_cast<float>(scale) >= std::numeric_limits<float>::min();
+}
+
+bool AttentionProblem::can_pair(const Routines& routines) const {
+  return routines.has_pairs && has_positive_scale() &&
+         std::ranges::all_of(std::array{q.slot, k.slot, v.slot},
+                             [](const Slot& slot) { return slot.dtype == DType::bf16; });
 }
 
 int64_t AttentionProblem::MaskRow::count_allowed(Range key_range) const {

@@ -41,6 +41,12 @@ struct AttentionProblem : AttentionGeometry {
 
   int64_t group() const { return heads / key_heads; }
   bool is_masked() const { return mask.operand >= 0; }
+  /// Whether a head's queries would leave most lanes of a vector empty.
+  bool is_thin(const Routines& routines) const { return queries <= routines.lanes / 2 + 2; }
+  /// Whether the softmax can apply the scale after it has taken the maximum.
+  bool has_positive_scale() const;
+  /// Whether the products can take pairs of bf16.
+  bool can_pair(const Routines& routines) const;
 
   /// The end of the keys that causality lets a query see.
   int64_t key_limit(int64_t query) const {

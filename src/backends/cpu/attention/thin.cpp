@@ -15,7 +15,7 @@ class ThinAttention final : public CpuKernel {
  public:
   static Fit fit(const Task& task, const Cpu& cpu) {
     if (!AttentionProblem::matches(task)) return Fit::none;
-    return AttentionProblem(task).queries <= cpu.routines.lanes / 2 + 2 ? Fit::good : Fit::none;
+    return AttentionProblem(task).is_thin(cpu.routines) ? Fit::good : Fit::none;
   }
 
   ThinAttention(const Task& task, Cpu& cpu)

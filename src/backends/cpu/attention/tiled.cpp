@@ -28,8 +28,8 @@ class TiledAttention final : public CpuKernel {
   TiledAttention(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
-        scales_late_(static_cast<float>(p_.scale) >= std::numeric_limits<float>::min()),
-        pairs_(routines_.has_pairs && scales_late_ && can_pair(p_)),
+        scales_late_(p_.has_positive_scale()),
+        pairs_(p_.can_pair(routines_)),
         width_(words(p_.width)),
         block_keys_(choose(task, "block_keys", 128, {64, 96, 192, 256})),
         panel_(routines_.tile_columns),
@@ -104,11 +104,6 @@ class TiledAttention final : public CpuKernel {
     float* maximum;
     float* total;
   };
-
-  static bool can_pair(const AttentionProblem& p) {
-    return std::ranges::all_of(std::array{p.q.slot, p.k.slot, p.v.slot},
-                               [](const Slot& slot) { return slot.dtype == DType::bf16; });
-  }
 
   /// The words that hold some depth of a product.
   int64_t words(int64_t depth) const { return pairs_ ? ceil_div(depth, 2) : depth; }

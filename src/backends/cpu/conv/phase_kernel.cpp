@@ -32,7 +32,7 @@ class ConvByPhase final : public CpuKernel {
   ConvByPhase(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
-        plan_(p_, cpu, choose(task, "box_rank", 0, {1, 2, 3, 5, 8, 13, 21})),
+        plan_(choose_plan(task)),
         block_rows_(plan_.block_channels * p_.axes[2].stride),
         prefetches_(
             choose(task, "prefetch", bytes_moved(task) > cpu.caches.l3 / 4 ? 1 : 0, {0, 1}) != 0),
@@ -57,7 +57,8 @@ class ConvByPhase final : public CpuKernel {
     offsets_ = plan_.make_offsets(p_);
     place_weights();
     if (!p_.constant_weights) return;
-    std::string layout = fmt::format("phases {} {} {}", p_.groups, p_.in_channels, p_.out_channels);
+    std::string layout = fmt::format("phases {} {} {} {}", p_.groups, p_.in_channels,
+                                     p_.out_channels, plan_.block_channels);
     for (const ConvAxis& a : p_.axes) {
       layout += fmt::format(" {},{},{},{}", a.taps, a.stride, a.dilation, a.pad_begin);
     }
@@ -87,7 +88,7 @@ class ConvByPhase final : public CpuKernel {
     Range rows, columns, blocks;
   };
   /// The box that a thread has staged.
-  struct alignas(cache_line) Held {
+  struct alignas(held_alignment) Held {
     int64_t box = -1;
   };
   struct Worker {
@@ -100,6 +101,12 @@ class ConvByPhase final : public CpuKernel {
     int64_t offset = 0;
     int64_t step = 0;
   };
+
+  PhasePlan choose_plan(const Task& task) {
+    const int64_t strips =
+        choose(task, "strips", PhasePlan::usual_strips(p_, routines_), {1, 2, 4, 8});
+    return {p_, cpu_, strips, choose(task, "box_rank", 0, {1, 2, 3, 5, 8, 13, 21})};
+  }
 
   // A packed block ends with a word that is 1 if all its weights are finite.
   int64_t block_pitch() const { return plan_.block_floats + 1; }

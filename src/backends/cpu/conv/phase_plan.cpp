@@ -15,8 +15,6 @@ std::vector<int64_t> part_counts(int64_t size, int64_t threads) {
   return counts;
 }
 
-double real(int64_t value) { return static_cast<double>(value); }
-
 }  // namespace
 
 bool PhasePlan::is_feasible(const ConvProblem& p) {
@@ -32,22 +30,26 @@ bool PhasePlan::is_feasible(const ConvProblem& p) {
   return phases <= small && window <= std::min(16 * tensors + small, fits_an_offset);
 }
 
-PhasePlan::PhasePlan(const ConvProblem& p, const Cpu& cpu, int64_t rank)
+int64_t PhasePlan::usual_strips(const ConvProblem& p, const Routines& routines) {
+  // Strips that share a tile's inputs fetch them from L2 once. Few channels stay in L1 anyway.
+  return p.in_channels >= 32 ? std::max<int64_t>(8 / routines.tile_rows, 1) : 1;
+}
+
+PhasePlan::PhasePlan(const ConvProblem& p, const Cpu& cpu, int64_t strips, int64_t rank)
     : depth(p.axes[0], false), height(p.axes[1], false), width(p.axes[2], true) {
-  turn_depth =
-      std::clamp(p.in_channels / 2, Product::least_turn_depth, cpu.routines.easy_turn_depth);
-  plan_passes(p, cpu.routines);
+  turn_depth = cpu.routines.turn_depth(p.in_channels / 2);
+  plan_passes(p, cpu.routines, strips);
   choose_boxes(p, cpu, rank);
 }
 
-void PhasePlan::plan_passes(const ConvProblem& p, const Routines& routines) {
+void PhasePlan::plan_passes(const ConvProblem& p, const Routines& routines, int64_t strips) {
   // The fewest channels that fill whole strips in every family.
   const auto fills_strips = [&](const AxisPhases::Family& family) {
     return block_channels * std::ssize(family.phases) % routines.tile_rows == 0;
   };
   block_channels = 1;
   while (!std::ranges::all_of(width.families, fills_strips)) block_channels *= 2;
-  block_channels = std::min(block_channels, p.out_channels);
+  block_channels = std::min(block_channels * strips, p.out_channels);
   blocks = ceil_div(p.out_channels, block_channels);
 
   int64_t offsets = 0;
@@ -91,9 +93,8 @@ void PhasePlan::set_boxes(const ConvProblem& p, const Cpu& cpu, int64_t rows, in
   const int64_t positions = round_up((box_rows - 1) * pitch + last_row_cells, lanes);
   plane_floats = std::max(positions + height.halo() * pitch + width.halo(),
                           (box_rows + height.halo()) * pitch);
-  // An odd number of cache lines, so that the channels fall into different cache sets.
-  channel_floats = (ceil_div(plane_floats * (depth.halo() + 1), 16) | 1) * 16;
-  sums_pitch = (ceil_div(positions + 1, 16) | 1) * 16;
+  channel_floats = odd_lines(plane_floats * (depth.halo() + 1));
+  sums_pitch = odd_lines(positions + 1);
   items = p.batch * p.groups * depth.cells * row_parts * column_parts * block_parts;
 
   // The cost of one item. Each figure is in cycles of a core that does two multiply-adds a cycle.
@@ -181,7 +182,7 @@ std::vector<std::int32_t> PhasePlan::make_offsets(const ConvProblem& p) const {
       }
     }
   }
-  offsets.push_back(0);  // So that a pass without terms still has a list.
+  offsets.resize(offsets.size() + Product::offsets_ahead);
   return offsets;
 }
 

@@ -27,8 +27,13 @@ struct PhasePlan {
   /// the size of the tensors does not.
   static bool is_feasible(const ConvProblem& p);
 
-  /// It takes the boxes that it expects to be fastest, or for the tuner those of another `rank`.
-  PhasePlan(const ConvProblem& p, const Cpu& cpu, int64_t rank = 0);
+  static int64_t usual_strips(const ConvProblem& p, const Routines& routines);
+
+  /// A block has `strips` times the fewest channels that fill the tiles. It takes the boxes that it
+  /// expects to be fastest, or for the tuner those of another `rank`.
+  PhasePlan(const ConvProblem& p, const Cpu& cpu, int64_t strips, int64_t rank);
+  PhasePlan(const ConvProblem& p, const Cpu& cpu)
+      : PhasePlan(p, cpu, usual_strips(p, cpu.routines), 0) {}
 
   const Pass& pass(int64_t depth_phase, int64_t height_phase, int64_t family) const {
     return passes[(depth_phase * std::ssize(height.families) + height_phase) *
@@ -66,7 +71,7 @@ struct PhasePlan {
   double cycles = 0;
 
  private:
-  void plan_passes(const ConvProblem& p, const Routines& routines);
+  void plan_passes(const ConvProblem& p, const Routines& routines, int64_t strips);
   void set_boxes(const ConvProblem& p, const Cpu& cpu, int64_t rows, int64_t columns,
                  int64_t splits);
   void choose_boxes(const ConvProblem& p, const Cpu& cpu, int64_t rank);

@@ -198,8 +198,9 @@ class ConvByScatter final : public CpuKernel {
                  Scattering scattering) const {
     const int64_t rows = routines_.tile_rows;
     const int64_t columns = round_up(scattering.taps.size() * scattering.channels, routines_.lanes);
-    const int64_t turns =
-        ceil_div(columns, routines_.tile_columns) * (p_.in_channels / Product::least_turn_depth);
+    // Few pixels use up the weights sooner, so those must be fetched in more turns.
+    const int64_t turn_depth = routines_.turn_depth(pixels / 8);
+    const int64_t turns = ceil_div(columns, routines_.tile_columns) * (p_.in_channels / turn_depth);
     Prefetcher pixels_ahead({strips + rows * p_.in_channels, 1, pixels * p_.in_channels * 4},
                             turns * ceil_div(pixels, rows));
     Prefetcher weights_ahead({weights + chunk_floats(), 1, chunk_floats() * 4},
@@ -215,6 +216,7 @@ class ConvByScatter final : public CpuKernel {
                           .b_panel = routines_.tile_columns * p_.in_channels,
                           .c = scattering.patches,
                           .c_pitch = scattering.patch_pitch,
+                          .turn_depth = turn_depth,
                           .a_ahead = &pixels_ahead,
                           .b_ahead = &weights_ahead});
       routines_.scatter(scattering);

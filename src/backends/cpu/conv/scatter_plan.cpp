@@ -33,7 +33,6 @@ void ScatterPlan::set_sizes(const ConvProblem& p, const Cpu& cpu, int64_t channe
   chunk_columns = round_up(ceil_div(p.taps, chunks) * block_channels, routines.tile_columns);
 
   // The cost of one item, in cycles of a core that does two multiply-adds a cycle.
-  const auto real = [](int64_t value) { return static_cast<double>(value); };
   const double pixels = real(run_images) * real(p.in_pixels);
   const double depth = real(p.in_channels);
   const int64_t columns = round_up(ceil_div(p.taps, chunks) * block_channels, routines.lanes);
@@ -44,11 +43,16 @@ void ScatterPlan::set_sizes(const ConvProblem& p, const Cpu& cpu, int64_t channe
   const double held = (sums + pixels * depth) * 4 / real(cpu.caches.l2);
   const double lane_use = real(block_channels) / real(round_up(block_channels, routines.lanes));
   const double scattering = (held > 0.5 ? 10 : 5) / lane_use;
-  const double item = vectors * (pixels * (depth / 2 + scattering) + depth * 2) +
+  // Without masked stores, the part of a vector that ends the channels is slow.
+  const bool ends_in_part = routines.lanes < 16 && block_channels % routines.lanes != 0;
+  const double parts =
+      ends_in_part ? 10 * (pixels * real(p.taps) + sums / real(block_channels)) : 0;
+  const double item = parts + vectors * (pixels * (depth / 2 + scattering) + depth * 2) +
                       sums / real(routines.lanes) * (held > 0.5 ? 24 : 12) / lane_use + 400;
   const int64_t items = p.groups * blocks * runs;
   const double rounds = real(ceil_div(items, cpu.threads())) + (cpu.threads() > 1 ? 0.1 : 0);
-  cycles = item * rounds * real(cpu.threads()) + pixels * real(runs * p.groups) * (depth + 8) / 2;
+  cycles = item * rounds * real(cpu.threads()) +
+           pixels * real(runs * p.groups) * (depth + 8) * (held > 1 ? 1 : 0.5);
 }
 
 }  // namespace kingpost::cpu

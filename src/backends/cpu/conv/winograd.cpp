@@ -128,7 +128,6 @@ class WinogradConv final : public CpuKernel {
   /// Whether the multiply-adds that it saves take clearly longer than the transforms.
   static bool pays(const ConvProblem& p, int index, const Cpu& cpu) {
     const WinogradAxis axis(p.axes[index]);
-    const auto real = [](int64_t value) { return static_cast<double>(value); };
     const double images = real(p.batch * p.groups);
     const double weights = real(p.in_channels * p.out_channels) * real(p.taps);
     const double growth = real(axis.points * axis.tiles) / real(axis.in);

@@ -20,12 +20,15 @@ double product_cycles(const MatmulProblem& p, const Routines& routines) {
          static_cast<double>(2 * routines.lanes);
 }
 
+double right_bytes(const MatmulProblem& p, const Cpu& cpu) {
+  return 4 * real(round_up(p.columns, cpu.routines.tile_columns)) *
+         real(p.words() * std::ssize(p.rights) + 1);
+}
+
 }  // namespace
 
 bool MatmulBlocking::right_is_small(const MatmulProblem& p, const Cpu& cpu) {
-  const double bytes = 4.0 * static_cast<double>(round_up(p.columns, cpu.routines.tile_columns)) *
-                       static_cast<double>(p.words() * std::ssize(p.rights) + 1);
-  return bytes <= static_cast<double>(std::max<int64_t>(cpu.caches.l2, 2 << 20));
+  return right_bytes(p, cpu) <= real(std::max<int64_t>(cpu.caches.l2, 2 << 20));
 }
 
 MatmulBlocking::Limits MatmulBlocking::usual_limits(const Cpu& cpu) {
@@ -56,19 +59,23 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
   const bool rows_suffice =
       p.batches >= threads || p.rows >= 64 * threads || p.columns <= tile_columns * threads;
   by_rows = p.after || (limits.prefers_rows && right_is_small(p, cpu) && rows_suffice);
+  // Rows that are a multiple of a page apart would all fall into one set of L1.
+  const int64_t most_columns = p.left.outer_stride % 1024 == 0 ? 96 : by_rows ? 1024 : 256;
+  left_in_place = !p.computes_left() && p.left.slot.dtype == DType::f32 &&
+                  p.left.depth_stride == 1 && p.left.outer_stride > 0 && p.columns <= most_columns;
   if (by_rows) {
-    // Rows that are a multiple of a page apart would all fall into one set of L1.
-    const int64_t most_columns = p.left.outer_stride % 1024 == 0 ? 96 : 1024;
-    left_in_place = !p.computes_left() && p.left.slot.dtype == DType::f32 &&
-                    p.left.depth_stride == 1 && p.left.outer_stride > 0 &&
-                    p.columns <= most_columns;
     block_columns = part_size(p.columns, l2_columns, tile_columns);
     column_blocks = ceil_div(p.columns, block_columns);
     const int64_t held_bytes = row_bytes + 4 * (p.after ? p.columns : block_columns);
     const int64_t cached_rows = std::max(cpu.caches.l2 / 4 / held_bytes, 4 * tile_rows);
     const int64_t shared_rows = ceil_div(p.rows, ceil_div(wanted, p.batches));
-    slab_rows = item_rows =
-        part_size(p.rows, std::min(cached_rows, round_up(shared_rows, tile_rows)), tile_rows);
+    // Each slab reads all of the right matrix, and of a transposed left one a piece of every line.
+    const bool reads_far =
+        right_bytes(p, cpu) > real(cpu.caches.l2) * 3 / 4 || p.left.depth_stride != 1;
+    const int64_t least_rows = std::min(reads_far ? limits.least_rows : 0,
+                                        ceil_div(p.rows, ceil_div(2 * threads, p.batches)));
+    const int64_t rows = std::max(std::min(cached_rows, shared_rows), least_rows);
+    slab_rows = item_rows = part_size(p.rows, round_up(rows, tile_rows), tile_rows);
     items = std::min(wanted, p.batches * ceil_div(p.rows, slab_rows));
     return;
   }

@@ -20,6 +20,8 @@ struct MatmulBlocking {
     int64_t l2_sixteenths = 6;
     /// Enough rows that packing a block of the right matrix costs under one percent.
     int64_t slab_rows = 2048;
+    /// The same for working by rows, where there are rows enough for the threads.
+    int64_t least_rows = 64;
     /// Whether to work by rows where that is expected to be faster, and not only where it must.
     bool prefers_rows = true;
   };

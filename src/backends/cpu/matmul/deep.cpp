@@ -68,8 +68,9 @@ class DeepMatmul final : public CpuKernel {
     const int64_t rows = routines_.tile_rows;
     const Strided left = p_.strided(launch, p_.left, 0);
     const Range blocks = even_part(blocks_, parts_, part);
-    const int64_t turns = ceil_div(p_.rows, rows) * (pitch_ / routines_.tile_columns) *
-                          (block_depth / Product::least_turn_depth);
+    const int64_t turn_depth = routines_.turn_depth(std::min(p_.rows, p_.columns) / 8);
+    const int64_t turns =
+        ceil_div(p_.rows, rows) * (pitch_ / routines_.tile_columns) * (block_depth / turn_depth);
     float* strips = strips_.at(launch, thread);
     float* panels = panels_.at(launch, thread);
     float* sums = sums_.at(launch, part);
@@ -93,6 +94,7 @@ class DeepMatmul final : public CpuKernel {
                           .earlier = block == blocks.begin ? nullptr : sums,
                           .earlier_pitch = pitch_,
                           .pairs = p_.has_pairs,
+                          .turn_depth = turn_depth,
                           .a_ahead = &left_ahead,
                           .b_ahead = &right_ahead});
     }

@@ -55,8 +55,7 @@ struct QuarterSum {
 
   int64_t half_lines() const { return ceil_div(lines, 2); }
   int64_t half_length() const { return ceil_div(length, 2); }
-  /// An odd number of cache lines, so that the lines fall into different cache sets.
-  int64_t sum_pitch() const { return (ceil_div(half_length(), 16) | 1) * 16; }
+  int64_t sum_pitch() const { return odd_lines(half_length()); }
   int64_t sum_floats() const { return in_place >= 0 ? 0 : half_lines() * sum_pitch(); }
 
   Operand operand() const {

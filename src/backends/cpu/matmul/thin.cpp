@@ -75,7 +75,7 @@ class ThinMatmul final : public CpuKernel {
   /// Rows of a matrix that are read side by side: as many streams as the prefetchers follow.
   static constexpr int64_t rows_together = 8;
 
-  struct alignas(cache_line) Held {
+  struct alignas(held_alignment) Held {
     int64_t matrix = -1;
   };
 

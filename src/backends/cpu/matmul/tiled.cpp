@@ -33,9 +33,9 @@ class TiledMatmul final : public CpuKernel {
         p_(MatmulProblem::from(task, cpu.routines).value()),
         blocking_(p_, cpu, choose_limits(task)),
         padded_columns_(round_up(p_.columns, routines_.tile_columns)),
-        // Few rows use up the right matrix sooner, so it must be fetched in more turns.
-        turn_depth_(std::clamp(blocking_.item_rows / 8, Product::least_turn_depth,
-                               routines_.easy_turn_depth)),
+        prefetches_(
+            choose(task, "prefetch", bytes_moved(task) > cpu.caches.l3 / 8 ? 1 : 0, {0, 1}) != 0),
+        turn_depth_(turn_depth()),
         stores_directly_(p_.epilogue->empty() && !p_.after && p_.dtype == DType::f32),
         stream_(cpu.should_stream(byte_size(task.output()))),
         held_(cpu.threads()) {
@@ -107,7 +107,7 @@ class TiledMatmul final : public CpuKernel {
   };
 
   /// The right matrices that a thread holds packed, by their offsets in the operands.
-  struct alignas(cache_line) Held {
+  struct alignas(held_alignment) Held {
     std::array<int64_t, 2> offsets{};
   };
 
@@ -116,7 +116,14 @@ class TiledMatmul final : public CpuKernel {
     return {choose(task, "block_depth", usual.block_depth, {128, 192, 256, 384, 512, 768, 1024}),
             choose(task, "l2_sixteenths", usual.l2_sixteenths, {3, 4, 8, 11}),
             choose(task, "slab_rows", usual.slab_rows, {512, 1024, 4096}),
+            choose(task, "least_rows", usual.least_rows, {16, 32, 128}),
             choose(task, "prefers_rows", 1, {0}) != 0};
+  }
+
+  /// The operand that is prefetched is used up sooner, and needs more turns, if the other is small.
+  int64_t turn_depth() const {
+    return routines_.turn_depth(blocking_.by_rows ? 4 * padded_columns_ / routines_.tile_columns
+                                                  : blocking_.item_rows / 8);
   }
 
   int64_t twins() const { return std::ssize(p_.rights); }
@@ -192,7 +199,7 @@ class TiledMatmul final : public CpuKernel {
     constexpr int64_t unit = 16;  // Whole strips, and whole cache lines of a transposed operand.
     const int64_t parts =
         cpu_.items_for(static_cast<double>(rows.size() * p_.depth), ceil_div(rows.size(), unit));
-    for_each(parts, [&](int64_t part, int thread) {
+    for_each(blocking_.left_in_place ? 0 : parts, [&](int64_t part, int thread) {
       pack_left(piece(thread, even_part(rows.size(), parts, part, unit)));
     });
     for_each(std::ssize(blocking_.slab_items), [&](int64_t index, int thread) {
@@ -293,7 +300,6 @@ class TiledMatmul final : public CpuKernel {
     float* const all_sums = sums_.at(piece.launch, piece.thread);
     float* const sums = all_sums + block.twin * blocking_.item_rows * pitch;
 
-    const int64_t strip_floats = tile_rows * depth.size();
     const int64_t turns =
         ceil_div(columns.size(), routines_.tile_columns) * (depth.size() / turn_depth_);
     Prefetcher a_ahead;
@@ -307,7 +313,9 @@ class TiledMatmul final : public CpuKernel {
                     .earlier_pitch = pitch,
                     .pairs = p_.has_pairs,
                     .turn_depth = turn_depth_,
-                    .a_ahead = blocking_.by_rows ? piece.left_ahead : &a_ahead,
+                    .a_ahead = !prefetches_        ? nullptr
+                               : blocking_.by_rows ? piece.left_ahead
+                                                   : &a_ahead,
                     .b_ahead = &b_ahead};
     const float* left = strips(piece, depth);
     if (blocking_.left_in_place) {
@@ -322,14 +330,14 @@ class TiledMatmul final : public CpuKernel {
       // Sums that need not wait all use one place, which stays in L1.
       product.c = finishes && depth.begin == 0 ? sums : sums + r * pitch;
       product.c_pitch = pitch;
-      if (!blocking_.by_rows) a_ahead = {{product.a + strip_floats, 1, strip_floats * 4}, turns};
+      if (prefetches_ && !blocking_.by_rows) a_ahead = {next_strip(product), turns};
       if (finishes && p_.epilogue->empty() && (p_.after || stores_directly_)) {
         product.c = static_cast<float*>(destination(piece, r, columns.begin).data);
         product.c_pitch = p_.after ? padded_columns_ : p_.columns;
         routines_.multiply(product);
         continue;
       }
-      if (finishes && !blocking_.by_rows) {
+      if (finishes && prefetches_ && !blocking_.by_rows) {
         epilogue_ahead = {epilogue_region(piece, r, product.rows, columns), turns};
         product.c_ahead = &epilogue_ahead;
       }
@@ -342,6 +350,12 @@ class TiledMatmul final : public CpuKernel {
                               results, destination(piece, r + i, columns.begin));
       }
     }
+  }
+
+  Region next_strip(const Product& product) const {
+    const int64_t rows = routines_.tile_rows;
+    const int64_t pitch = blocking_.left_in_place ? product.a_pitch : product.depth;
+    return {product.a + rows * pitch, rows, product.depth * 4, pitch * 4};
   }
 
   /// What the epilogue of some rows would wait for longest: an operand as large as the output, or
@@ -380,6 +394,7 @@ class TiledMatmul final : public CpuKernel {
   MatmulProblem p_;
   MatmulBlocking blocking_;
   int64_t padded_columns_;
+  bool prefetches_;  ///< Whether the tensors are too large to count on the caches.
   int64_t turn_depth_;
   bool stores_directly_;
   bool stream_;

@@ -8,6 +8,12 @@ namespace {
 
 KINGPOST_INLINE int64_t up_to_lanes(int64_t count) { return count < lanes ? count : lanes; }
 
+/// Where the vector for `index` starts. The last one steps back, since whole vectors that overlap
+/// are cheaper than parts of vectors.
+KINGPOST_INLINE int64_t overlapping(int64_t index, int64_t total) {
+  return index + lanes > total && total >= lanes ? total - lanes : index;
+}
+
 /// The high halves of a's lanes, and then of b's.
 KINGPOST_INLINE Bits high_halves(Bits a, Bits b) {
   using Shorts = std::uint16_t __attribute__((vector_size(sizeof(Bits))));
@@ -71,7 +77,7 @@ void copy_rows(In from, int64_t from_pitch, int64_t rows, int64_t columns, float
         });
         continue;
       }
-      // Whole vectors that overlap are cheaper than parts of vectors. So the zeros go first.
+      // The zeros go first, since their vectors overlap the row.
       for (int64_t end = width; end > columns; end -= lanes) store(Vector{}, out + end - lanes);
       for (int64_t i = 0; i + lanes < columns; i += lanes) store(load(source, start + i), out + i);
       store(load(source, start + columns - lanes), out + columns - lanes);
@@ -79,10 +85,11 @@ void copy_rows(In from, int64_t from_pitch, int64_t rows, int64_t columns, float
   });
 }
 
-/// read(r, c, count) gives a row's words.
+/// read(r, c, count) gives a row's words. In the first `inner_rows`, a whole vector may be read
+/// from any of them.
 template <int Width, class Read>
-KINGPOST_INLINE void deal_rows_by(Read read, int64_t rows, int64_t columns, float* to,
-                                  int64_t group_pitch) {
+KINGPOST_INLINE void deal_rows_by(Read read, int64_t inner_rows, int64_t rows, int64_t columns,
+                                  float* to, int64_t group_pitch) {
   // Rows go down together until they fill a cache line of each group, or two.
   constexpr int64_t together = Width < 16 ? 32 / Width : 2;
   const int64_t whole = columns / Width * Width;
@@ -100,17 +107,25 @@ KINGPOST_INLINE void deal_rows_by(Read read, int64_t rows, int64_t columns, floa
     }
     for (int64_t r = first; r < last; ++r) {
       for_vectors(columns - whole, [&](int64_t j, int64_t count) KINGPOST_LAMBDA {
-        store(read(r, whole + j, count), group + r * Width + j, count);
+        float* out = group + r * Width + j;
+        if (lanes < 16 && r < inner_rows) {
+          const Vector value = first_lanes(read(r, whole + j, lanes), count);
+          std::memcpy(out, &value, (Width < lanes ? Width : lanes) * sizeof(float));
+        } else {
+          store(read(r, whole + j, count), out, count);
+        }
       });
     }
   }
 }
 
 template <class Read>
-KINGPOST_INLINE void deal(Read read, int64_t rows, int64_t columns, int64_t width, float* to,
-                          int64_t group_pitch) {
-  if (width == tile_rows) return deal_rows_by<tile_rows>(read, rows, columns, to, group_pitch);
-  deal_rows_by<tile_columns>(read, rows, columns, to, group_pitch);
+KINGPOST_INLINE void deal(Read read, int64_t from_pitch, int64_t rows, int64_t columns,
+                          int64_t width, float* to, int64_t group_pitch) {
+  const int64_t inner_rows = from_pitch > 0 ? rows - ceil_div(lanes, from_pitch) : 0;
+  if (width == tile_rows)
+    return deal_rows_by<tile_rows>(read, inner_rows, rows, columns, to, group_pitch);
+  deal_rows_by<tile_columns>(read, inner_rows, rows, columns, to, group_pitch);
 }
 
 KINGPOST_INLINE Vector load_going_down(In from, int64_t pitch, int64_t row, int64_t column,
@@ -126,7 +141,7 @@ void deal_rows(In from, int64_t from_pitch, int64_t rows, int64_t columns, int64
     const auto read = [&](int64_t r, int64_t c, int64_t count) KINGPOST_LAMBDA {
       return load_going_down(source, from_pitch, r, c, count);
     };
-    deal(read, rows, columns, width, to, group_pitch);
+    deal(read, from_pitch, rows, columns, width, to, group_pitch);
   });
 }
 
@@ -137,7 +152,7 @@ void deal_pairs(In from, int64_t from_pitch, int64_t rows, int64_t columns, int6
     return as<Vector>(as<Bits>(load_going_down(source, from_pitch, 2 * r, c, count)) >> 16 |
                       as<Bits>(load_going_down(source, from_pitch, 2 * r + 1, c, count)));
   };
-  deal(read, rows, columns, width, to, group_pitch);
+  deal(read, from_pitch, rows, columns, width, to, group_pitch);
 }
 
 /// Transposes up to a vector's width of rows and columns.
@@ -198,23 +213,12 @@ void transpose(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out t
     done = columns / lanes * lanes;
     transpose_halves(from, from_pitch, rows, done, to, to_pitch);
   }
-  if (rows == tile_rows && to_pitch == tile_rows && to.dtype == DType::f32) {
-    // A strip for the micro-kernel: fewer rows than lanes, but a dense result.
-    with_type_of(from, [&](In source) KINGPOST_LAMBDA {
-      for (; done + lanes <= columns; done += lanes) {
-        Vector v[tile_rows];
-        unroll<tile_rows>([&](auto r)
-                              KINGPOST_LAMBDA { v[r] = load(source, r * from_pitch + done); });
-        interleave_vectors<tile_rows>(v);
-        float* out = static_cast<float*>(to.data) + done * tile_rows;
-        unroll<tile_rows>([&](auto i) KINGPOST_LAMBDA { store(v[i], out + i * lanes); });
-      }
-    });
-  }
   with_known_type(
       [&](auto known) KINGPOST_LAMBDA {
-        for (int64_t r = 0; r < rows; r += lanes) {
-          for (int64_t c = done; c < columns; c += lanes) {
+        for (int64_t down = 0; down < rows; down += lanes) {
+          for (int64_t across = done; across < columns; across += lanes) {
+            const int64_t r = overlapping(down, rows);
+            const int64_t c = overlapping(across, columns);
             const In source = known(from) + (r * from_pitch + c);
             const Out target = known(to) + (c * to_pitch + r);
             if (r + lanes > rows || c + lanes > columns) {
@@ -229,6 +233,22 @@ void transpose(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out t
         }
       },
       from, to);
+}
+
+void pack_strip(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to) {
+  if (columns < lanes) return transpose(from, from_pitch, rows, columns, {to}, tile_rows);
+  with_type_of(from, [&](In source) KINGPOST_LAMBDA {
+    for (int64_t index = 0; index < columns; index += lanes) {
+      const int64_t c = overlapping(index, columns);
+      Vector v[tile_rows];
+      unroll<tile_rows>([&](auto r) KINGPOST_LAMBDA {
+        v[r] = r < rows ? load(source, r * from_pitch + c) : Vector{};
+      });
+      interleave_vectors<tile_rows>(v);
+      unroll<tile_rows>([&](auto i)
+                            KINGPOST_LAMBDA { store(v[i], to + c * tile_rows + i * lanes); });
+    }
+  });
 }
 
 /// What is left of a row after its whole pieces.
@@ -329,6 +349,7 @@ void add_layout(Routines& routines) {
   routines.deal_rows = deal_rows;
   routines.deal_pairs = deal_pairs;
   routines.transpose = transpose;
+  routines.pack_strip = pack_strip;
   routines.interleave = interleave;
   routines.scatter = scatter;
   routines.all_finite = all_finite;

@@ -3,6 +3,8 @@
 //
 // There is one copy of the step, and the ways to finish never meet again. Otherwise the compiler
 // moves all the sums between registers wherever paths join, which costs as much as ten steps.
+// AVX2's whole tile leaves no register spare, so its step is one piece of assembly, which can be
+// unrolled.
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/parts.h"
 
@@ -24,6 +26,8 @@ struct Strip {
 
 template <int Rows, int Vectors>
 struct Tile {
+  static constexpr bool in_assembly = lanes == 8 && Rows == 4 && Vectors == 3;
+
   Vector sums[Rows][Vectors];
 
   KINGPOST_INLINE void start(const float* row_bias) {
@@ -32,19 +36,42 @@ struct Tile {
     });
   }
 
+  /// The vectors of b are `b_gap` apart.
   template <bool Pairs>
-  KINGPOST_INLINE void step(const float* a, int64_t a_pitch, const float* b) {
+  KINGPOST_INLINE void step(const float* a, int64_t a_pitch, const float* b, int64_t b_gap) {
+    if constexpr (in_assembly) return step_in_assembly(a, a_pitch, b);
     // Whichever of the two is shorter is held in registers while the other goes by.
     unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
       constexpr int r = Vectors <= tile_vectors ? i / Vectors : i % Rows;
       constexpr int v = Vectors <= tile_vectors ? i % Vectors : i / Rows;
       if constexpr (Pairs) {
         add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(a[r])),
-                          load(b + v * lanes));
+                          load(b + v * b_gap));
       } else {
-        add_product(sums[r][v], splat(a[r * a_pitch]), load(b + v * lanes));
+        add_product(sums[r][v], splat(a[r * a_pitch]), load(b + v * b_gap));
       }
     });
+  }
+
+  KINGPOST_INLINE void step_in_assembly([[maybe_unused]] const float* a,
+                                        [[maybe_unused]] int64_t a_pitch,
+                                        [[maybe_unused]] const float* b) {
+#if defined(__AVX2__)
+    register Vector b0 asm("ymm12") = load(b);
+    register Vector b1 asm("ymm13") = load(b + lanes);
+    register Vector b2 asm("ymm14") = load(b + 2 * lanes);
+#pragma GCC unroll 4
+    for (int r = 0; r < Rows; ++r) {
+      asm volatile(
+          "vbroadcastss %3, %%ymm15\n"
+          "vfmadd231ps %4, %%ymm15, %0\n"
+          "vfmadd231ps %5, %%ymm15, %1\n"
+          "vfmadd231ps %6, %%ymm15, %2"
+          : "+x"(sums[r][0]), "+x"(sums[r][1]), "+x"(sums[r][2])
+          : "m"(a[r * a_pitch]), "x"(b0), "x"(b1), "x"(b2)
+          : "xmm15");
+    }
+#endif
   }
 
   /// Stores finish(sum, the row of earlier sums, column), with `last` lanes in the last vector.
@@ -63,11 +90,13 @@ struct Tile {
     });
   }
 
+  template <Form Kind>
   KINGPOST_INLINE void finish(const Product& p, const Strip& strip, int64_t column) {
     float* c = strip.c + column;
     const int64_t left = p.columns - column;
     const int64_t last = left >= Vectors * lanes ? lanes : left & (lanes - 1);
     const auto as_it_is = [](Vector sum, const float*, int64_t) KINGPOST_LAMBDA { return sum; };
+    if constexpr (Kind == Form::listed) return store_rows(p, c, c, lanes, as_it_is);
     if (strip.earlier == nullptr) {
       if (last == lanes) return store_rows(p, c, c, lanes, as_it_is);
       return store_rows(p, c, c, last, as_it_is);
@@ -87,13 +116,17 @@ struct Tile {
   }
 };
 
+/// In panels, `b` is the tile's first vector, and a tile of two vectors may straddle two panels.
 template <int Rows, int Vectors, Form Kind>
-KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t column) {
+KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t column,
+                                   const float* b, int64_t b_gap = lanes) {
   constexpr bool listed = Kind == Form::listed;
   const float* a = strip.a;
-  const float* b = listed ? p.b + column : p.b + column / tile_columns * p.b_panel;
+  disguise(b);
   const std::int32_t* offsets = p.b_offsets;
-  const int64_t a_step = listed ? p.a_step : Kind == Form::unpacked ? 1 : tile_rows;
+  const int64_t a_step = listed && Rows < tile_rows ? p.a_step
+                         : Kind == Form::unpacked   ? 1
+                                                    : tile_rows;
   const int64_t a_pitch = Kind == Form::unpacked ? p.a_pitch : 1;
   const bool prefetches = p.a_ahead != nullptr;
   int64_t cold_rows = listed ? 0 : Rows;
@@ -118,44 +151,77 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
       }
     }
     left -= steps;
-    const float* const end = a + steps * a_step;
-    do {
-      tile.template step<Kind == Form::pairs>(a, a_pitch, listed ? b + *offsets++ : b);
+    const auto step = [&](int index) KINGPOST_LAMBDA {
+      // No hardware prefetcher follows a list.
+      if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0)
+        prefetch(b + offsets[Product::offsets_ahead], 32);
+      tile.template step<Kind == Form::pairs>(a, a_pitch, listed ? b + *offsets++ : b, b_gap);
       a += a_step;
       if (!listed) b += tile_columns;
+    };
+    if constexpr (Tile<Rows, Vectors>::in_assembly) {
+      for (; steps >= 4; steps -= 4) unroll<4>(step);
+      if (steps == 0) continue;
+    }
+    const float* const end = a + steps * a_step;
+    do {
+      step(0);
     } while (a != end);
   }
-  tile.finish(p, strip, column);
+  tile.template finish<Kind>(p, strip, column);
 }
 
 template <int Rows, Form Kind>
-__attribute__((noinline)) void multiply_strip(const Product& p, const Strip& strip) {
-  int64_t column = 0;
+__attribute__((noinline)) void multiply_strip(const Product& p, const Strip& strip,
+                                              int64_t column = 0) {
+  const int64_t panel_pitch = Kind == Form::listed ? tile_columns : p.b_panel;
+  const float* b = p.b + column;
   // A strip of few rows has too few sums to hide the latency of a multiply-add, unless it is wider.
   if constexpr (Kind == Form::listed && Rows <= tile_rows / 2) {
-    for (; column + 2 * tile_columns <= p.columns; column += 2 * tile_columns) {
-      multiply_tile<Rows, 2 * tile_vectors, Kind>(p, strip, column);
+    for (; column + 2 * tile_columns <= p.columns;
+         column += 2 * tile_columns, b += 2 * tile_columns) {
+      multiply_tile<Rows, 2 * tile_vectors, Kind>(p, strip, column, b);
     }
   }
-  for (; p.columns - column > tile_columns - lanes; column += tile_columns) {
+  for (; p.columns - column > tile_columns - lanes; column += tile_columns, b += panel_pitch) {
     // Two tiles of two vectors are faster than one of three and one of one.
-    if (Kind == Form::listed && ceil_div(p.columns - column, lanes) == tile_vectors + 1) break;
-    multiply_tile<Rows, tile_vectors, Kind>(p, strip, column);
+    if (ceil_div(p.columns - column, lanes) == tile_vectors + 1) break;
+    multiply_tile<Rows, tile_vectors, Kind>(p, strip, column, b);
   }
-  for (; p.columns - column > lanes; column += 2 * lanes) {
-    multiply_tile<Rows, 2, Kind>(p, strip, column);
+  for (int64_t gap = lanes; p.columns - column > lanes; column += 2 * lanes, b += 2 * lanes) {
+    multiply_tile<Rows, 2, Kind>(p, strip, column, b, gap);
+    if constexpr (Kind != Form::listed) gap = panel_pitch - 2 * lanes;
   }
-  if (column < p.columns) multiply_tile<Rows, 1, Kind>(p, strip, column);
+  if (column < p.columns) multiply_tile<Rows, 1, Kind>(p, strip, column, b);
+}
+
+/// Takes whole strips down each whole tile's columns in turn, so that those stay in L1. Returns how
+/// many columns it did.
+__attribute__((noinline)) int64_t multiply_downwards(const Product& p) {
+  int64_t column = 0;
+  for (; p.columns - column >= tile_columns && p.columns - column != tile_columns + lanes;
+       column += tile_columns) {
+    Strip strip{p.a, p.c, nullptr, p.row_bias == nullptr ? no_bias : p.row_bias};
+    for (int64_t row = 0; row < p.rows; row += tile_rows) {
+      multiply_tile<tile_rows, tile_vectors, Form::listed>(p, strip, column, p.b + column);
+      strip.a += p.a_strip;
+      strip.c += tile_rows * p.c_pitch;
+      if (p.row_bias != nullptr) strip.row_bias += tile_rows;
+    }
+  }
+  return column;
 }
 
 void multiply(const Product& p) {
+  const bool goes_down = p.b_offsets != nullptr && p.rows > tile_rows && p.rows % tile_rows == 0;
+  const int64_t done = goes_down ? multiply_downwards(p) : 0;
   for (int64_t row = 0; row < p.rows; row += tile_rows) {
     const Strip strip{p.a + (p.a_pitch != 0 ? row * p.a_pitch : row / tile_rows * p.a_strip),
                       p.c + row * p.c_pitch,
                       p.earlier == nullptr ? nullptr : p.earlier + row * p.earlier_pitch,
                       p.row_bias == nullptr ? no_bias : p.row_bias + row};
     with_constant<tile_rows>(p.rows - row < tile_rows ? p.rows - row : tile_rows, [&](auto rows) {
-      if (p.b_offsets != nullptr) return multiply_strip<rows, Form::listed>(p, strip);
+      if (p.b_offsets != nullptr) return multiply_strip<rows, Form::listed>(p, strip, done);
       if (p.a_pitch != 0) return multiply_strip<rows, Form::unpacked>(p, strip);
       if constexpr (lanes == 16) {
         if (p.pairs) return multiply_strip<rows, Form::pairs>(p, strip);

@@ -124,6 +124,51 @@ void softmax_block(const SoftmaxBlock& block) {
                               [&](auto vectors) { softmax_panel<vectors>(block); });
 }
 
+/// The rows go together, which hides the latency of each one's maximum and sum.
+template <int Rows>
+KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* limits,
+                                   float scale) {
+  int64_t end = 0;
+  for (int r = 0; r < Rows; ++r) end = limits[r] > end ? limits[r] : end;
+  const auto each = [&](auto body) KINGPOST_LAMBDA {
+    for (int64_t j = 0; j < end; j += lanes) {
+      unroll<Rows>([&](auto r) KINGPOST_LAMBDA { body(r, scores + r * pitch + j); });
+    }
+  };
+  Vector most[Rows];
+  Vector sum[Rows] = {};
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    most[r] = splat(-infinity);
+    for (int64_t j = limits[r] / lanes * lanes; j < end; j += lanes) {
+      float* place = scores + r * pitch + j;
+      store(first_lanes(load(place), limits[r] - j, -infinity), place);
+    }
+  });
+  each([&](auto r, float* place) KINGPOST_LAMBDA { most[r] = max(load(place), most[r]); });
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    most[r] = splat(max_of_lanes(most[r]));
+    most[r] = most[r] == -infinity ? Vector{} : most[r];
+  });
+  each([&](auto r, float* place) KINGPOST_LAMBDA {
+    const Vector weight = exp_bounded((load(place) - most[r]) * scale);
+    store(weight, place);
+    sum[r] += weight;
+  });
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    const float total = sum_of_lanes(sum[r]);
+    sum[r] = splat(total == 0 ? 0 : 1 / total);
+  });
+  each([&](auto r, float* place) KINGPOST_LAMBDA { store(load(place) * sum[r], place); });
+}
+
+void softmax_rows(const SoftmaxRows& job) {
+  for (int64_t r = 0; r < job.rows; r += tile_rows) {
+    with_constant<tile_rows>(job.rows - r < tile_rows ? job.rows - r : tile_rows, [&](auto rows) {
+      softmax_strip<rows>(job.scores + r * job.pitch, job.pitch, job.limits + r, job.scale);
+    });
+  }
+}
+
 void hide_scores(const Region& mask, float* scores) {
   for (int64_t query = 0; query < mask.rows; query += lanes) {
     for (int64_t first = 0; first < mask.bytes; first += vector_bytes) {
@@ -219,6 +264,7 @@ void add_reduce(Routines& routines) {
   routines.exponentials = exponentials;
   routines.softmax_columns = softmax_columns;
   routines.softmax_block = softmax_block;
+  routines.softmax_rows = softmax_rows;
   routines.hide_scores = hide_scores;
   routines.normalise = normalise;
   routines.scan = scan;

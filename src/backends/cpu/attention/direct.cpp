@@ -1,0 +1,255 @@
+// Attention with few keys or few queries, as two products with a softmax between them:
+//
+//     scores[query][key] = q k^T        out[query][width] = weights v
+//
+// A query's scores are all there at once, so nothing is rescaled. Queries are read and outputs are
+// written where they lie, and the queries of all the heads that share a key head are the rows of
+// one matrix. Each thread packs the keys and values for itself, so none waits for another. It keeps
+// them if they fit in L2, and otherwise packs them a block at a time for all the rows together.
+#include <limits>
+
+#include "backends/cpu/attention/problem.h"
+#include "backends/cpu/kernels.h"
+#include "base/error.h"
+
+namespace kingpost::cpu {
+namespace {
+
+class DirectAttention final : public CpuKernel {
+ public:
+  static Fit fit(const Task& task, const Cpu& cpu) {
+    if (!AttentionProblem::matches(task)) return Fit::none;
+    const AttentionProblem p(task);
+    if (p.is_masked() || !p.has_positive_scale() || p.width == 0 || p.keys == 0 ||
+        p.keys > most_keys) {
+      return Fit::none;
+    }
+    const int64_t rows = p.group() * p.queries;
+    const bool has_enough_jobs = p.batch * p.key_heads >= cpu.threads();
+    // The thin kernel packs nothing, and can share out the keys.
+    if (p.is_thin(cpu.routines) && (rows <= ThinProduct::most_rows || !has_enough_jobs))
+      return Fit::poor;
+    // Pairs halve the time of the products, which only count with more keys.
+    if (p.can_pair(cpu.routines) && p.keys > cpu.routines.tile_columns) return Fit::poor;
+    const bool keeps_keys = p.keys <= keys_in(p, cpu.caches.l2 / 2);
+    const bool is_good =
+        rows <= most_slab_rows ? keeps_keys || has_enough_jobs : keeps_keys && p.keys <= 320;
+    return is_good ? Fit::good : Fit::poor;
+  }
+
+  DirectAttention(const Task& task, Cpu& cpu)
+      : CpuKernel(cpu),
+        p_(task),
+        rows_(p_.group() * p_.queries),
+        keeps_keys_(p_.keys <= keys_in(p_, cpu.caches.l2 / 2)),
+        block_keys_(keeps_keys_ ? p_.keys
+                                : round_up(keys_in(p_, cpu.caches.l2 / 8), routines_.tile_columns)),
+        score_pitch_(odd_lines(p_.keys)),
+        sum_pitch_(odd_lines(p_.value_width)),
+        query_pitch_(stride_of_rows(p_)),
+        held_(cpu.threads()) {
+    const int64_t jobs = p_.batch * p_.key_heads;
+    const double cycles = real(jobs) * real(rows_ + 8) * real(p_.keys + 8) *
+                          real(p_.width + p_.value_width + 24) / real(2 * routines_.lanes);
+    const int64_t wanted = cpu.items_for(cycles, 1 << 20);
+    // A slab's scores should stay in L1. But if each slab packs the keys again, fewer are better.
+    const int64_t most_rows =
+        keeps_keys_ ? std::min(cpu.caches.l1 / 2 / 4 / (score_pitch_ + sum_pitch_),
+                               ceil_div(rows_, ceil_div(wanted, jobs)))
+                    : ceil_div(rows_, ceil_div(std::min(wanted, cpu.threads()), jobs));
+    slab_rows_ = round_up(std::clamp<int64_t>(most_rows, 1, most_slab_rows), routines_.tile_rows);
+    slabs_ = ceil_div(rows_, slab_rows_);
+    items_ = std::min(wanted, jobs * slabs_);
+
+    keys_ = thread_areas(round_up(block_keys_, routines_.tile_columns) * p_.width);
+    values_ = thread_areas(block_keys_ * round_up(p_.value_width, routines_.tile_columns));
+    queries_ = thread_areas(query_pitch_ > 0 ? 0 : slab_rows_ * odd_lines(p_.width));
+    scores_ = thread_areas(slab_rows_ * score_pitch_);
+    sums_ = thread_areas(slab_rows_ * sum_pitch_);
+  }
+
+  std::string describe() const override {
+    return fmt::format("{} queries by {} keys at a time, in {} items", slab_rows_, block_keys_,
+                       items_);
+  }
+
+  void enqueue(const Launch& launch) override {
+    p_.locate(launch);
+    std::ranges::fill(held_, Held{});
+    for_each(items_, [&](int64_t item, int thread) {
+      const Range range = even_part(p_.batch * p_.key_heads * slabs_, items_, item);
+      for (int64_t index = range.begin; index < range.end; ++index) {
+        const int64_t job = index / slabs_;
+        const int64_t row = index % slabs_ * slab_rows_;
+        const bool is_packed = keeps_keys_ && std::exchange(held_[thread].job, job) == job;
+        attend({launch,
+                thread,
+                job / p_.key_heads,
+                job % p_.key_heads,
+                {row, std::min(row + slab_rows_, rows_)},
+                is_packed});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t most_slab_rows = 96;
+  /// It bounds the scores' memory.
+  static constexpr int64_t most_keys = 8192;
+
+  /// Some of the queries that share a key head.
+  struct Slab {
+    const Launch& launch;
+    int thread;
+    int64_t sample;
+    int64_t key_head;
+    Range rows;
+    bool is_packed;  ///< Whether the thread has its keys and values already.
+  };
+
+  /// The keys that each row of a slab sees.
+  using Limits = std::array<int64_t, most_slab_rows>;
+
+  struct alignas(held_alignment) Held {
+    int64_t job = -1;
+    bool values_are_finite = true;
+  };
+
+  static int64_t keys_in(const AttentionProblem& p, int64_t bytes) {
+    return std::max<int64_t>(bytes / 4 / (p.width + p.value_width), 1);
+  }
+
+  /// How far apart the queries of a group of heads are, if the tiles can read them in place.
+  static int64_t stride_of_rows(const AttentionProblem& p) {
+    const Dims& strides = p.q.strides;
+    const bool is_even = p.group() == 1 || strides[1] == p.queries * strides[2];
+    return p.q.slot.dtype == DType::f32 && is_even ? strides[2] : 0;
+  }
+
+  void attend(const Slab& slab) {
+    Limits limits;
+    for (int64_t r = 0, query = slab.rows.begin % p_.queries; r < slab.rows.size(); ++r) {
+      limits[r] = p_.key_limit(query);
+      if (++query == p_.queries) query = 0;
+    }
+    // The rest of a cache is never read.
+    const int64_t seen = p_.key_limit(p_.queries - 1);
+    const auto block_at = [&](int64_t key) {
+      return Range{key, std::min(key + block_keys_, seen)};
+    };
+
+    const Product queries = queries_of(slab);
+    for (int64_t key = 0; key < seen; key += block_keys_)
+      score(slab, limits, block_at(key), queries);
+    routines_.softmax_rows({scores_.at(slab.launch, slab.thread), score_pitch_, slab.rows.size(),
+                            limits.data(), static_cast<float>(p_.scale)});
+    for (int64_t key = 0; key == 0 || key < seen; key += block_keys_) {
+      add_values(slab, limits, block_at(key), key + block_keys_ >= seen);
+    }
+  }
+
+  /// A product whose left operand is the slab's queries.
+  Product queries_of(const Slab& slab) const {
+    const auto query = [&](int64_t row) {
+      const int64_t head = slab.key_head * p_.group() + row / p_.queries;
+      return p_.q.of(slab.launch, slab.sample, head).from(row % p_.queries, 0).data;
+    };
+    if (query_pitch_ > 0) {
+      return {.a = static_cast<const float*>(query(slab.rows.begin).data), .a_pitch = query_pitch_};
+    }
+    float* rows = queries_.at(slab.launch, slab.thread);
+    const int64_t pitch = odd_lines(p_.width);
+    for (int64_t row = slab.rows.begin, end = 0; row < slab.rows.end; row = end) {
+      end = std::min(round_up(row + 1, p_.queries), slab.rows.end);
+      routines_.copy_rows(query(row), p_.q.strides[2], end - row, p_.width,
+                          rows + (row - slab.rows.begin) * pitch, pitch);
+    }
+    return {.a = rows, .a_pitch = pitch};
+  }
+
+  /// Calls body(rows, count) for `step` rows at a time, of which some see `count` of the keys.
+  template <class Body>
+  static void for_strips(const Slab& slab, const Limits& limits, Range keys, int64_t step,
+                         Body body) {
+    for (int64_t r = 0; r < slab.rows.size(); r += step) {
+      const int64_t end = std::min(r + step, slab.rows.size());
+      const int64_t limit = *std::max_element(limits.begin() + r, limits.begin() + end);
+      body(Range{r, end}, std::clamp<int64_t>(limit - keys.begin, 0, keys.size()));
+    }
+  }
+
+  int64_t usual_step() const { return p_.causal ? routines_.tile_rows : slab_rows_; }
+
+  void score(const Slab& slab, const Limits& limits, Range keys, Product product) const {
+    float* panels = keys_.at(slab.launch, slab.thread);
+    const float* queries = product.a;
+    product.depth = p_.width;
+    product.b = panels;
+    product.b_panel = routines_.tile_columns * p_.width;
+    product.c_pitch = score_pitch_;
+    if (!slab.is_packed) {
+      pack_groups(routines_, p_.k.of(slab.launch, slab.sample, slab.key_head).from(keys.begin, 0),
+                  keys.size(), p_.width, routines_.tile_columns, panels, product.b_panel);
+    }
+    for_strips(slab, limits, keys, usual_step(), [&](Range rows, int64_t count) {
+      product.rows = rows.size();
+      product.columns = round_up(count, routines_.lanes);
+      product.a = queries + rows.begin * product.a_pitch;
+      product.c = scores_.at(slab.launch, slab.thread) + rows.begin * score_pitch_ + keys.begin;
+      routines_.multiply(product);
+    });
+  }
+
+  void add_values(const Slab& slab, const Limits& limits, Range keys, bool finishes) {
+    const int64_t width = routines_.tile_columns;
+    float* panels = values_.at(slab.launch, slab.thread);
+    bool& is_finite = held_[slab.thread].values_are_finite;
+    if (!slab.is_packed) {
+      const Strided v = p_.v.of(slab.launch, slab.sample, slab.key_head).from(keys.begin, 0);
+      pack_groups(routines_, {v.data, 1, v.outer_stride}, p_.value_width, keys.size(), width,
+                  panels, width * keys.size());
+      is_finite = !p_.causal ||
+                  routines_.all_finite({panels}, round_up(p_.value_width, width) * keys.size());
+    }
+    const Out out =
+        p_.output_row(slab.launch, slab.sample, slab.key_head * p_.group(), slab.rows.begin);
+    const bool stores_directly = finishes && out.dtype == DType::f32;
+    float* sums = sums_.at(slab.launch, slab.thread);
+    float* c = stores_directly ? static_cast<float*>(out.data) : sums;
+    const int64_t c_pitch = stores_directly ? p_.value_width : sum_pitch_;
+    // A hidden key's weight of zero would not hide an infinite or NaN value, so those go by rows.
+    for_strips(slab, limits, keys, is_finite ? usual_step() : 1, [&](Range rows, int64_t count) {
+      routines_.multiply(
+          {.rows = rows.size(),
+           .columns = p_.value_width,
+           .depth = count,
+           .a = scores_.at(slab.launch, slab.thread) + rows.begin * score_pitch_ + keys.begin,
+           .a_pitch = score_pitch_,
+           .b = panels,
+           .b_panel = width * keys.size(),
+           .c = c + rows.begin * c_pitch,
+           .c_pitch = c_pitch,
+           .earlier = keys.begin == 0 ? nullptr : sums + rows.begin * sum_pitch_,
+           .earlier_pitch = sum_pitch_});
+    });
+    for (int64_t r = 0; finishes && !stores_directly && r < slab.rows.size(); ++r) {
+      routines_.convert({sums + r * sum_pitch_}, out + r * p_.value_width, p_.value_width);
+    }
+  }
+
+  AttentionProblem p_;
+  int64_t rows_;  ///< For each key head.
+  bool keeps_keys_;
+  int64_t block_keys_, score_pitch_, sum_pitch_, query_pitch_;
+  int64_t slab_rows_ = 0;
+  int64_t slabs_ = 0;
+  int64_t items_ = 0;
+  Area keys_, values_, queries_, scores_, sums_;
+  std::vector<Held> held_;
+};
+
+}  // namespace
+
+KernelEntry direct_attention_kernel() { return entry_for<DirectAttention>("attention.direct"); }
+
+}  // namespace kingpost::cpu
