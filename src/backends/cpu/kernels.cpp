@@ -8,6 +8,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
   // Among kernels that fit equally well, the earlier is preferred.
   const std::array table{conv_scale_kernel(),
                          conv_winograd_kernel(),
+                         conv_gather_kernel(),
                          conv_scatter_kernel(),
                          conv_phase_kernel(),
                          strassen_matmul_kernel(),

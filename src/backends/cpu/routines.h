@@ -208,6 +208,9 @@ struct Routines {
   /// Copies `rows` rows of `columns`, and fills the gaps between them with zeros.
   void (*copy_rows)(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
                     int64_t to_pitch);
+  /// to[r][c] += from[r][c]. It reads both in whole vectors, and writes back what it read beyond.
+  void (*add_rows)(const float* from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
+                   int64_t to_pitch);
   /// to[c / width * group_pitch + r * width + c % width] = from[r][c], where the width is
   /// `tile_rows` or `tile_columns`. What pads the last group may be set to zero.
   void (*deal_rows)(In from, int64_t from_pitch, int64_t rows, int64_t columns, int64_t width,

@@ -17,11 +17,6 @@
 namespace kingpost::cpu {
 namespace {
 
-Range clipped(Range range, int64_t size) {
-  const int64_t begin = std::clamp<int64_t>(range.begin, 0, size);
-  return {begin, std::clamp(range.end, begin, size)};
-}
-
 class ConvByPhase final : public CpuKernel {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {

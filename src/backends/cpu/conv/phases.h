@@ -6,11 +6,18 @@
 // zero from between the inputs is ever multiplied.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "ops/conv_transpose.h"
 
 namespace kingpost::cpu {
+
+/// The part of a range that lies from 0 to `size`.
+inline Range clipped(Range range, int64_t size) {
+  const int64_t begin = std::clamp<int64_t>(range.begin, 0, size);
+  return {begin, std::clamp(range.end, begin, size)};
+}
 
 struct AxisPhases {
   /// Phases whose taps have the same shifts read the same inputs, so they can be rows of one tile.

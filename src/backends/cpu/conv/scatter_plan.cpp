@@ -36,9 +36,9 @@ void ScatterPlan::set_sizes(const ConvProblem& p, const Cpu& cpu, int64_t channe
   const double pixels = real(run_images) * real(p.in_pixels);
   const double depth = real(p.in_channels);
   const int64_t columns = round_up(ceil_div(p.taps, chunks) * block_channels, routines.lanes);
-  const bool ends_narrow = columns % routines.tile_columns == routines.lanes;
-  const double vectors = real(p.taps * block_channels) / real(routines.lanes) +
-                         real(chunks) * (ends_narrow ? 0.7 : 0.1);
+  const bool ends_narrow = columns == routines.lanes;
+  const double vectors =
+      real(chunks) * (real(columns / routines.lanes) + (ends_narrow ? 0.7 : 0.1));
   const double sums = real(run_images) * real(p.out_pixels) * real(block_channels);
   const double held = (sums + pixels * depth) * 4 / real(cpu.caches.l2);
   const double lane_use = real(block_channels) / real(round_up(block_channels, routines.lanes));

@@ -85,6 +85,17 @@ void copy_rows(In from, int64_t from_pitch, int64_t rows, int64_t columns, float
   });
 }
 
+void add_rows(const float* from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
+              int64_t to_pitch) {
+  // Down the columns, so that no load overlaps the store before it.
+  for_vectors(columns, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    for (int64_t row = 0; row < rows; ++row) {
+      float* sum = to + row * to_pitch + i;
+      store(load(sum) + first_lanes(load(from + row * from_pitch + i), count, -0.0F), sum);
+    }
+  });
+}
+
 /// read(r, c, count) gives a row's words. In the first `inner_rows`, a whole vector may be read
 /// from any of them.
 template <int Width, class Read>
@@ -346,6 +357,7 @@ bool all_finite(In values, int64_t total) {
 void add_layout(Routines& routines) {
   routines.convert = convert;
   routines.copy_rows = copy_rows;
+  routines.add_rows = add_rows;
   routines.deal_rows = deal_rows;
   routines.deal_pairs = deal_pairs;
   routines.transpose = transpose;
