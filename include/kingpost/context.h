@@ -10,7 +10,7 @@ class Backend;
 struct ContextOptions {
   /// "cpu", "cuda" or "webgpu".
   std::string backend = "cpu";
-  /// "avx512", "avx2" or "portable". Empty picks the best that the processor has.
+  /// "avx512", "avx2", "neon" or "portable". Empty picks the best that the processor has.
   std::string isa{};
   /// 0 uses as many as the affinity mask and the container's quota allow.
   int threads = 0;

@@ -138,7 +138,8 @@ void add_machine_flags(Flags& flags, ContextOptions& context) {
                 constexpr std::uint64_t most_devices = 1024;
                 context.device = static_cast<int>(parse_whole(flag, text, 0, most_devices));
               });
-  flags.text("--isa", "NAME", "avx512, avx2 or portable (default: the best here)", context.isa);
+  flags.text("--isa", "NAME", "avx512, avx2, neon or portable (default: the best here)",
+             context.isa);
   flags.value("--threads", "N", "Threads for each implementation (default: all that are usable)",
               [&context](const std::string& flag, const std::string& text) {
                 constexpr std::uint64_t most_threads = 1024;

@@ -98,6 +98,17 @@ TEST(NonFinite, AttentionQueriesAndKeys) {
                         [](Trial& t, Draws& d) { draw_spoilt_attention(t, d, d.between(0, 1)); });
 }
 
+TEST(NonFinite, AttentionValuesBeyondTheCache) {
+  expect_right_on_draws(4, [](Trial& trial, Draws& draws) {
+    Spoiler input(trial, draws, 2, false);
+    const int64_t keys = draws.between(1100, 1300);
+    const Value q = input({1, 4, 11, 250});
+    const Value k = input({1, 2, keys, 250});
+    const Value v = input({1, 2, keys, 250});
+    trial.output(attention(q, k, v, {}, {.causal = true, .causal_offset = draws.between(0, keys)}));
+  });
+}
+
 TEST(NonFinite, AttentionValues) {
   expect_right_on_draws(30, [](Trial& t, Draws& d) { draw_spoilt_attention(t, d, 2); });
 }

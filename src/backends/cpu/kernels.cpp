@@ -31,14 +31,12 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
                          scan_kernel(),
                          lookup_kernel(),
                          update_kernel()};
-  std::vector<KernelEntry> good;
-  std::vector<KernelEntry> poor;
-  for (const KernelEntry& entry : table) {
-    const Fit fit = entry.fit(task, cpu);
-    if (fit != Fit::none) (fit == Fit::good ? good : poor).push_back(entry);
+  std::vector<KernelEntry> found;
+  for (const KernelEntry* entry :
+       by_fit(table, [&](const KernelEntry& e) { return e.fit(task, cpu); })) {
+    found.push_back(*entry);
   }
-  good.insert(good.end(), poor.begin(), poor.end());
-  return good;
+  return found;
 }
 
 Task plain_task(std::string_view op, std::vector<Operand> operands, const Attributes& attributes) {

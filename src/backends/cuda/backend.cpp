@@ -66,11 +66,9 @@ class CudaBackend final : public Backend {
 
   std::vector<Candidate> candidates(const Task& task) override {
     std::vector<Candidate> found;
-    for (const Fit wanted : {Fit::good, Fit::poor}) {
-      for (const KernelEntry& entry : table_) {
-        if (entry.fit(task, gpu_) != wanted) continue;
-        found.push_back({entry.name, [this, &task, &entry] { return entry.plan(task, gpu()); }});
-      }
+    for (const KernelEntry* entry :
+         by_fit(table_, [&](const KernelEntry& e) { return e.fit(task, gpu_); })) {
+      found.push_back({entry->name, [this, &task, entry] { return entry->plan(task, gpu()); }});
     }
     return found;
   }

@@ -47,11 +47,9 @@ std::vector<Candidate> GpuBackend::candidates(const Task& task) {
       std::min(gpu_.device.limits().maxStorageBuffersPerShaderStage, most_worth_fusing);
   if (bindings_of(task) > most) return {};
   std::vector<Candidate> found;
-  for (const Fit fit : {Fit::good, Fit::poor}) {
-    for (const KernelEntry& entry : table_) {
-      if (entry.fit(task) != fit) continue;
-      found.push_back({entry.name, [this, &task, &entry] { return entry.plan(task, gpu_); }});
-    }
+  for (const KernelEntry* entry :
+       by_fit(table_, [&](const KernelEntry& e) { return e.fit(task); })) {
+    found.push_back({entry->name, [this, &task, entry] { return entry->plan(task, gpu_); }});
   }
   return found;
 }

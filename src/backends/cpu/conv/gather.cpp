@@ -43,9 +43,12 @@ class ConvByGather final : public CpuKernel {
     if (rows > most_rows || p.in_channels == 0 || p.in_pixels == 0 || !PhasePlan::is_feasible(p)) {
       return Fit::none;
     }
+    const double panels =
+        real(p.batch * p.groups) * real(ceil_div(p.in_pixels, cpu.routines.tile_columns));
     // The patches should take little more memory than the input does.
     const bool wins = rows <= 2 * real(p.in_channels) &&
-                      product_cycles(p, cpu) + gather_cycles(p, cpu) <
+                      product_cycles(p, cpu) * std::max(real(cpu.threads()) / panels, 1.0) +
+                              gather_cycles(p, cpu) <
                           std::min(PhasePlan(p, cpu).cycles, ScatterPlan(p, cpu).cycles);
     return wins ? Fit::good : Fit::poor;
   }

@@ -22,7 +22,12 @@ class ThinMatmul final : public CpuKernel {
     // Short dot products spend their time adding up lanes.
     const Factor& big = has_few_columns(*p) ? p->left : p->rights.front();
     const bool is_short = big.depth_stride == 1 && p->depth < 4 * cpu.routines.lanes * (few - 1);
-    return is_short ? Fit::poor : Fit::good;
+    // A constant's panels are read in order, which beats reading short pieces of its rows.
+    const bool has_panels =
+        !has_few_columns(*p) && big.constant && big.is_shared() && big.slot.dtype == DType::f32;
+    const bool is_scattered =
+        big.depth_stride != 1 && (few > 1 || p->columns < 512 * cpu.threads());
+    return is_short || (has_panels && is_scattered) ? Fit::poor : Fit::good;
   }
 
   ThinMatmul(const Task& task, Cpu& cpu)
@@ -161,8 +166,11 @@ class ThinMatmul final : public CpuKernel {
       std::fill_n(product.c + r * band_, round_up(product.columns, routines_.lanes), 0.0F);
     }
     product.w_pitch = pitch;
-    for (int64_t left = p_.depth; left > 0; left -= rows_together) {
-      product.depth = std::min(left, rows_together);
+    // Short rows are few streams however many there are, and the sums are then loaded less often.
+    const int64_t step =
+        std::max(rows_together, cpu_.caches.l1 / 2 / (pitch * element_size(product.w.dtype) + 1));
+    for (int64_t left = p_.depth; left > 0; left -= step) {
+      product.depth = std::min(left, step);
       routines_.thin_sums(product);
       product.x += product.depth;
       product.w = product.w + product.depth * pitch;

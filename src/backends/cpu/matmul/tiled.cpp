@@ -33,9 +33,8 @@ class TiledMatmul final : public CpuKernel {
         p_(MatmulProblem::from(task, cpu.routines).value()),
         blocking_(p_, cpu, choose_limits(task)),
         padded_columns_(round_up(p_.columns, routines_.tile_columns)),
-        prefetches_(
-            choose(task, "prefetch", bytes_moved(task) > cpu.caches.l3 / 8 ? 1 : 0, {0, 1}) != 0),
         turn_depth_(turn_depth()),
+        prefetches_(choose(task, "prefetch", should_prefetch(task) ? 1 : 0, {0, 1}) != 0),
         stores_directly_(p_.epilogue->empty() && !p_.after && p_.dtype == DType::f32),
         stream_(cpu.should_stream(byte_size(task.output()))),
         held_(cpu.threads()) {
@@ -126,6 +125,11 @@ class TiledMatmul final : public CpuKernel {
                                                   : blocking_.item_rows / 8);
   }
 
+  /// Whether the tensors are too large to count on the caches. Many turns must be more worthwhile.
+  bool should_prefetch(const Task& task) const {
+    return bytes_moved(task) > cpu_.caches.l3 / (turn_depth_ < routines_.easy_turn_depth ? 2 : 8);
+  }
+
   int64_t twins() const { return std::ssize(p_.rights); }
 
   Range depth_block(int64_t first) const {
@@ -213,8 +217,8 @@ class TiledMatmul final : public CpuKernel {
   void pack_left(const Piece& piece) const {
     const int64_t tile_rows = routines_.tile_rows;
     // Rows that run along the depth are taken a strip at a time, so that they are read in order.
-    const int64_t step =
-        p_.left.outer_stride == 1 && !p_.computes_left() ? piece.rows.size() : tile_rows;
+    const bool is_in_order = p_.left.outer_stride == 1 || p_.words() <= blocking_.block_depth;
+    const int64_t step = is_in_order && !p_.computes_left() ? piece.rows.size() : tile_rows;
     for (int64_t row = piece.rows.begin; row < piece.rows.end; row += step) {
       const int64_t count = std::min(step, piece.rows.end - row);
       const Strided rows = p_.computes_left()
@@ -300,14 +304,18 @@ class TiledMatmul final : public CpuKernel {
     float* const all_sums = sums_.at(piece.launch, piece.thread);
     float* const sums = all_sums + block.twin * blocking_.item_rows * pitch;
 
-    const int64_t turns =
-        ceil_div(columns.size(), routines_.tile_columns) * (depth.size() / turn_depth_);
+    // Narrow strips go several at a time, since each is little work.
+    const bool is_narrow = p_.columns <= routines_.tile_columns;
+    const int64_t step = (is_narrow ? 8 : 1) * tile_rows;
+    const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
+                          (depth.size() / turn_depth_);
     Prefetcher a_ahead;
     Prefetcher epilogue_ahead;
     Prefetcher b_ahead(source_of(piece, block_after(block)),
-                       turns * ceil_div(piece.rows.size(), tile_rows));
+                       turns * ceil_div(piece.rows.size(), step));
     Product product{.columns = columns.size(),
                     .depth = depth.size(),
+                    .a_strip = tile_rows * depth.size(),
                     .b = right.data,
                     .b_panel = right.pitch,
                     .earlier_pitch = pitch,
@@ -323,15 +331,18 @@ class TiledMatmul final : public CpuKernel {
       left = static_cast<const float*>(rows.from(piece.rows.begin, depth.begin).data.data);
       product.a_pitch = rows.outer_stride;
     }
-    for (int64_t r = 0; r < piece.rows.size(); r += tile_rows) {
-      product.rows = std::min(tile_rows, piece.rows.size() - r);
+    for (int64_t r = 0; r < piece.rows.size(); r += step) {
+      product.rows = std::min(step, piece.rows.size() - r);
       product.a = left + r * (blocking_.left_in_place ? product.a_pitch : depth.size());
       product.earlier = depth.begin == 0 ? nullptr : sums + r * pitch;
       // Sums that need not wait all use one place, which stays in L1.
       product.c = finishes && depth.begin == 0 ? sums : sums + r * pitch;
       product.c_pitch = pitch;
       if (prefetches_ && !blocking_.by_rows) a_ahead = {next_strip(product), turns};
-      if (finishes && p_.epilogue->empty() && (p_.after || stores_directly_)) {
+      // Their sums can lie as the output does, since each row overwrites what the last one spilt.
+      const bool is_joined = is_narrow && finishes && depth.begin == 0 && twins() == 1 && !p_.after;
+      const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
+      if (finishes && p_.epilogue->empty() && (p_.after || stores_directly_) && is_whole) {
         product.c = static_cast<float*>(destination(piece, r, columns.begin).data);
         product.c_pitch = p_.after ? padded_columns_ : p_.columns;
         routines_.multiply(product);
@@ -342,18 +353,21 @@ class TiledMatmul final : public CpuKernel {
         product.c_ahead = &epilogue_ahead;
       }
       product.columns = round_up(columns.size(), routines_.lanes);
+      if (is_joined) product.c_pitch = p_.columns;
       routines_.multiply(product);
-      for (int64_t i = 0; finishes && i < product.rows; ++i) {
+      const int64_t together = is_joined ? product.rows : 1;
+      for (int64_t i = 0; finishes && i < product.rows; i += together) {
         const float* last = product.c + i * pitch;
         const std::array results{block.twin == 0 ? last : all_sums + (r + i) * pitch, last};
-        p_.epilogue->evaluate(piece.launch, position(piece, r + i) + columns.begin, columns.size(),
-                              results, destination(piece, r + i, columns.begin));
+        p_.epilogue->evaluate(piece.launch, position(piece, r + i) + columns.begin,
+                              together * columns.size(), results,
+                              destination(piece, r + i, columns.begin));
       }
     }
   }
 
   Region next_strip(const Product& product) const {
-    const int64_t rows = routines_.tile_rows;
+    const int64_t rows = product.rows;
     const int64_t pitch = blocking_.left_in_place ? product.a_pitch : product.depth;
     return {product.a + rows * pitch, rows, product.depth * 4, pitch * 4};
   }
@@ -394,8 +408,8 @@ class TiledMatmul final : public CpuKernel {
   MatmulProblem p_;
   MatmulBlocking blocking_;
   int64_t padded_columns_;
-  bool prefetches_;  ///< Whether the tensors are too large to count on the caches.
   int64_t turn_depth_;
+  bool prefetches_;
   bool stores_directly_;
   bool stream_;
   std::vector<Held> held_;

@@ -59,6 +59,15 @@ KINGPOST_INLINE Halves load_halves(const void* from, int64_t count) {
   }
 #if defined(__AVX512F__)
   return as<Halves>(_mm256_maskz_loadu_epi16(static_cast<__mmask16>((1U << count) - 1), from));
+#elif defined(__AVX2__)
+  // Whole words under a mask, and then the last half, which may have no partner.
+  const auto last = static_cast<std::int16_t>(count - 1);
+  const __m128i words =
+      _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(count)), _mm_setr_epi32(1, 3, 5, 7));
+  const auto pairs = as<Halves>(_mm_maskload_epi32(static_cast<const int*>(from), words));
+  if (count % 2 == 0) return pairs;
+  const Halves lone = Halves{} + static_cast<const std::uint16_t*>(from)[last];
+  return Halves{0, 1, 2, 3, 4, 5, 6, 7} == static_cast<std::uint16_t>(last) ? lone : pairs;
 #else
   Halves part{};
   copy_few<sizeof part>(&part, from, count * 2);

@@ -232,14 +232,18 @@ void transpose(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out t
             const int64_t c = overlapping(across, columns);
             const In source = known(from) + (r * from_pitch + c);
             const Out target = known(to) + (c * to_pitch + r);
-            if (r + lanes > rows || c + lanes > columns) {
-              transpose_edge(source, from_pitch, up_to_lanes(rows - r), up_to_lanes(columns - c),
-                             target, to_pitch);
-              continue;
+            const auto piece = [&](int64_t count) KINGPOST_LAMBDA {
+              transpose_piece([&](int64_t row)
+                                  KINGPOST_LAMBDA { return load(source, row * from_pitch, count); },
+                              lanes, count, target, to_pitch);
+            };
+            if (rows < lanes) {
+              transpose_edge(source, from_pitch, rows, up_to_lanes(columns), target, to_pitch);
+            } else if (columns < lanes) {
+              piece(columns);
+            } else {
+              piece(lanes);
             }
-            transpose_piece([&](int64_t row)
-                                KINGPOST_LAMBDA { return load(source, row * from_pitch); },
-                            lanes, lanes, target, to_pitch);
           }
         }
       },
@@ -247,18 +251,20 @@ void transpose(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out t
 }
 
 void pack_strip(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to) {
-  if (columns < lanes) return transpose(from, from_pitch, rows, columns, {to}, tile_rows);
   with_type_of(from, [&](In source) KINGPOST_LAMBDA {
-    for (int64_t index = 0; index < columns; index += lanes) {
-      const int64_t c = overlapping(index, columns);
+    const auto piece = [&](int64_t c, int64_t count) KINGPOST_LAMBDA {
       Vector v[tile_rows];
       unroll<tile_rows>([&](auto r) KINGPOST_LAMBDA {
-        v[r] = r < rows ? load(source, r * from_pitch + c) : Vector{};
+        v[r] = r < rows ? load(source, r * from_pitch + c, count) : Vector{};
       });
       interleave_vectors<tile_rows>(v);
-      unroll<tile_rows>([&](auto i)
-                            KINGPOST_LAMBDA { store(v[i], to + c * tile_rows + i * lanes); });
-    }
+      unroll<tile_rows>([&](auto i) KINGPOST_LAMBDA {
+        const int64_t left = count * tile_rows - i * lanes;
+        if (left > 0) store(v[i], to + c * tile_rows + i * lanes, up_to_lanes(left));
+      });
+    };
+    if (columns < lanes) return piece(0, columns);
+    for (int64_t c = 0; c < columns; c += lanes) piece(overlapping(c, columns), lanes);
   });
 }
 

@@ -3,8 +3,8 @@
 //
 // There is one copy of the step, and the ways to finish never meet again. Otherwise the compiler
 // moves all the sums between registers wherever paths join, which costs as much as ten steps.
-// AVX2's whole tile leaves no register spare, so its step is one piece of assembly, which can be
-// unrolled.
+// AVX2's whole tile leaves no register spare, so its step names its registers. It can then be
+// unrolled, which counts when another thread shares the core.
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/parts.h"
 
@@ -14,7 +14,7 @@ namespace {
 /// How the operands are laid out.
 enum class Form { listed, panels, pairs, unpacked };
 
-constexpr float no_bias[tile_rows] = {};
+constexpr float no_bias[8] = {};
 
 /// Where one strip's operands start.
 struct Strip {
@@ -27,6 +27,7 @@ struct Strip {
 template <int Rows, int Vectors>
 struct Tile {
   static constexpr bool in_assembly = lanes == 8 && Rows == 4 && Vectors == 3;
+  static constexpr bool unrolls = lanes == 8 && Rows >= 4;
 
   Vector sums[Rows][Vectors];
 
@@ -153,13 +154,14 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
     left -= steps;
     const auto step = [&](int index) KINGPOST_LAMBDA {
       // No hardware prefetcher follows a list.
-      if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0)
+      if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0) {
         prefetch(b + offsets[Product::offsets_ahead], 32);
+      }
       tile.template step<Kind == Form::pairs>(a, a_pitch, listed ? b + *offsets++ : b, b_gap);
       a += a_step;
       if (!listed) b += tile_columns;
     };
-    if constexpr (Tile<Rows, Vectors>::in_assembly) {
+    if constexpr (Tile<Rows, Vectors>::unrolls) {
       for (; steps >= 4; steps -= 4) unroll<4>(step);
       if (steps == 0) continue;
     }
@@ -171,6 +173,7 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
   tile.template finish<Kind>(p, strip, column);
 }
 
+/// Only with a list of offsets can it start from another column.
 template <int Rows, Form Kind>
 __attribute__((noinline)) void multiply_strip(const Product& p, const Strip& strip,
                                               int64_t column = 0) {
@@ -212,6 +215,12 @@ __attribute__((noinline)) int64_t multiply_downwards(const Product& p) {
   return column;
 }
 
+/// Four rows of one vector are too few sums to hide the latency of a multiply-add.
+[[maybe_unused]] __attribute__((noinline)) void multiply_two_strips(const Product& p,
+                                                                    const Strip& strip) {
+  multiply_tile<8, 1, Form::unpacked>(p, strip, 0, p.b);
+}
+
 void multiply(const Product& p) {
   const bool goes_down = p.b_offsets != nullptr && p.rows > tile_rows && p.rows % tile_rows == 0;
   const int64_t done = goes_down ? multiply_downwards(p) : 0;
@@ -220,6 +229,13 @@ void multiply(const Product& p) {
                       p.c + row * p.c_pitch,
                       p.earlier == nullptr ? nullptr : p.earlier + row * p.earlier_pitch,
                       p.row_bias == nullptr ? no_bias : p.row_bias + row};
+    if constexpr (tile_rows == 4) {
+      if (p.a_pitch != 0 && p.columns > 0 && p.columns <= lanes && row + 2 * tile_rows <= p.rows) {
+        multiply_two_strips(p, strip);
+        row += tile_rows;
+        continue;
+      }
+    }
     with_constant<tile_rows>(p.rows - row < tile_rows ? p.rows - row : tile_rows, [&](auto rows) {
       if (p.b_offsets != nullptr) return multiply_strip<rows, Form::listed>(p, strip, done);
       if (p.a_pitch != 0) return multiply_strip<rows, Form::unpacked>(p, strip);
