@@ -54,7 +54,8 @@ void pack_words(const Routines& routines, const Strided& matrix, int64_t outer, 
 
 void pack_groups(const Routines& routines, const Strided& matrix, int64_t outer, int64_t depth,
                  int64_t width, float* out, int64_t group_pitch) {
-  if (outer % width != 0) std::fill_n(out + outer / width * group_pitch, width * depth, 0.0F);
+  const int64_t unit = width == routines.tile_rows ? width : routines.lanes;
+  if (outer % unit != 0) std::fill_n(out + outer / width * group_pitch, width * depth, 0.0F);
   const int64_t whole = std::min(depth, matrix.length / matrix.word_elements());
   pack_words(routines, matrix, outer, whole, width, out, group_pitch);
   if (whole == depth) return;

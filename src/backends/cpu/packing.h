@@ -36,7 +36,7 @@ struct Strided {
 
 /// Writes out[i / width * group_pitch + k * width + i % width] = matrix[i][k], in f32. With a width
 /// of `tile_rows` the groups are strips of a, and with `tile_columns` they are panels of b.
-/// What the last group lacks is filled with zeros.
+/// The last group is padded with zeros to a whole strip or vector.
 void pack_groups(const Routines& routines, const Strided& matrix, int64_t outer, int64_t depth,
                  int64_t width, float* out, int64_t group_pitch);
 

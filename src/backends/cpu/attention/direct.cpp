@@ -32,8 +32,9 @@ class DirectAttention final : public CpuKernel {
     // Pairs halve the time of the products, which only count with more keys.
     if (p.can_pair(cpu.routines) && p.keys > cpu.routines.tile_columns) return Fit::poor;
     const bool keeps_keys = p.keys <= keys_in(p, cpu.caches.l2 / 2);
-    const bool is_good =
-        rows <= most_slab_rows ? keeps_keys || has_enough_jobs : keeps_keys && p.keys <= 320;
+    const bool is_good = rows <= most_slab_rows
+                             ? keeps_keys || has_enough_jobs || rows >= 32 * cpu.threads()
+                             : keeps_keys && p.keys <= 320;
     return is_good ? Fit::good : Fit::poor;
   }
 
@@ -206,6 +207,10 @@ class DirectAttention final : public CpuKernel {
     bool& is_finite = held_[slab.thread].values_are_finite;
     if (!slab.is_packed) {
       const Strided v = p_.v.of(slab.launch, slab.sample, slab.key_head).from(keys.begin, 0);
+      if (p_.causal && p_.value_width % width != 0) {  // All of the last panel is looked at below.
+        std::fill_n(panels + p_.value_width / width * width * keys.size(), width * keys.size(),
+                    0.0F);
+      }
       pack_groups(routines_, {v.data, 1, v.outer_stride}, p_.value_width, keys.size(), width,
                   panels, width * keys.size());
       is_finite = !p_.causal ||

@@ -22,12 +22,13 @@ class ThinMatmul final : public CpuKernel {
     // Short dot products spend their time adding up lanes.
     const Factor& big = has_few_columns(*p) ? p->left : p->rights.front();
     const bool is_short = big.depth_stride == 1 && p->depth < 4 * cpu.routines.lanes * (few - 1);
-    // A constant's panels are read in order, which beats reading short pieces of its rows.
-    const bool has_panels =
-        !has_few_columns(*p) && big.constant && big.is_shared() && big.slot.dtype == DType::f32;
-    const bool is_scattered =
-        big.depth_stride != 1 && (few > 1 || p->columns < 512 * cpu.threads());
-    return is_short || (has_panels && is_scattered) ? Fit::poor : Fit::good;
+    // A constant's panels are read in order, and by whole tiles. But 16-bit ones are widened first.
+    const bool has_panels = !has_few_columns(*p) && big.constant && big.is_shared();
+    const bool is_across = big.depth_stride != 1;
+    const bool panels_win = big.slot.dtype != DType::f32 ? is_across && few > 4
+                            : is_across ? few > 1 || p->columns < 512 * cpu.threads()
+                                        : few >= 4;
+    return is_short || (has_panels && panels_win) ? Fit::poor : Fit::good;
   }
 
   ThinMatmul(const Task& task, Cpu& cpu)

@@ -305,8 +305,7 @@ class TiledMatmul final : public CpuKernel {
     float* const sums = all_sums + block.twin * blocking_.item_rows * pitch;
 
     // Narrow strips go several at a time, since each is little work.
-    const bool is_narrow = p_.columns <= routines_.tile_columns;
-    const int64_t step = (is_narrow ? 8 : 1) * tile_rows;
+    const int64_t step = (p_.columns <= 4 * routines_.lanes ? 6 : 1) * tile_rows;
     const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
                           (depth.size() / turn_depth_);
     Prefetcher a_ahead;
@@ -339,8 +338,10 @@ class TiledMatmul final : public CpuKernel {
       product.c = finishes && depth.begin == 0 ? sums : sums + r * pitch;
       product.c_pitch = pitch;
       if (prefetches_ && !blocking_.by_rows) a_ahead = {next_strip(product), turns};
-      // Their sums can lie as the output does, since each row overwrites what the last one spilt.
-      const bool is_joined = is_narrow && finishes && depth.begin == 0 && twins() == 1 && !p_.after;
+      // One tile's sums can lie as the output does, since each row overwrites what the last one
+      // spilt.
+      const bool is_joined = p_.columns <= routines_.tile_columns && finishes && depth.begin == 0 &&
+                             twins() == 1 && !p_.after;
       const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
       if (finishes && p_.epilogue->empty() && (p_.after || stores_directly_) && is_whole) {
         product.c = static_cast<float*>(destination(piece, r, columns.begin).data);

@@ -215,27 +215,37 @@ __attribute__((noinline)) int64_t multiply_downwards(const Product& p) {
   return column;
 }
 
-/// Four rows of one vector are too few sums to hide the latency of a multiply-add.
-[[maybe_unused]] __attribute__((noinline)) void multiply_two_strips(const Product& p,
-                                                                    const Strip& strip) {
-  multiply_tile<8, 1, Form::unpacked>(p, strip, 0, p.b);
+/// Four rows of one or two vectors are few sums for their loads. Where a is not packed, a tile can
+/// have more rows. Returns how many it did, which may be none.
+[[maybe_unused]] __attribute__((noinline)) int64_t multiply_tall(const Product& p,
+                                                                 const Strip& strip, int64_t rows) {
+  const int64_t vectors = ceil_div(p.columns, lanes);
+  if (vectors == 1 && rows >= 8) {
+    multiply_tile<8, 1, Form::unpacked>(p, strip, 0, p.b);
+    return 8;
+  }
+  if ((vectors != 2 && vectors != 4) || rows < 6 || rows == 8) return 0;
+  for (int64_t half = 0; half < vectors / 2; ++half) {
+    multiply_tile<6, 2, Form::unpacked>(p, strip, half * 2 * lanes, p.b + half * 2 * lanes,
+                                        half == 0 ? lanes : p.b_panel - 2 * lanes);
+  }
+  return 6;
 }
 
 void multiply(const Product& p) {
   const bool goes_down = p.b_offsets != nullptr && p.rows > tile_rows && p.rows % tile_rows == 0;
   const int64_t done = goes_down ? multiply_downwards(p) : 0;
-  for (int64_t row = 0; row < p.rows; row += tile_rows) {
+  for (int64_t row = 0, step = 0; row < p.rows; row += step) {
     const Strip strip{p.a + (p.a_pitch != 0 ? row * p.a_pitch : row / tile_rows * p.a_strip),
                       p.c + row * p.c_pitch,
                       p.earlier == nullptr ? nullptr : p.earlier + row * p.earlier_pitch,
                       p.row_bias == nullptr ? no_bias : p.row_bias + row};
     if constexpr (tile_rows == 4) {
-      if (p.a_pitch != 0 && p.columns > 0 && p.columns <= lanes && row + 2 * tile_rows <= p.rows) {
-        multiply_two_strips(p, strip);
-        row += tile_rows;
-        continue;
-      }
+      const bool is_narrow = p.a_pitch != 0 && p.columns <= 4 * lanes;
+      step = is_narrow ? multiply_tall(p, strip, p.rows - row) : 0;
+      if (step != 0) continue;
     }
+    step = tile_rows;
     with_constant<tile_rows>(p.rows - row < tile_rows ? p.rows - row : tile_rows, [&](auto rows) {
       if (p.b_offsets != nullptr) return multiply_strip<rows, Form::listed>(p, strip, done);
       if (p.a_pitch != 0) return multiply_strip<rows, Form::unpacked>(p, strip);
