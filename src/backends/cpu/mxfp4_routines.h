@@ -31,8 +31,10 @@ struct Mxfp4Prefetcher {
   Prefetcher codes, scales;
 
   Mxfp4Prefetcher() = default;
+  /// The two share the turns.
   Mxfp4Prefetcher(const Mxfp4Rows& rows, int64_t turns)
-      : codes(rows.code_region(), turns), scales(rows.scale_region(), turns) {}
+      : codes(rows.code_region(), ceil_div(turns, 2)),
+        scales(rows.scale_region(), ceil_div(turns, 2)) {}
 };
 
 /// c[r][j] = the sum over one span of a[r][k] * b[j][k], for at most `lanes` rows of a.

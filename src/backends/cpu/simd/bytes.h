@@ -100,21 +100,14 @@ using WrappingShorts = std::uint16_t __attribute__((vector_size(vector_bytes)));
 using Dots = std::conditional_t<has_wide_dots, Ints, WrappingShorts>;
 
 /// Adds to each lane the four products of a's bytes and b's signed ones, which are not -128. With
-/// AVX-512 it needs VNNI. `Loads` leaves b in memory, which spares a register.
-template <bool Loads = false>
-KINGPOST_INLINE void add_dots(Dots& sums, Bits a, const Bits& b) {
+/// AVX-512 it needs VNNI.
+KINGPOST_INLINE void add_dots(Dots& sums, Bits a, Bits b) {
 #if defined(__AVX512F__)
   // With the intrinsic, g++ 12 copies the sums to another register and back.
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
 #elif defined(__AVX2__)
   // As assembly, so that the compiler does not reorder the additions and run out of registers.
-  Dots pairs;
-  if constexpr (Loads) {
-    asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(a), "m"(b));
-  } else {
-    asm volatile("vpmaddubsw %2, %1, %0" : "=x"(pairs) : "x"(a), "x"(b));
-  }
-  asm volatile("vpaddw %1, %0, %0" : "+x"(sums) : "x"(pairs));
+  asm("vpaddw %1, %0, %0" : "+x"(sums) : "x"(_mm256_maddubs_epi16(as<__m256i>(a), as<__m256i>(b))));
 #elif defined(__ARM_FEATURE_DOTPROD)
   sums = vdotq_s32(sums, as<int8x16_t>(a), as<int8x16_t>(b));
 #elif defined(__aarch64__)

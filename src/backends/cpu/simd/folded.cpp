@@ -276,7 +276,7 @@ struct DotTile {
   template <class Body>
   KINGPOST_INLINE void each(Body body) {
     unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
-      body(sums[i / Vectors][i % Vectors], i / Vectors, std::integral_constant<int, i % Vectors>());
+      body(sums[i / Vectors][i % Vectors], i / Vectors, i % Vectors);
     });
   }
 
@@ -287,11 +287,42 @@ struct DotTile {
 
   KINGPOST_INLINE void add_block(const std::uint32_t* a, const Bits* b) {
     unroll<block_steps>([=, this](auto step) KINGPOST_LAMBDA {
-      each([=](Dots& sum, int r, auto v) KINGPOST_LAMBDA {
-        const std::uint32_t word = a[(2 * r + step / 4) * span_blocks * 4 + step % 4];
-        add_dots<v == 2>(sum, Bits{} + word, b[step * panel_vectors + v]);
-      });
+      add_step(a + step / 4 * span_blocks * 4 + step % 4, b + step * panel_vectors);
     });
+  }
+
+  KINGPOST_INLINE void add_step(const std::uint32_t* a, const Bits* b) {
+    constexpr int a_pitch = 2 * span_blocks * 4;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    if constexpr (Vectors == 3) {
+      // Twelve sums leave four registers, so the last of b is read again for each row.
+      register Bits b0 asm("ymm12") = b[0];
+      register Bits b1 asm("ymm13") = b[1];
+#pragma GCC unroll 4
+      for (int r = 0; r < Rows; ++r) {
+        asm volatile(
+            "vpbroadcastd %3, %%ymm14\n"
+            "vpmaddubsw %4, %%ymm14, %%ymm15\n"
+            "vpaddw %%ymm15, %0, %0\n"
+            "vpmaddubsw %5, %%ymm14, %%ymm15\n"
+            "vpaddw %%ymm15, %1, %1\n"
+            "vpmaddubsw %6, %%ymm14, %%ymm15\n"
+            "vpaddw %%ymm15, %2, %2"
+            : "+x"(sums[r][0]), "+x"(sums[r][1]), "+x"(sums[r][2])
+            : "m"(a[r * a_pitch]), "x"(b0), "x"(b1), "m"(b[2])
+            : "xmm14", "xmm15");
+      }
+      return;
+    }
+#endif
+    each([=](Dots& sum, int r, int v)
+             KINGPOST_LAMBDA { add_dots(sum, Bits{} + a[r * a_pitch], b[v]); });
+  }
+
+  /// Finishing needs spare registers. Left to itself, the compiler would free them in the loop too.
+  KINGPOST_INLINE void put_away(DotTile& copy) {
+    each([&](Dots& sum, int r, int v) KINGPOST_LAMBDA { copy.sums[r][v] = sum; });
+    if constexpr (registers == 16) asm volatile("" : "+m"(copy));
   }
 
   template <bool Adds, bool Moderate>
@@ -324,18 +355,19 @@ __attribute__((noinline)) void multiply_runs(const FoldedProduct& p, const Group
     DotTile<Rows, Vectors> tile;
     tile.start(panel.offsets[first], panel.offsets[end]);
     do {
-      ahead.codes.turn();
-      ahead.scales.turn();
+      (block % 2 == 0 ? ahead.codes : ahead.scales).turn();
       tile.add_block(&group.words[row * 2 * span_blocks * 4 + block * 4], panel.steps[block]);
     } while (++block < end);
+    DotTile<Rows, Vectors> done;
+    tile.put_away(done);
 
     const float* a_exponents = reinterpret_cast<const float*>(group.exponents[first]) + row;
     const Vector* b_exponents = panel.exponents[first];
     with_constant<2>(adds ? 2 : 1, [&](auto way) KINGPOST_LAMBDA {
       if (lanes < 16 && group.moderate && panel.moderate) {
-        tile.template finish<way == 2, true>(a_exponents, b_exponents, c, p.c_pitch);
+        done.template finish<way == 2, true>(a_exponents, b_exponents, c, p.c_pitch);
       } else {
-        tile.template finish<way == 2, false>(a_exponents, b_exponents, c, p.c_pitch);
+        done.template finish<way == 2, false>(a_exponents, b_exponents, c, p.c_pitch);
       }
     });
   }
