@@ -4,7 +4,9 @@
 # language would add its compiler checks to every configuration. With sanitizers and for the lint,
 # nvcc is not run at all, and the back end exists only in the tests' emulator.
 
-option(KINGPOST_CUDA "Build the CUDA back end if nvcc is found" ON)
+# The toolkit that is found is for the machine that builds.
+string(COMPARE NOTEQUAL "${CMAKE_CROSSCOMPILING}" TRUE is_native)
+option(KINGPOST_CUDA "Build the CUDA back end if nvcc is found" ${is_native})
 set(KINGPOST_HAS_CUDA OFF)
 set(cuda_folder ${PROJECT_SOURCE_DIR}/src/backends/cuda)
 

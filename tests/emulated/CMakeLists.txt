@@ -14,7 +14,8 @@ add_subdirectory(${root} kingpost EXCLUDE_FROM_ALL)
 add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
 
 # The part of the harness that checks results.
-set(checker checker evaluation inputs mismatches mxfp4_inputs npy oracle product_digest projection tally)
+set(checker checker evaluation inputs mismatches mxfp4_inputs normwise npy oracle product_digest
+  projection tally)
 list(TRANSFORM checker REPLACE "(.+)" ${root}/src/harness/\\1.cpp)
 add_library(checker STATIC ${checker} ${root}/src/suites/workload.cpp)
 target_include_directories(checker PUBLIC ${root}/src)

@@ -296,8 +296,8 @@ struct DotTile {
 #if defined(__AVX2__) && !defined(__AVX512F__)
     if constexpr (Vectors == 3) {
       // Twelve sums leave four registers, so the last of b is read again for each row.
-      register Bits b0 asm("ymm12") = b[0];
-      register Bits b1 asm("ymm13") = b[1];
+      const Bits b0 = b[0];
+      const Bits b1 = b[1];
 #pragma GCC unroll 4
       for (int r = 0; r < Rows; ++r) {
         asm volatile(

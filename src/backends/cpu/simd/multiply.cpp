@@ -3,8 +3,8 @@
 //
 // There is one copy of the step, and the ways to finish never meet again. Otherwise the compiler
 // moves all the sums between registers wherever paths join, which costs as much as ten steps.
-// AVX2's whole tile leaves no register spare, so its step names its registers. It can then be
-// unrolled, which counts when another thread shares the core.
+// AVX2's whole tile leaves no register spare, so each row of its step is one piece of assembly. It
+// can then be unrolled, which counts when another thread shares the core.
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/parts.h"
 
@@ -58,9 +58,9 @@ struct Tile {
                                         [[maybe_unused]] int64_t a_pitch,
                                         [[maybe_unused]] const float* b) {
 #if defined(__AVX2__)
-    register Vector b0 asm("ymm12") = load(b);
-    register Vector b1 asm("ymm13") = load(b + lanes);
-    register Vector b2 asm("ymm14") = load(b + 2 * lanes);
+    const Vector b0 = load(b);
+    const Vector b1 = load(b + lanes);
+    const Vector b2 = load(b + 2 * lanes);
 #pragma GCC unroll 4
     for (int r = 0; r < Rows; ++r) {
       asm volatile(
