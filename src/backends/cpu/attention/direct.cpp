@@ -27,8 +27,9 @@ class DirectAttention final : public CpuKernel {
     const int64_t rows = p.group() * p.queries;
     const bool has_enough_jobs = p.batch * p.key_heads >= cpu.threads();
     // The thin kernel packs nothing, and can share out the keys.
-    if (p.is_thin(cpu.routines) && (rows <= ThinProduct::most_rows || !has_enough_jobs))
+    if (p.is_thin(cpu.routines) && (rows <= ThinProduct::most_rows || !has_enough_jobs)) {
       return Fit::poor;
+    }
     // Pairs halve the time of the products, which only count with more keys.
     if (p.can_pair(cpu.routines) && p.keys > cpu.routines.tile_columns) return Fit::poor;
     const bool keeps_keys = p.keys <= keys_in(p, cpu.caches.l2 / 2);
@@ -140,8 +141,9 @@ class DirectAttention final : public CpuKernel {
     };
 
     const Product queries = queries_of(slab);
-    for (int64_t key = 0; key < seen; key += block_keys_)
+    for (int64_t key = 0; key < seen; key += block_keys_) {
       score(slab, limits, block_at(key), queries);
+    }
     routines_.softmax_rows({scores_.at(slab.launch, slab.thread), score_pitch_, slab.rows.size(),
                             limits.data(), static_cast<float>(p_.scale)});
     for (int64_t key = 0; key == 0 || key < seen; key += block_keys_) {

@@ -179,8 +179,9 @@ class ConvByGather final : public CpuKernel {
     p_.read_bias(routines_, launch, channel % (p_.groups * p_.out_channels), 1, &bias);
     float* sums = sums_.at(launch, thread);
     const auto** phases = phase_rows_.at<const float*>(launch, thread);
-    for (int64_t phase = 0; phase < width.stride; ++phase)
+    for (int64_t phase = 0; phase < width.stride; ++phase) {
       phases[phase] = sums + phase * plane_floats_;
+    }
 
     for (int64_t high = 0; high < height.stride; ++high) {
       const Range rows{cells.begin,

@@ -111,8 +111,9 @@ struct Runs {
 
   KINGPOST_INLINE void add_squares(const Mxfp4Rows& rows, bool measures) {
     if (!measures) {
-      for (int64_t i = 0; i < rows.blocks * Vectors; ++i)
+      for (int64_t i = 0; i < rows.blocks * Vectors; ++i) {
         squares_[i / Vectors][i % Vectors] = Ints{} + 16 * half_squares[7];
+      }
       return;
     }
     const int64_t pitch = rows.pitch * block_bytes;

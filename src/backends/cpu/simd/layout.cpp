@@ -134,8 +134,9 @@ template <class Read>
 KINGPOST_INLINE void deal(Read read, int64_t from_pitch, int64_t rows, int64_t columns,
                           int64_t width, float* to, int64_t group_pitch) {
   const int64_t inner_rows = from_pitch > 0 ? rows - ceil_div(lanes, from_pitch) : 0;
-  if (width == tile_rows)
+  if (width == tile_rows) {
     return deal_rows_by<tile_rows>(read, inner_rows, rows, columns, to, group_pitch);
+  }
   deal_rows_by<tile_columns>(read, inner_rows, rows, columns, to, group_pitch);
 }
 
