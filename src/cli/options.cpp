@@ -1,14 +1,9 @@
-// The only file that includes CLI11, which is slow to compile.
 #include "cli/options.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-#include <functional>
 #include <limits>
 
 #include "base/error.h"
-#include "cli/help.h"
+#include "cli/flags.h"
 #include "cli/text.h"
 #include "cli/values.h"
 #include "harness/foreign/files.h"
@@ -18,85 +13,6 @@
 
 namespace kingpost::cli {
 namespace {
-
-/// Declares the flags of one command, under headings.
-class Flags {
- public:
-  using Take = std::function<void(const std::string& flag, const std::string& value)>;
-
-  Flags(CLI::App& app, const std::string& name, const std::string& summary)
-      : command_(app.add_subcommand(name, summary)) {
-    command_->group("Commands")->footer([name] { return help_footer(name); });
-  }
-
-  void heading(std::string text) { heading_ = std::move(text); }
-
-  void toggle(const std::string& name, const std::string& help, bool& target) {
-    command_
-        ->add_flag_callback(
-            name, [&target] { target = true; }, help)
-        ->group(heading_);
-  }
-
-  /// Each use of the flag takes exactly one value, so a SUITE may follow it.
-  void value(const std::string& name, const std::string& type, const std::string& help,
-             const Take& take) {
-    const auto take_all = [name, take](const CLI::results_t& values) {
-      for (const std::string& text : values) take(name, text);
-      return true;
-    };
-    command_->add_option(name, take_all, help)
-        ->type_name(type)
-        ->group(heading_)
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  }
-
-  void text(const std::string& name, const std::string& type, const std::string& help,
-            std::string& target) {
-    value(name, type, help, [&target](const std::string& flag, const std::string& given) {
-      if (!target.empty() && target != given) {
-        reject("{} takes one value, but was given '{}' and '{}'", flag, target, given);
-      }
-      target = filled(flag, given);
-    });
-  }
-
-  void texts(const std::string& name, const std::string& type, const std::string& help,
-             std::vector<std::string>& target) {
-    value(name, type, help + " (repeatable)",
-          [&target](const std::string& flag, const std::string& given) {
-            target.push_back(filled(flag, given));
-          });
-  }
-
-  void positionals(const std::string& name, const std::string& help,
-                   std::vector<std::string>& target) {
-    const auto take = [&target](const CLI::results_t& values) {
-      target = values;
-      return true;
-    };
-    command_->add_option(name, take, help)->expected(1, -1)->allow_extra_args()->required();
-  }
-
-  void argument(const std::string& name, const std::string& help, std::string& target,
-                bool required) {
-    const auto take = [name, &target](const CLI::results_t& values) {
-      target = filled(name, values.front());
-      return true;
-    };
-    command_->add_option(name, take, help)->required(required);
-  }
-
- private:
-  /// An empty value is usually a shell variable that was never set.
-  static std::string filled(const std::string& flag, const std::string& given) {
-    if (given.empty()) reject("{} was given an empty value", flag);
-    return given;
-  }
-
-  CLI::App* command_;
-  std::string heading_ = "Options";
-};
 
 void add_case_flags(Flags& flags, Options& options) {
   flags.positionals("SUITE", "A file or a built-in name", options.suites);
@@ -292,14 +208,15 @@ void add_review_flags(Flags& flags, Options& options) {
   add_history_flags(flags, options);
 }
 
-void add_review_commands(CLI::App& app, Options& options) {
-  Flags compare(app, "compare", "Find new failures and regressions between two runs");
+void add_review_commands(Flags& app, Options& options) {
+  Flags compare = app.command("compare", "Find new failures and regressions between two runs");
   compare.argument("BASE", "A results file, a commit, a branch or 'latest'", options.base, true);
   compare.argument("HEAD", "The same", options.head, true);
   add_review_flags(compare, options);
   add_json_flag(compare, options);
 
-  Flags report(app, "report", "Write a pull-request comment, an HTML page, CSV or JUnit XML");
+  Flags report =
+      app.command("report", "Write a pull-request comment, an HTML page, CSV or JUnit XML");
   report.argument("HEAD", "A results file, a commit or a branch (default: the latest run)",
                   options.head, false);
   report.text("--base", "BASE", "What to compare with (default: main, or the code before head)",
@@ -313,27 +230,25 @@ void add_review_commands(CLI::App& app, Options& options) {
               options.report_file);
 }
 
-void add_merge_command(CLI::App& app, Options& options) {
-  Flags merge(app, "merge", "Join the results of shards");
+void add_merge_command(Flags& app, Options& options) {
+  Flags merge = app.command("merge", "Join the results of shards");
   merge.positionals("FILE", "The --json file of each shard", options.files);
   add_json_flag(merge, options);
   merge.text("--history", "FILE", "Record the joined run in this history", options.history);
 }
 
-void add_records_commands(CLI::App& app, Options& options) {
-  CLI::App& records =
-      *app.add_subcommand("records", "Validate, import and export KernelIndex documents");
-  records.group("Commands")->require_subcommand(1)->footer([] { return help_footer("records"); });
+void add_records_commands(Flags& app, Options& options) {
+  Flags records = app.command("records", "Validate, import and export KernelIndex documents");
   const std::string documents = "JSON or YAML, or a folder of such files";
-  Flags(records, "validate", "Check the structure, and recompute the digests")
+  records.command("validate", "Check the structure, and recompute the digests")
       .positionals("FILE", documents, options.files);
 
-  Flags take(records, "import", "Put published runs in the history, beside their cases");
+  Flags take = records.command("import", "Put published runs in the history, beside their cases");
   take.positionals("FILE", documents, options.files);
   take.text("--history", "FILE", "The history of runs (default: .kingpost/history.db)",
             options.history);
 
-  Flags give(records, "export", "Write a run's documents and its submission.yaml");
+  Flags give = records.command("export", "Write a run's documents and its submission.yaml");
   give.positionals("RESULTS", "A file from --json", options.files);
   give.text("--output", "DIR", "The folder to write to", options.records_folder);
 }
@@ -364,9 +279,9 @@ void add_sampling_flags(Flags& flags, GenerateRequest& request) {
               });
 }
 
-void add_generate_command(CLI::App& app, Options& options) {
+void add_generate_command(Flags& app, Options& options) {
   GenerateRequest& request = options.generate;
-  Flags flags(app, "generate", "Continue a text with a Llama model");
+  Flags flags = app.command("generate", "Continue a text with a Llama model");
   flags.text("--model", "DIR", "A Hugging Face folder", request.model);
   flags.value("--prompt", "TEXT", "The text to continue",
               [&request](const std::string& flag, const std::string& text) {
@@ -384,57 +299,30 @@ void add_generate_command(CLI::App& app, Options& options) {
   add_method_flags(flags, options.settings);
 }
 
-void add_commands(CLI::App& app, Options& options) {
-  Flags info(app, "info", "Show the processor, the devices, measured ceilings and the peers found");
+void add_commands(Flags app, Options& options) {
+  Flags info =
+      app.command("info", "Show the processor, the devices, measured ceilings and the peers found");
   add_machine_flags(info, options.settings.context);
   add_json_flag(info, options);
 
-  Flags list(app, "list", "Show cases with their shapes, flops and memory; run nothing");
+  Flags list = app.command("list", "Show cases with their shapes, flops and memory; run nothing");
   add_case_flags(list, options);
   add_machine_flags(list, options.settings.context);
   add_method_flags(list, options.settings);
   add_json_flag(list, options);
   list.toggle("--explain", "Print each case's run list and memory plan", options.explain);
 
-  add_run_command({app, "check", "Verify cases against the f64 reference"}, options, false);
-  add_run_command({app, "bench", "Verify cases, then time them"}, options, true);
-  add_tune_command({app, "tune", "Search the candidates, and keep the winners"}, options);
+  add_run_command(app.command("check", "Verify cases against the f64 reference"), options, false);
+  add_run_command(app.command("bench", "Verify cases, then time them"), options, true);
+  add_tune_command(app.command("tune", "Search the candidates, and keep the winners"), options);
   add_review_commands(app, options);
   add_merge_command(app, options);
   add_records_commands(app, options);
   add_generate_command(app, options);
 
-  const auto take_library = [&options](const CLI::results_t& values) {
-    options.library = values.front();
-    return true;
-  };
-  app.add_subcommand("worker", "Serve the worker protocol")
-      ->group("")
-      ->add_option("LIBRARY", take_library, "A user's kernel to serve in place of kingpost's");
-}
-
-[[noreturn]] void reject_usage(const CLI::App& app, const CLI::ParseError& error) {
-  const std::vector<CLI::App*> commands = app.get_subcommands();
-  const std::vector<std::string> unknown = app.remaining(true);
-  if (commands.empty()) {
-    reject(
-        "{}. The commands are info, list, check, bench, tune, compare, report, merge, records "
-        "and generate; see "
-        "'kingpost --help'",
-        unknown.empty() ? "no command was given"
-                        : fmt::format("'{}' is not a command", unknown.front()));
-  }
-  std::string name = commands.front()->get_name();
-  for (const CLI::App* action : commands.front()->get_subcommands()) {
-    name += " " + action->get_name();
-  }
-  if (name == "records") {
-    reject("records needs validate, import or export; see 'kingpost records --help'");
-  }
-  reject(
-      "{}; see 'kingpost {} --help'",
-      unknown.empty() ? error.what() : fmt::format("{} does not take '{}'", name, unknown.front()),
-      name);
+  app.hidden_command("worker", "Serve the worker protocol")
+      .argument("LIBRARY", "A user's kernel to serve in place of kingpost's", options.library,
+                false);
 }
 
 void settle_protocol(Settings& settings) {
@@ -458,29 +346,13 @@ std::optional<Options> parse_arguments(int argc, const char* const* argv) {
   if (argc > 0) options.program = argv[0];
   if (argc > 0) options.arguments.assign(argv + 1, argv + argc);
 
-  CLI::App app("kingpost: fast fused ML kernels, and the harness that proves them right and fast",
-               "kingpost");
-  app.set_help_flag("-h,--help", "Show this help");
-  app.set_version_flag("--version", fmt::format("kingpost {}", version()), "Show the version");
-  app.require_subcommand(1);
-  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
-  app.get_formatter()->label("Positionals", "Arguments");
-  add_commands(app, options);
-  app.footer([] { return help_footer(""); });
-
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& answer) {
-    app.exit(answer);
-    return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    reject_usage(app, error);
-  }
-  options.command = app.get_subcommands().front()->get_name();
+  FlagParser parser;
+  add_commands(parser.flags(), options);
+  const std::vector<std::string> words = parser.parse(argc, argv);
+  if (words.empty()) return std::nullopt;
+  options.command = words.front();
+  if (words.size() > 1) options.action = words.back();
   options.settings.timed = options.command == "bench" || options.command == "tune";
-  for (const CLI::App* action : app.get_subcommands().front()->get_subcommands()) {
-    options.action = action->get_name();
-  }
   if (options.slurm_shards > 0 && options.shard_count > 0) {
     reject("--slurm runs every shard, so it takes no --shard");
   }
