@@ -24,7 +24,14 @@ namespace {
 
 /// How the three axes are cut.
 struct FoldedBlocking {
-  FoldedBlocking(int64_t rows, int64_t columns, int64_t blocks, const Cpu& cpu);
+  /// What the tuner may change.
+  struct Limits {
+    int64_t l2_eighths = 5;  ///< The share of L2 for a span of folded columns.
+    int64_t most_rows = 1536;
+  };
+
+  FoldedBlocking(int64_t rows, int64_t columns, int64_t blocks, const Cpu& cpu,
+                 const Limits& limits);
 
   int64_t spans = 0;
   int64_t column_unit = 0;
@@ -36,13 +43,13 @@ struct FoldedBlocking {
   int64_t items() const { return row_parts * column_parts * depth_parts; }
 };
 
-FoldedBlocking::FoldedBlocking(int64_t rows, int64_t columns, int64_t blocks, const Cpu& cpu)
+FoldedBlocking::FoldedBlocking(int64_t rows, int64_t columns, int64_t blocks, const Cpu& cpu,
+                               const Limits& limits)
     : spans(std::max<int64_t>(ceil_div(blocks, FoldedProduct::span_blocks), 1)),
       // Whole panels, and whole cache lines of a 16-bit output.
       column_unit(std::lcm(cpu.routines.folded.tile_columns, cache_line / 2)) {
   // Folding the columns costs about as much as multiplying them by a dozen rows.
   constexpr int64_t folding_rows = 12;
-  constexpr int64_t most_rows = 1536;
   constexpr int64_t least_rows = 256;
   constexpr int64_t most_columns = 512;  // A strip's sums are converted while they are in L1.
   constexpr int64_t most_partial_floats = 4 << 20;
@@ -55,15 +62,15 @@ FoldedBlocking::FoldedBlocking(int64_t rows, int64_t columns, int64_t blocks, co
   const int64_t threads = std::min(wanted, cpu.threads());
   threaded = wanted > 1;
 
-  const int64_t cached_columns =
-      cpu.caches.l2 * 5 / 8 / folded.panel_bytes(ceil_div(blocks, spans)) * folded.tile_columns;
+  const int64_t cached_columns = cpu.caches.l2 * limits.l2_eighths / 8 /
+                                 folded.panel_bytes(ceil_div(blocks, spans)) * folded.tile_columns;
   const int64_t units = ceil_div(columns, column_unit);
   column_parts =
       ceil_div(units, std::max<int64_t>(std::min(cached_columns, most_columns) / column_unit, 1));
   // With one span, a thread keeps its folded columns from one block of rows to the next.
   const int64_t cheap_parts = rows / (spans == 1 && column_parts < threads ? 32 : least_rows);
-  row_parts =
-      std::max(ceil_div(rows, most_rows), std::min(ceil_div(wanted, column_parts), cheap_parts));
+  row_parts = std::max(ceil_div(rows, limits.most_rows),
+                       std::min(ceil_div(wanted, column_parts), cheap_parts));
   depth_parts = std::max<int64_t>(
       std::min({wanted / items(), spans / 2, most_partial_floats / rows / columns}), 1);
 
@@ -88,7 +95,7 @@ class FoldedMatmul final : public CpuKernel {
         folded_(routines_.folded),
         a_(slots(task, 0, task.main<MatmulMxfp4Op>()->rows())),
         b_(slots(task, 2, task.main<MatmulMxfp4Op>()->columns())),
-        blocking_(a_.rows, b_.rows, a_.blocks, cpu),
+        blocking_(a_.rows, b_.rows, a_.blocks, cpu, choose_limits(task)),
         dtype_(task.output().dtype),
         stream_(cpu.should_stream(byte_size(task.output()))),
         held_(cpu.threads()) {
@@ -137,6 +144,12 @@ class FoldedMatmul final : public CpuKernel {
   static Mxfp4Slots slots(const Task& task, int index, int64_t rows) {
     return {input_slot(task, index), input_slot(task, index + 1), rows,
             task.main<MatmulMxfp4Op>()->depth() / mxfp4_block};
+  }
+
+  FoldedBlocking::Limits choose_limits(const Task& task) {
+    const FoldedBlocking::Limits usual;
+    return {choose(task, "l2_eighths", usual.l2_eighths, {2, 3, 7}),
+            choose(task, "most_rows", usual.most_rows, {256, 512, 4096})};
   }
 
   /// The first item is the largest.

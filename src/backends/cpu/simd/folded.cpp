@@ -330,11 +330,15 @@ struct DotTile {
   KINGPOST_INLINE void finish(const float* a_exponents, const Vector* b_exponents, float* c,
                               int64_t pitch) {
     disguise(pitch);  // Or the address of every vector of c would be kept through the loop.
-    each([=](Dots& sum, int r, int v) KINGPOST_LAMBDA {
+    Vector a_powers[Rows];
+    Vector b_powers[Vectors];
+    unroll<Rows>([&](auto r)
+                     KINGPOST_LAMBDA { a_powers[r] = power_of_two(splat(a_exponents[r])); });
+    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { b_powers[v] = power_of_two(b_exponents[v]); });
+    each([&](Dots& sum, int r, int v) KINGPOST_LAMBDA {
       const Vector total = __builtin_convertvector(total_of(sum), Vector);
-      const Vector exponent = b_exponents[v] + a_exponents[r];
-      const Vector value =
-          Moderate ? total * power_of_two(exponent) : times_power_of_two(total, exponent);
+      const Vector value = Moderate ? total * b_powers[v] * a_powers[r]
+                                    : times_power_of_two(total, b_exponents[v] + a_exponents[r]);
       float* place = c + r * pitch + v * lanes;
       store(Adds ? load(place) + value : value, place);
     });
