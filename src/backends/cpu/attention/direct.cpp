@@ -203,20 +203,23 @@ class DirectAttention final : public CpuKernel {
     });
   }
 
+  bool all_finite(const Strided& values, int64_t keys) const {
+    const int64_t together = values.outer_stride == p_.value_width ? keys : 1;
+    for (int64_t key = 0; key < keys; key += together) {
+      if (!routines_.all_finite(values.from(key, 0).data, together * p_.value_width)) return false;
+    }
+    return true;
+  }
+
   void add_values(const Slab& slab, const Limits& limits, Range keys, bool finishes) {
     const int64_t width = routines_.tile_columns;
     float* panels = values_.at(slab.launch, slab.thread);
     bool& is_finite = held_[slab.thread].values_are_finite;
     if (!slab.is_packed) {
       const Strided v = p_.v.of(slab.launch, slab.sample, slab.key_head).from(keys.begin, 0);
-      if (p_.causal && p_.value_width % width != 0) {  // All of the last panel is looked at below.
-        std::fill_n(panels + p_.value_width / width * width * keys.size(), width * keys.size(),
-                    0.0F);
-      }
       pack_groups(routines_, {v.data, 1, v.outer_stride}, p_.value_width, keys.size(), width,
                   panels, width * keys.size());
-      is_finite = !p_.causal ||
-                  routines_.all_finite({panels}, round_up(p_.value_width, width) * keys.size());
+      is_finite = !p_.causal || all_finite(v, keys.size());
     }
     const Out out =
         p_.output_row(slab.launch, slab.sample, slab.key_head * p_.group(), slab.rows.begin);

@@ -60,17 +60,19 @@ class ConvByGather final : public CpuKernel {
         rows_(p_.out_channels * p_.taps),
         group_floats_(round_up(rows_, routines_.tile_rows) * p_.in_channels),
         patch_pitch_(odd_lines(p_.in_pixels)),
-        sums_pitch_(round_up(axes_[2].cells, routines_.lanes)) {
+        sums_pitch_(round_up(axes_[2].cells, routines_.lanes)),
+        product_cycles_(product_cycles(p_, cpu)),
+        gather_cycles_(gather_cycles(p_, cpu)) {
     const int64_t panel_floats = routines_.tile_columns * p_.in_channels;
     const int64_t panels = ceil_div(p_.in_pixels, routines_.tile_columns);
     const int64_t busy_chunks =
-        ceil_div(cpu.items_for(product_cycles(p_, cpu), 1 << 20), p_.batch * p_.groups);
+        ceil_div(cpu.items_for(product_cycles_, 1 << 20), p_.batch * p_.groups);
     chunks_ = std::clamp(ceil_div(panels * panel_floats, cpu.caches.l2 / 4 / 4),
                          std::min(busy_chunks, panels), panels);
 
     const int64_t row_floats = p_.axes[2].stride * sums_pitch_;
     const int64_t busy_bands =
-        ceil_div(cpu.items_for(gather_cycles(p_, cpu), 1 << 20), std::max<int64_t>(planes(), 1));
+        ceil_div(cpu.items_for(gather_cycles_, 1 << 20), std::max<int64_t>(planes(), 1));
     const int64_t cell_rows = axes_[1].cells;
     bands_ = std::min(std::max(ceil_div(cell_rows * row_floats, cpu.caches.l1 / 2 / 4), busy_bands),
                       cell_rows);
@@ -108,10 +110,10 @@ class ConvByGather final : public CpuKernel {
     if (!constant_) pack(&launch, packed_.at(launch));
     const float* weights = constant_ ? pointer<float>(constant_->address()) : packed_.at(launch);
     const int64_t chunks = p_.batch * p_.groups * chunks_;
-    for_each_line(chunks, static_cast<int64_t>(product_cycles(p_, cpu_) / real(chunks)),
+    for_each_line(chunks, static_cast<int64_t>(product_cycles_ / real(chunks)),
                   [&](int64_t chunk, int thread) { multiply(launch, thread, chunk, weights); });
     const int64_t bands = planes() * bands_;
-    for_each_line(bands, static_cast<int64_t>(gather_cycles(p_, cpu_) / real(bands)),
+    for_each_line(bands, static_cast<int64_t>(gather_cycles_ / real(bands)),
                   [&](int64_t band, int thread) { gather(launch, thread, band); });
   }
 
@@ -223,6 +225,7 @@ class ConvByGather final : public CpuKernel {
   ConvProblem p_;
   std::array<AxisTaps, 3> axes_;
   int64_t rows_, group_floats_, patch_pitch_, sums_pitch_;
+  double product_cycles_, gather_cycles_;
   int64_t chunks_ = 1;  ///< Of one image's pixels.
   int64_t bands_ = 1;   ///< Of one plane's rows of cells.
   int64_t plane_floats_ = 0;
