@@ -43,6 +43,16 @@ TEST(MatmulDraws, Deep) {
   expect_right_on_draws(20, [](Trial& t, Draws& d) { draw_matmul(t, d, {35, 35, 9000}); });
 }
 
+TEST(MatmulDraws, Shallow) {
+  expect_right_on_draws(30, [](Trial& trial, Draws& draws) {
+    const int64_t depth = draws.between(1, 13);
+    const int64_t columns = draws.one_in(4) ? draws.size(50) : 16 * draws.size(7);
+    const Value a = trial.input({DType::f32, {draws.extent(200), depth}});
+    const Value y = matmul(a, trial.input({DType::f32, {depth, columns}}, {}, draws.one_in(2)));
+    trial.output(draws.one_in(3) ? relu(y) : y);
+  });
+}
+
 TEST(MatmulDraws, Batched) {
   expect_right_on_draws(50, [](Trial& t, Draws& d) {
     draw_matmul(t, d, {35, 50, 40}, {d.extent(3), d.size(2), d.size(5)});

@@ -9,6 +9,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
   const std::array table{conv_scale_kernel(),
                          conv_winograd_kernel(),
                          conv_gather_kernel(),
+                         conv_pixel_kernel(),
                          conv_scatter_kernel(),
                          conv_phase_kernel(),
                          strassen_matmul_kernel(),

@@ -36,6 +36,7 @@ Fit fit_if_plain_and_dense(const Task& task) {
 KernelEntry conv_scale_kernel();
 KernelEntry conv_winograd_kernel();
 KernelEntry conv_gather_kernel();
+KernelEntry conv_pixel_kernel();
 KernelEntry conv_scatter_kernel();
 KernelEntry conv_phase_kernel();
 KernelEntry strassen_matmul_kernel();

@@ -31,6 +31,8 @@ struct Product {
   int64_t a_strip = 0;
   /// If set, a is not packed, and a(r, k) = a[r * a_pitch + k]. Only for f32, with b in panels.
   int64_t a_pitch = 0;
+  /// Up to this depth an unpacked a has a loop of its own, if nothing is prefetched.
+  static constexpr int64_t most_shallow_depth = 12;
 
   /// In panels, b(k, j) = b[j / tile_columns * b_panel + k * tile_columns + j % tile_columns].
   /// With a list of offsets, as for the taps of a convolution, b(k, j) = b[b_offsets[k] + j].
@@ -60,6 +62,32 @@ struct Product {
   Prefetcher* a_ahead = nullptr;
   Prefetcher* b_ahead = nullptr;
   Prefetcher* c_ahead = nullptr;  ///< A third, which is optional.
+};
+
+/// The micro-kernel for rows that lie anywhere, and a depth that comes in pieces:
+///
+///     c[row.c + j] += sum over pieces and k of a[row.a + piece.a + k] * b[piece.b + k * w + j]
+///
+/// Here w is `tile_columns`. The columns are at most that, and are taken in whole vectors.
+struct IndirectProduct {
+  struct Row {
+    std::int32_t a, c;
+  };
+  struct Piece {
+    std::int32_t a, b;
+  };
+
+  const Row* rows = nullptr;
+  int64_t row_count = 0;  ///< At least 1.
+  const Piece* pieces = nullptr;
+  int64_t piece_count = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;  ///< Of each piece.
+  const float* a = nullptr;
+  const float* b = nullptr;
+  float* c = nullptr;
+  /// If set, each row's sums start from this, and not from what c holds.
+  const float* bias = nullptr;
 };
 
 /// A few f32 vectors against a matrix that is read once, in its own type.
@@ -199,6 +227,7 @@ struct Routines {
   }
 
   void (*multiply)(const Product&);
+  void (*multiply_indirect)(const IndirectProduct&);
   /// c[r][j] = sum over k of x[r][k] * w[j][k].
   void (*thin_dots)(const ThinProduct&);
   /// c[r][j] += sum over k of x[r][k] * w[k][j].

@@ -17,7 +17,11 @@ class DeepMatmul final : public CpuKernel {
         p->depth == 0 || std::max(p->rows, p->columns) > most_side) {
       return Fit::none;
     }
-    return p->words() >= 32 * most_side ? Fit::good : Fit::poor;
+    // The tiled kernel would have its threads pack the left operand for each other.
+    const bool packs_left = p->left.slot.dtype != DType::f32 || p->left.depth_stride != 1;
+    const bool is_small = packs_left && std::max(p->rows, p->columns) <= most_side / 2 &&
+                          p->words() >= block_depth * cpu.threads();
+    return p->words() >= (is_small ? 8 : 32) * most_side ? Fit::good : Fit::poor;
   }
 
   DeepMatmul(const Task& task, Cpu& cpu)

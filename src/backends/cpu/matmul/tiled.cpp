@@ -127,7 +127,8 @@ class TiledMatmul final : public CpuKernel {
 
   /// Whether the tensors are too large to count on the caches. Many turns must be more worthwhile.
   bool should_prefetch(const Task& task) const {
-    return bytes_moved(task) > cpu_.caches.l3 / (turn_depth_ < routines_.easy_turn_depth ? 2 : 8);
+    return p_.words() > Product::most_shallow_depth &&
+           bytes_moved(task) > cpu_.caches.l3 / (turn_depth_ < routines_.easy_turn_depth ? 2 : 8);
   }
 
   int64_t twins() const { return std::ssize(p_.rights); }
@@ -301,22 +302,22 @@ class TiledMatmul final : public CpuKernel {
     const Range columns = column_block(block.column_block);
     const Range depth = block.depth;
     const Panels right = panels(piece, block);
-    float* const all_sums = sums_.at(piece.launch, piece.thread);
-    float* const sums = all_sums + block.twin * blocking_.item_rows * pitch;
+    float* const sums =
+        sums_.at(piece.launch, piece.thread) + block.twin * blocking_.item_rows * pitch;
 
     // Narrow strips go several at a time, since each is little work.
     const int64_t step = (p_.columns <= 4 * routines_.lanes ? 6 : 1) * tile_rows;
     const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
                           (depth.size() / turn_depth_);
     Prefetcher a_ahead;
-    Prefetcher epilogue_ahead;
     Prefetcher b_ahead(source_of(piece, block_after(block)),
                        turns * ceil_div(piece.rows.size(), step));
-    Product product{.columns = columns.size(),
+    Product product{.columns = round_up(columns.size(), routines_.lanes),
                     .depth = depth.size(),
                     .a_strip = tile_rows * depth.size(),
                     .b = right.data,
                     .b_panel = right.pitch,
+                    .c_pitch = pitch,
                     .earlier_pitch = pitch,
                     .pairs = p_.has_pairs,
                     .turn_depth = turn_depth_,
@@ -336,34 +337,46 @@ class TiledMatmul final : public CpuKernel {
       product.earlier = depth.begin == 0 ? nullptr : sums + r * pitch;
       // Sums that need not wait all use one place, which stays in L1.
       product.c = finishes && depth.begin == 0 ? sums : sums + r * pitch;
-      product.c_pitch = pitch;
       if (prefetches_ && !blocking_.by_rows) a_ahead = {next_strip(product), turns};
-      // One tile's sums can lie as the output does, since each row overwrites what the last one
-      // spilt.
-      const bool is_joined = p_.columns <= routines_.tile_columns && finishes && depth.begin == 0 &&
-                             twins() == 1 && !p_.after;
-      const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
-      if (finishes && p_.epilogue->empty() && (p_.after || stores_directly_) && is_whole) {
-        product.c = static_cast<float*>(destination(piece, r, columns.begin).data);
-        product.c_pitch = p_.after ? padded_columns_ : p_.columns;
+      if (finishes) {
+        finish_strip(piece, block, columns, r, product, turns);
+      } else {
         routines_.multiply(product);
-        continue;
       }
-      if (finishes && prefetches_ && !blocking_.by_rows) {
-        epilogue_ahead = {epilogue_region(piece, r, product.rows, columns), turns};
-        product.c_ahead = &epilogue_ahead;
-      }
-      product.columns = round_up(columns.size(), routines_.lanes);
-      if (is_joined) product.c_pitch = p_.columns;
-      routines_.multiply(product);
-      const int64_t together = is_joined ? product.rows : 1;
-      for (int64_t i = 0; finishes && i < product.rows; i += together) {
-        const float* last = product.c + i * pitch;
-        const std::array results{block.twin == 0 ? last : all_sums + (r + i) * pitch, last};
-        p_.epilogue->evaluate(piece.launch, position(piece, r + i) + columns.begin,
-                              together * columns.size(), results,
-                              destination(piece, r + i, columns.begin));
-      }
+    }
+  }
+
+  /// Multiplies the last block of some rows, from `row` on, and sends the sums through the
+  /// epilogue.
+  void finish_strip(const Piece& piece, const Block& block, Range columns, int64_t row,
+                    Product product, int64_t turns) const {
+    // One tile's sums can lie as the output does, since each row overwrites what the last one
+    // spilt.
+    const bool is_joined =
+        p_.columns <= routines_.tile_columns && block.depth.begin == 0 && twins() == 1 && !p_.after;
+    const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
+    if (p_.epilogue->empty() && (p_.after || stores_directly_) && is_whole) {
+      product.columns = columns.size();
+      product.c = static_cast<float*>(destination(piece, row, columns.begin).data);
+      product.c_pitch = p_.after ? padded_columns_ : p_.columns;
+      return routines_.multiply(product);
+    }
+    Prefetcher epilogue_ahead;
+    if (prefetches_ && !blocking_.by_rows) {
+      epilogue_ahead = {epilogue_region(piece, row, product.rows, columns), turns};
+      product.c_ahead = &epilogue_ahead;
+    }
+    if (is_joined) product.c_pitch = p_.columns;
+    routines_.multiply(product);
+    const int64_t pitch = blocking_.block_columns;
+    const float* first_twin = sums_.at(piece.launch, piece.thread) + row * pitch;
+    const int64_t together = is_joined ? product.rows : 1;
+    for (int64_t i = 0; i < product.rows; i += together) {
+      const float* last = product.c + i * pitch;
+      const std::array results{block.twin == 0 ? last : first_twin + i * pitch, last};
+      p_.epilogue->evaluate(piece.launch, position(piece, row + i) + columns.begin,
+                            together * columns.size(), results,
+                            destination(piece, row + i, columns.begin));
     }
   }
 

@@ -37,26 +37,25 @@ struct Tile {
     });
   }
 
-  /// The vectors of b are `b_gap` apart.
-  template <bool Pairs>
-  KINGPOST_INLINE void step(const float* a, int64_t a_pitch, const float* b, int64_t b_gap) {
-    if constexpr (in_assembly) return step_in_assembly(a, a_pitch, b);
+  /// a(r) points to the row's value. The vectors of b are `b_gap` apart.
+  template <bool Pairs, class Left>
+  KINGPOST_INLINE void step(Left a, const float* b, int64_t b_gap) {
+    if constexpr (in_assembly) return step_in_assembly(a, b);
     // Whichever of the two is shorter is held in registers while the other goes by.
     unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
       constexpr int r = Vectors <= tile_vectors ? i / Vectors : i % Rows;
       constexpr int v = Vectors <= tile_vectors ? i % Vectors : i / Rows;
       if constexpr (Pairs) {
-        add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(a[r])),
+        add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(*a(r))),
                           load(b + v * b_gap));
       } else {
-        add_product(sums[r][v], splat(a[r * a_pitch]), load(b + v * b_gap));
+        add_product(sums[r][v], splat(*a(r)), load(b + v * b_gap));
       }
     });
   }
 
-  KINGPOST_INLINE void step_in_assembly([[maybe_unused]] const float* a,
-                                        [[maybe_unused]] int64_t a_pitch,
-                                        [[maybe_unused]] const float* b) {
+  template <class Left>
+  KINGPOST_INLINE void step_in_assembly([[maybe_unused]] Left a, [[maybe_unused]] const float* b) {
 #if defined(__AVX2__)
     const Vector b0 = load(b);
     const Vector b1 = load(b + lanes);
@@ -69,7 +68,7 @@ struct Tile {
           "vfmadd231ps %5, %%ymm15, %1\n"
           "vfmadd231ps %6, %%ymm15, %2"
           : "+x"(sums[r][0]), "+x"(sums[r][1]), "+x"(sums[r][2])
-          : "m"(a[r * a_pitch]), "x"(b0), "x"(b1), "x"(b2)
+          : "m"(*a(r)), "x"(b0), "x"(b1), "x"(b2)
           : "xmm15");
     }
 #endif
@@ -157,7 +156,9 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
       if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0) {
         prefetch(b + offsets[Product::offsets_ahead], 32);
       }
-      tile.template step<Kind == Form::pairs>(a, a_pitch, listed ? b + *offsets++ : b, b_gap);
+      tile.template step<Kind == Form::pairs>([=](int r)
+                                                  KINGPOST_LAMBDA { return a + r * a_pitch; },
+                                              listed ? b + *offsets++ : b, b_gap);
       a += a_step;
       if (!listed) b += tile_columns;
     };
@@ -232,7 +233,50 @@ __attribute__((noinline)) int64_t multiply_downwards(const Product& p) {
   return 6;
 }
 
+template <int Vectors>
+KINGPOST_INLINE void multiply_shallow_tile(const float* a, int64_t a_pitch, int64_t depth,
+                                           const float* b, float* c, int64_t c_pitch) {
+  Tile<tile_rows, Vectors> tile;
+  tile.start(no_bias);
+  const float* const end = a + depth;
+  do {
+    tile.template step<false>([=](int r) KINGPOST_LAMBDA { return a + r * a_pitch; }, b, lanes);
+    b += tile_columns;
+  } while (++a != end);
+  unroll<tile_rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
+    store(tile.sums[i / Vectors][i % Vectors], c + i / Vectors * c_pitch + i % Vectors * lanes);
+  });
+}
+
+/// With little depth a tile is soon done, and choosing what to do next would take as long. This is
+/// for whole strips and vectors, with nothing to add or to prefetch.
+bool is_shallow(const Product& p) {
+  return p.a_pitch != 0 && p.depth > 0 && p.depth <= Product::most_shallow_depth && p.columns > 0 &&
+         p.columns % lanes == 0 && p.rows % tile_rows == 0 && p.earlier == nullptr &&
+         p.a_ahead == nullptr;
+}
+
+template <int LastVectors>
+__attribute__((noinline)) void multiply_shallow(const Product& product) {
+  const Product p = product;
+  for (int64_t row = 0; row < p.rows; row += tile_rows) {
+    const float* a = p.a + row * p.a_pitch;
+    const float* b = p.b;
+    float* c = p.c + row * p.c_pitch;
+    for (int64_t left = p.columns; left > tile_columns; left -= tile_columns) {
+      multiply_shallow_tile<tile_vectors>(a, p.a_pitch, p.depth, b, c, p.c_pitch);
+      b += p.b_panel;
+      c += tile_columns;
+    }
+    multiply_shallow_tile<LastVectors>(a, p.a_pitch, p.depth, b, c, p.c_pitch);
+  }
+}
+
 void multiply(const Product& p) {
+  if (is_shallow(p)) {
+    return with_constant<tile_vectors>((p.columns - 1) % tile_columns / lanes + 1,
+                                       [&](auto vectors) { multiply_shallow<vectors>(p); });
+  }
   const bool goes_down = p.b_offsets != nullptr && p.rows > tile_rows && p.rows % tile_rows == 0;
   const int64_t done = goes_down ? multiply_downwards(p) : 0;
   for (int64_t row = 0, step = 0; row < p.rows; row += step) {
@@ -257,8 +301,67 @@ void multiply(const Product& p) {
   }
 }
 
+template <int Rows, int Vectors>
+KINGPOST_INLINE void multiply_indirect_tile(const IndirectProduct& p,
+                                            const IndirectProduct::Row* rows) {
+  Tile<Rows, Vectors> tile;
+  const float* a[Rows];
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    a[r] = p.a + rows[r].a;
+    const float* start = p.bias != nullptr ? p.bias : p.c + rows[r].c;
+    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { tile.sums[r][v] = load(start + v * lanes); });
+  });
+  for (const auto *piece = p.pieces, *last = piece + p.piece_count; piece != last; ++piece) {
+    const float* b = p.b + piece->b;
+    int64_t k = piece->a;
+    const int64_t end = k + p.depth;
+    const auto step = [&](int index) KINGPOST_LAMBDA {
+      tile.template step<false>([&](int r) KINGPOST_LAMBDA { return a[r] + k + index; },
+                                b + index * tile_columns, lanes);
+    };
+    if constexpr (Tile<Rows, Vectors>::unrolls) {
+      for (; k + 4 <= end; k += 4, b += 4 * tile_columns) unroll<4>(step);
+    }
+    for (; k != end; ++k, b += tile_columns) step(0);
+  }
+  disguise(rows);  // Or the address of every row of c would be kept through the loop.
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    float* c = p.c + rows[r].c;
+    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { store(tile.sums[r][v], c + v * lanes); });
+  });
+}
+
+template <int Rows, int Vectors>
+__attribute__((noinline)) void multiply_indirect_tiles(const IndirectProduct& p, Range rows) {
+  for (int64_t row = rows.begin; row < rows.end; row += Rows) {
+    multiply_indirect_tile<Rows, Vectors>(p, p.rows + row);
+  }
+}
+
+template <int Vectors>
+KINGPOST_INLINE void multiply_indirect_rows(const IndirectProduct& p) {
+  // Four rows of fewer vectors are few sums for their loads.
+  constexpr int most_rows = tile_rows == 4 && Vectors < tile_vectors ? 6 : tile_rows;
+  // The rows are shared evenly, since a very short tile waits for its sums.
+  const int64_t tiles = ceil_div(p.row_count, most_rows);
+  const int64_t height = ceil_div(p.row_count, tiles);
+  const int64_t tall_rows = (p.row_count - tiles * (height - 1)) * height;
+  with_constant<most_rows>(height, [&](auto rows) {
+    multiply_indirect_tiles<rows, Vectors>(p, {0, tall_rows});
+    if constexpr (rows > 1) multiply_indirect_tiles<rows - 1, Vectors>(p, {tall_rows, p.row_count});
+  });
+}
+
+void multiply_indirect(const IndirectProduct& p) {
+  with_constant<tile_vectors>(ceil_div(p.columns, lanes),
+                              [&](auto vectors) { multiply_indirect_rows<vectors>(p); });
+}
+
 }  // namespace
 
-void add_multiply(Routines& routines) { routines.multiply = multiply; }
+void add_multiply(Routines& routines) {
+  routines.multiply = multiply;
+  routines.multiply_indirect = multiply_indirect;
+}
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

@@ -152,7 +152,10 @@ KINGPOST_INLINE float max_of_lanes(Vector x) {
 
 // These make the compiler forget what it knows of a value.
 KINGPOST_INLINE void disguise(int64_t& value) { asm volatile("" : "+r"(value)); }
-KINGPOST_INLINE void disguise(const float*& value) { asm volatile("" : "+r"(value)); }
+template <class T>
+KINGPOST_INLINE void disguise(const T*& value) {
+  asm volatile("" : "+r"(value));
+}
 KINGPOST_INLINE void disguise(Bits& value) {
 #if defined(__x86_64__)
   asm volatile("" : "+v"(value));
