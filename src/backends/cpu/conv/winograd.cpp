@@ -138,9 +138,13 @@ class WinogradConv final : public CpuKernel {
     const double outputs = images * real(p.out_channels) * real(p.out_pixels);
     const double floats = (inputs + outputs) * (1 + growth);
     // Cycles for each float, and for each line, which take many calls if the axis is the last.
-    const double moving = floats * (4 * floats > real(cpu.caches.l3) ? 0.9 : 0.45);
-    const double lines = inputs / real(axis.in * AroundAxis(p, index, &ConvAxis::in).inner) +
-                         outputs / real(axis.out * AroundAxis(p, index, &ConvAxis::out).inner);
+    // On other axes, a row that is shorter than a vector takes as long as one.
+    const int64_t in_row = AroundAxis(p, index, &ConvAxis::in).inner;
+    const int64_t out_row = AroundAxis(p, index, &ConvAxis::out).inner;
+    const double lane_use =
+        index == 2 ? 1 : std::min(real(out_row) / real(cpu.routines.lanes), 1.0);
+    const double moving = floats * (4 * floats > real(cpu.caches.l3) ? 0.9 : 0.45) / lane_use;
+    const double lines = inputs / real(axis.in * in_row) + outputs / real(axis.out * out_row);
     const double packing = p.constant_weights ? 0 : 12 * weights * real(p.groups);
     return saved > 1.5 * (moving + 600 * lines + packing) + 20'000;
   }
