@@ -46,10 +46,23 @@ TEST(MatmulDraws, Deep) {
 TEST(MatmulDraws, Shallow) {
   expect_right_on_draws(30, [](Trial& trial, Draws& draws) {
     const int64_t depth = draws.between(1, 13);
-    const int64_t columns = draws.one_in(4) ? draws.size(50) : 16 * draws.size(7);
-    const Value a = trial.input({DType::f32, {draws.extent(200), depth}});
-    const Value y = matmul(a, trial.input({DType::f32, {depth, columns}}, {}, draws.one_in(2)));
+    const MatmulOptions options{.transpose_a = draws.one_in(3)};
+    const TensorType a{DType::f32, with_matrix({}, draws.extent(200), depth, options.transpose_a)};
+    const TensorType b{DType::f32, {depth, draws.extent(130)}};
+    const Value left = trial.input(a);
+    const Value y = matmul(left, trial.input(b, {}, draws.one_in(2)), options);
     trial.output(draws.one_in(3) ? relu(y) : y);
+  });
+}
+
+TEST(MatmulDraws, ADozenRowsOrColumns) {
+  expect_right_on_draws(30, [](Trial& trial, Draws& draws) {
+    const int64_t depth = draws.extent(600);
+    const DType dtype = draws.dtype();
+    const Value few = trial.input({dtype, {draws.between(8, 13), depth}});
+    const Value many = trial.input({dtype, {draws.extent(400), depth}});
+    trial.output(draws.one_in(2) ? matmul(few, many, {.transpose_b = true})
+                                 : matmul(many, few, {.transpose_b = true}));
   });
 }
 

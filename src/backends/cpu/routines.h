@@ -23,6 +23,8 @@ struct Product {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t depth = 0;
+  /// Up to this depth there is a leaner loop, unless something is added or prefetched.
+  static constexpr int64_t most_shallow_depth = 12;
 
   /// a(r, k) = a[r / tile_rows * a_strip + k * a_step + r % tile_rows]. With b in panels, the step
   /// is always `tile_rows`.
@@ -31,8 +33,6 @@ struct Product {
   int64_t a_strip = 0;
   /// If set, a is not packed, and a(r, k) = a[r * a_pitch + k]. Only for f32, with b in panels.
   int64_t a_pitch = 0;
-  /// Up to this depth an unpacked a has a loop of its own, if nothing is prefetched.
-  static constexpr int64_t most_shallow_depth = 12;
 
   /// In panels, b(k, j) = b[j / tile_columns * b_panel + k * tile_columns + j % tile_columns].
   /// With a list of offsets, as for the taps of a convolution, b(k, j) = b[b_offsets[k] + j].

@@ -25,6 +25,8 @@ struct Factor {
 
   /// Whether every matrix of the batch is the same one.
   bool is_shared() const;
+  /// Whether it can be laid out once, when compiling.
+  bool is_packable() const { return constant && is_shared(); }
 };
 
 /// out[batch][rows][columns] = after(epilogue(left * right for each of the rights)), where the

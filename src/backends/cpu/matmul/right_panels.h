@@ -13,7 +13,7 @@ class RightPanels {
       : p_(p), factor_(factor), routines_(routines) {}
 
   /// Whether it is a constant that is laid out once, when compiling.
-  bool is_packed() const { return factor_.constant && factor_.is_shared(); }
+  bool is_packed() const { return factor_.is_packable(); }
   int64_t packed_bytes() const;
   void load(Cpu& cpu);
 

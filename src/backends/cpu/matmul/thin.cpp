@@ -16,14 +16,18 @@ class ThinMatmul final : public CpuKernel {
     const std::optional<MatmulProblem> p = MatmulProblem::from(task, cpu.routines);
     if (!p || p->after) return Fit::none;
     const int64_t few = has_few_columns(*p) ? p->columns : p->rows;
-    if (few > ThinProduct::most_rows || (has_few_columns(*p) && p->computes_left())) {
+    const Factor& big = has_few_columns(*p) ? p->left : p->rights.front();
+    // A few more dot products still take less time than transposing a matrix into panels.
+    const bool spares_packing = p->left.depth_stride == 1 && p->rights.front().depth_stride == 1 &&
+                                !p->rights.front().is_packable() && !big.mxfp4 && !p->has_pairs;
+    if (few > ThinProduct::most_rows * (spares_packing ? 3 : 2) / 2 ||
+        (has_few_columns(*p) && p->computes_left())) {
       return Fit::none;
     }
     // Short dot products spend their time adding up lanes.
-    const Factor& big = has_few_columns(*p) ? p->left : p->rights.front();
     const bool is_short = big.depth_stride == 1 && p->depth < 4 * cpu.routines.lanes * (few - 1);
     // A constant's panels are read in order, and by whole tiles. But 16-bit ones are widened first.
-    const bool has_panels = !has_few_columns(*p) && big.constant && big.is_shared();
+    const bool has_panels = !has_few_columns(*p) && big.is_packable();
     const bool is_across = big.depth_stride != 1;
     const bool panels_win = big.slot.dtype != DType::f32 ? is_across && few > 4
                             : is_across ? few > 1 || p->columns < 512 * cpu.threads()

@@ -305,8 +305,9 @@ class TiledMatmul final : public CpuKernel {
     float* const sums =
         sums_.at(piece.launch, piece.thread) + block.twin * blocking_.item_rows * pitch;
 
-    // Narrow strips go several at a time, since each is little work.
-    const int64_t step = (p_.columns <= 4 * routines_.lanes ? 6 : 1) * tile_rows;
+    // Narrow or shallow strips go several at a time, since each is little work.
+    const int64_t few_vectors = p_.words() <= Product::most_shallow_depth ? 128 : 4;
+    const int64_t step = (p_.columns <= few_vectors * routines_.lanes ? 6 : 1) * tile_rows;
     const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
                           (depth.size() / turn_depth_);
     Prefetcher a_ahead;

@@ -15,6 +15,7 @@ namespace {
 enum class Form { listed, panels, pairs, unpacked };
 
 constexpr float no_bias[8] = {};
+constexpr auto as_it_is = [](Vector sum, const float*, int64_t) KINGPOST_LAMBDA { return sum; };
 
 /// Where one strip's operands start.
 struct Strip {
@@ -95,7 +96,6 @@ struct Tile {
     float* c = strip.c + column;
     const int64_t left = p.columns - column;
     const int64_t last = left >= Vectors * lanes ? lanes : left & (lanes - 1);
-    const auto as_it_is = [](Vector sum, const float*, int64_t) KINGPOST_LAMBDA { return sum; };
     if constexpr (Kind == Form::listed) return store_rows(p, c, c, lanes, as_it_is);
     if (strip.earlier == nullptr) {
       if (last == lanes) return store_rows(p, c, c, lanes, as_it_is);
@@ -233,53 +233,63 @@ __attribute__((noinline)) int64_t multiply_downwards(const Product& p) {
   return 6;
 }
 
+/// `last` is how many lanes of the last vector are stored.
 template <int Vectors>
-KINGPOST_INLINE void multiply_shallow_tile(const float* a, int64_t a_pitch, int64_t depth,
-                                           const float* b, float* c, int64_t c_pitch) {
+KINGPOST_INLINE void multiply_shallow_tile(const Product& p, const float* a, const float* b,
+                                           float* c, int64_t last) {
   Tile<tile_rows, Vectors> tile;
   tile.start(no_bias);
-  const float* const end = a + depth;
+  const float* const end = a + p.depth * p.a_step;
   do {
-    tile.template step<false>([=](int r) KINGPOST_LAMBDA { return a + r * a_pitch; }, b, lanes);
+    tile.template step<false>([&](int r) KINGPOST_LAMBDA { return a + r * p.a_pitch; }, b, lanes);
+    a += p.a_step;
     b += tile_columns;
-  } while (++a != end);
-  unroll<tile_rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
-    store(tile.sums[i / Vectors][i % Vectors], c + i / Vectors * c_pitch + i % Vectors * lanes);
-  });
+  } while (a != end);
+  tile.store_rows(p, c, c, last, as_it_is);
 }
 
-/// With little depth a tile is soon done, and choosing what to do next would take as long. This is
-/// for whole strips and vectors, with nothing to add or to prefetch.
+/// With little depth a tile is soon done, and choosing what to do next would take as long.
 bool is_shallow(const Product& p) {
-  return p.a_pitch != 0 && p.depth > 0 && p.depth <= Product::most_shallow_depth && p.columns > 0 &&
-         p.columns % lanes == 0 && p.rows % tile_rows == 0 && p.earlier == nullptr &&
-         p.a_ahead == nullptr;
+  return p.depth > 0 && p.depth <= Product::most_shallow_depth && p.columns > 0 &&
+         p.b_offsets == nullptr && !p.pairs && p.earlier == nullptr && p.a_ahead == nullptr;
 }
 
+/// It does the whole strips, and returns how many rows that was.
 template <int LastVectors>
-__attribute__((noinline)) void multiply_shallow(const Product& product) {
-  const Product p = product;
-  for (int64_t row = 0; row < p.rows; row += tile_rows) {
-    const float* a = p.a + row * p.a_pitch;
+__attribute__((noinline)) int64_t multiply_shallow(const Product& product) {
+  Product p = product;
+  // Either layout of a is then three strides.
+  const bool is_packed = p.a_pitch == 0;
+  p.a_strip = is_packed ? p.a_strip : tile_rows * p.a_pitch;
+  p.a_step = is_packed ? tile_rows : 1;
+  p.a_pitch = is_packed ? 1 : p.a_pitch;
+  for (int64_t strip = 0; strip < p.rows / tile_rows; ++strip) {
+    const float* a = p.a + strip * p.a_strip;
     const float* b = p.b;
-    float* c = p.c + row * p.c_pitch;
+    float* c = p.c + strip * tile_rows * p.c_pitch;
     for (int64_t left = p.columns; left > tile_columns; left -= tile_columns) {
-      multiply_shallow_tile<tile_vectors>(a, p.a_pitch, p.depth, b, c, p.c_pitch);
+      multiply_shallow_tile<tile_vectors>(p, a, b, c, lanes);
       b += p.b_panel;
       c += tile_columns;
     }
-    multiply_shallow_tile<LastVectors>(a, p.a_pitch, p.depth, b, c, p.c_pitch);
+    if (p.columns % lanes == 0) {
+      multiply_shallow_tile<LastVectors>(p, a, b, c, lanes);
+    } else {
+      multiply_shallow_tile<LastVectors>(p, a, b, c, p.columns & (lanes - 1));
+    }
   }
+  return p.rows / tile_rows * tile_rows;
 }
 
 void multiply(const Product& p) {
+  int64_t first = 0;
   if (is_shallow(p)) {
-    return with_constant<tile_vectors>((p.columns - 1) % tile_columns / lanes + 1,
-                                       [&](auto vectors) { multiply_shallow<vectors>(p); });
+    with_constant<tile_vectors>((p.columns - 1) % tile_columns / lanes + 1,
+                                [&](auto vectors) { first = multiply_shallow<vectors>(p); });
   }
   const bool goes_down = p.b_offsets != nullptr && p.rows > tile_rows && p.rows % tile_rows == 0;
   const int64_t done = goes_down ? multiply_downwards(p) : 0;
-  for (int64_t row = 0, step = 0; row < p.rows; row += step) {
+  for (int64_t row = first, step = 0; row < p.rows; row += step) {
     const Strip strip{p.a + (p.a_pitch != 0 ? row * p.a_pitch : row / tile_rows * p.a_strip),
                       p.c + row * p.c_pitch,
                       p.earlier == nullptr ? nullptr : p.earlier + row * p.earlier_pitch,
