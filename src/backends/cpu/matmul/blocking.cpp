@@ -1,5 +1,7 @@
 #include "backends/cpu/matmul/blocking.h"
 
+#include <numeric>
+
 namespace kingpost::cpu {
 namespace {
 
@@ -31,7 +33,7 @@ bool MatmulBlocking::right_is_small(const MatmulProblem& p, const Cpu& cpu) {
   return right_bytes(p, cpu) <= real(std::max<int64_t>(cpu.caches.l2, 2 << 20));
 }
 
-MatmulBlocking::Limits MatmulBlocking::usual_limits(const Cpu& cpu) {
+MatmulBlocking::Limits MatmulBlocking::usual_limits(const MatmulProblem& p, const Cpu& cpu) {
   // Deeper blocks load and store a tile's sums less often. But a strip must leave most of L1 to the
   // panels that go by, and a block be at least two panels wide.
   constexpr int64_t strip_floats = 3072;
@@ -39,6 +41,14 @@ MatmulBlocking::Limits MatmulBlocking::usual_limits(const Cpu& cpu) {
   const int64_t block_floats = cpu.caches.l2 * limits.l2_sixteenths / 16 / 4;
   limits.block_depth = std::min(strip_floats / cpu.routines.tile_rows,
                                 block_floats / (2 * cpu.routines.tile_columns));
+  // One vector more than whole panels ends in two narrow tiles, which read as much as wide ones.
+  // They would wait for L2, so if the panels are few they should stay in L1.
+  const int64_t columns = round_up(p.columns, cpu.routines.lanes);
+  const int64_t width = cpu.routines.tile_columns;
+  if (columns > width && columns < 3 * width && columns % width == cpu.routines.lanes) {
+    limits.block_depth = std::min(
+        limits.block_depth, std::max<int64_t>(cpu.caches.l1 / 4 / round_up(columns, width), 128));
+  }
   return limits;
 }
 
@@ -70,12 +80,17 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     const int64_t cached_rows = std::max(cpu.caches.l2 / 4 / held_bytes, 4 * tile_rows);
     const int64_t shared_rows = ceil_div(p.rows, ceil_div(wanted, p.batches));
     // Each slab reads all of the right matrix, and of a transposed left one a piece of every line.
-    const bool reads_far =
-        right_bytes(p, cpu) > real(cpu.caches.l2) * 3 / 4 || p.left.depth_stride != 1;
+    // Many blocks of depth are worth bringing into L1 only for enough rows.
+    const bool reads_far = right_bytes(p, cpu) > real(cpu.caches.l2) * 3 / 4 ||
+                           p.left.depth_stride != 1 || p.words() > 4 * block_depth;
     const int64_t least_rows = std::min(reads_far ? limits.least_rows : 0,
                                         ceil_div(p.rows, ceil_div(2 * threads, p.batches)));
     const int64_t rows = std::max(std::min(cached_rows, shared_rows), least_rows);
-    slab_rows = item_rows = part_size(p.rows, round_up(rows, tile_rows), tile_rows);
+    // A few slabs must come out even among the threads.
+    const int64_t unit = threads / std::gcd(threads, p.batches);
+    int64_t slabs = ceil_div(p.rows, round_up(rows, tile_rows));
+    if (slabs > unit && slabs < 8 * unit) slabs -= slabs % unit;
+    slab_rows = item_rows = round_up(ceil_div(p.rows, slabs), tile_rows);
     items = std::min(wanted, p.batches * ceil_div(p.rows, slab_rows));
     return;
   }

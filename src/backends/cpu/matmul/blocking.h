@@ -26,7 +26,7 @@ struct MatmulBlocking {
     bool prefers_rows = true;
   };
 
-  static Limits usual_limits(const Cpu& cpu);
+  static Limits usual_limits(const MatmulProblem& p, const Cpu& cpu);
 
   MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Limits& limits);
 

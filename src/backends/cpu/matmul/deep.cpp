@@ -20,8 +20,13 @@ class DeepMatmul final : public CpuKernel {
     // The tiled kernel would have its threads pack the left operand for each other.
     const bool packs_left = p->left.slot.dtype != DType::f32 || p->left.depth_stride != 1;
     const bool is_small = packs_left && std::max(p->rows, p->columns) <= most_side / 2 &&
-                          p->words() >= block_depth * cpu.threads();
-    return p->words() >= (is_small ? 8 : 32) * most_side ? Fit::good : Fit::poor;
+                          p->words() >= most_side * cpu.threads();
+    return p->words() >= (!is_small                         ? 32
+                          : p->rights.front().is_packable() ? 8
+                                                            : 4) *
+                             most_side
+               ? Fit::good
+               : Fit::poor;
   }
 
   DeepMatmul(const Task& task, Cpu& cpu)
@@ -29,12 +34,14 @@ class DeepMatmul final : public CpuKernel {
         p_(MatmulProblem::from(task, cpu.routines).value()),
         right_(p_, p_.rights.front(), routines_),
         pitch_(round_up(p_.columns, routines_.tile_columns)),
-        blocks_(ceil_div(p_.words(), block_depth)),
+        block_depth_(
+            choose(task, "block_depth", p_.columns <= 128 ? 128 : 256, {64, 128, 256, 512})),
+        blocks_(ceil_div(p_.words(), block_depth_)),
         parts_(cpu.items_for(static_cast<double>((p_.rows + 16) * (pitch_ + 16)) *
                                  static_cast<double>(ceil_div(p_.words(), 2 * routines_.lanes)),
                              std::min(blocks_, 4 * cpu.threads()))),
-        strips_(thread_areas(round_up(p_.rows, routines_.tile_rows) * block_depth)),
-        panels_(thread_areas(pitch_ * block_depth)),
+        strips_(thread_areas(round_up(p_.rows, routines_.tile_rows) * block_depth_)),
+        panels_(thread_areas(pitch_ * block_depth_)),
         sums_(shared_areas(p_.rows * pitch_, parts_)) {}
 
   std::string describe() const override {
@@ -62,10 +69,8 @@ class DeepMatmul final : public CpuKernel {
   }
 
  private:
-  static constexpr int64_t block_depth = 256;
-
   Range depth_of(int64_t block) const {
-    return {block * block_depth, std::min((block + 1) * block_depth, p_.words())};
+    return {block * block_depth_, std::min((block + 1) * block_depth_, p_.words())};
   }
 
   void run_part(const Launch& launch, int64_t part, int thread) const {
@@ -74,7 +79,7 @@ class DeepMatmul final : public CpuKernel {
     const Range blocks = even_part(blocks_, parts_, part);
     const int64_t turn_depth = routines_.turn_depth(std::min(p_.rows, p_.columns) / 8);
     const int64_t turns =
-        ceil_div(p_.rows, rows) * (pitch_ / routines_.tile_columns) * (block_depth / turn_depth);
+        ceil_div(p_.rows, rows) * (pitch_ / routines_.tile_columns) * (block_depth_ / turn_depth);
     float* strips = strips_.at(launch, thread);
     float* panels = panels_.at(launch, thread);
     float* sums = sums_.at(launch, part);
@@ -106,7 +111,7 @@ class DeepMatmul final : public CpuKernel {
 
   MatmulProblem p_;
   RightPanels right_;
-  int64_t pitch_, blocks_, parts_;
+  int64_t pitch_, block_depth_, blocks_, parts_;
   Area strips_, panels_, sums_;
 };
 

@@ -111,7 +111,7 @@ class TiledMatmul final : public CpuKernel {
   };
 
   MatmulBlocking::Limits choose_limits(const Task& task) {
-    const MatmulBlocking::Limits usual = MatmulBlocking::usual_limits(cpu_);
+    const MatmulBlocking::Limits usual = MatmulBlocking::usual_limits(p_, cpu_);
     return {choose(task, "block_depth", usual.block_depth, {128, 192, 256, 384, 512, 768, 1024}),
             choose(task, "l2_sixteenths", usual.l2_sixteenths, {3, 4, 8, 11}),
             choose(task, "slab_rows", usual.slab_rows, {512, 1024, 4096}),
