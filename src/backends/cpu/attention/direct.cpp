@@ -33,7 +33,8 @@ class DirectAttention final : public CpuKernel {
     // Pairs halve the time of the products, which only count with more keys.
     if (p.can_pair(cpu.routines) && p.keys > cpu.routines.tile_columns) return Fit::poor;
     const bool keeps_keys = p.keys <= keys_in(p, cpu.caches.l2 / 2);
-    const bool is_good = rows <= most_slab_rows
+    // The tiled kernel takes one head at a time, so few queries leave its lanes empty.
+    const bool is_good = rows <= most_slab_rows || p.queries < 8 * cpu.routines.lanes
                              ? keeps_keys || has_enough_jobs || rows >= 32 * cpu.threads()
                              : keeps_keys && p.keys <= 320;
     return is_good ? Fit::good : Fit::poor;

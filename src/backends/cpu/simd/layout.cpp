@@ -96,6 +96,16 @@ void add_rows(const float* from, int64_t from_pitch, int64_t rows, int64_t colum
   });
 }
 
+/// Stores one run of `Width` lanes.
+template <int Width, int Part>
+KINGPOST_INLINE void store_part(Vector value, float* to) {
+  [&]<int... Lane>(std::integer_sequence<int, Lane...>) KINGPOST_LAMBDA {
+    const auto part = __builtin_shufflevector(value, value, (Part * Width + Lane)...);
+    std::memcpy(to, &part, sizeof part);
+  }
+  (std::make_integer_sequence<int, Width>());
+}
+
 /// read(r, c, count) gives a row's words. In the first `inner_rows`, a whole vector may be read
 /// from any of them.
 template <int Width, class Read>
@@ -107,7 +117,22 @@ KINGPOST_INLINE void deal_rows_by(Read read, int64_t inner_rows, int64_t rows, i
   for (int64_t first = 0; first < rows; first += together) {
     const int64_t last = first + together < rows ? first + together : rows;
     float* group = to;
-    for (int64_t c = 0; c < whole; c += Width, group += group_pitch) {
+    int64_t c = 0;
+    // Narrow groups take a line's worth at once. Rows a page apart would not stay in L1.
+    if constexpr (Width <= lanes && Width < 16) {
+      for (; c + 16 <= whole; c += 16, group += 16 / Width * group_pitch) {
+        for (int64_t r = first; r < last; ++r) {
+          unroll<16 / lanes>([&](auto v) KINGPOST_LAMBDA {
+            const Vector value = read(r, c + v * lanes, lanes);
+            unroll<lanes / Width>([&](auto part) KINGPOST_LAMBDA {
+              store_part<Width, part>(value,
+                                      group + (v * lanes / Width + part) * group_pitch + r * Width);
+            });
+          });
+        }
+      }
+    }
+    for (; c < whole; c += Width, group += group_pitch) {
       for (int64_t r = first; r < last; ++r) {
         for (int64_t j = 0; j < Width; j += lanes) {
           constexpr int64_t count = Width < lanes ? Width : lanes;
