@@ -44,6 +44,8 @@ class ThinMatmul final : public CpuKernel {
         twins_(std::ssize(p_.rights)),
         vector_pitch_(round_up(p_.depth, 16) + 16),
         band_(std::max<int64_t>(cpu.caches.l1 / 2 / 4 / few_ / 64, 1) * 64),
+        // Items start on a cache line of the big matrix, and have some work.
+        unit_(big(0).depth_stride == 1 && p_.depth >= 1024 ? 8 : 32),
         vectors_(thread_areas(checked_mul(twins_ * few_, vector_pitch_))),
         sums_(thread_areas(2 * twins_ * few_ * band_)),
         held_(cpu.threads()) {
@@ -52,7 +54,7 @@ class ThinMatmul final : public CpuKernel {
                           static_cast<double>(2 * routines_.lanes);
     // Across a matrix, each item's band should be wide, so there is one for each thread.
     const int64_t most = big(0).depth_stride == 1 ? 1 << 20 : std::max(cpu.threads(), p_.batches);
-    items_ = cpu.items_for(cycles, std::min(most, p_.batches * ceil_div(many_, unit)));
+    items_ = cpu.items_for(cycles, std::min(most, p_.batches * ceil_div(many_, unit_)));
   }
 
   std::string describe() const override {
@@ -62,26 +64,24 @@ class ThinMatmul final : public CpuKernel {
 
   void enqueue(const Launch& launch) override {
     std::ranges::fill(held_, Held{});
-    const int64_t units = ceil_div(many_, unit);
+    const int64_t units = ceil_div(many_, unit_);
     for_each(items_, [&](int64_t item, int thread) {
       const Range range = even_part(p_.batches * units, items_, item);
       for (int64_t position = range.begin; position < range.end;) {
         const int64_t matrix = position / units;
         const int64_t count =
-            std::min({range.end - position, units - position % units, band_ / unit});
-        const int64_t first = position % units * unit;
+            std::min({range.end - position, units - position % units, band_ / unit_});
+        const int64_t first = position % units * unit_;
         if (std::exchange(held_[thread].matrix, matrix) != matrix) {
           widen_vectors(launch, thread, matrix);
         }
-        run_band(launch, thread, matrix, {first, std::min(first + count * unit, many_)});
+        run_band(launch, thread, matrix, {first, std::min(first + count * unit_, many_)});
         position += count;
       }
     });
   }
 
  private:
-  /// Items start on a cache line of the big matrix.
-  static constexpr int64_t unit = 32;
   /// Rows of a matrix that are read side by side: as many streams as the prefetchers follow.
   static constexpr int64_t rows_together = 8;
 
@@ -184,7 +184,7 @@ class ThinMatmul final : public CpuKernel {
 
   MatmulProblem p_;
   bool swapped_;  ///< Whether the few vectors are the right operand's columns.
-  int64_t few_, many_, twins_, vector_pitch_, band_;
+  int64_t few_, many_, twins_, vector_pitch_, band_, unit_;
   Area vectors_, sums_;
   std::vector<Held> held_;
   int64_t items_ = 1;
