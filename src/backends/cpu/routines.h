@@ -92,6 +92,7 @@ struct IndirectProduct {
 
 /// A few f32 vectors against a matrix that is read once, in its own type.
 struct ThinProduct {
+  /// With more, tiles are usually faster. The routines take any number.
   static constexpr int64_t most_rows = 8;
 
   int64_t rows = 0;

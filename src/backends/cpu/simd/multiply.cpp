@@ -1,12 +1,9 @@
-// The micro-kernel. A tile of sums stays in registers for the whole depth; each step loads one row
-// of b and broadcasts one value of a for each row.
+// The micro-kernel: `Product`, a tile at a time.
 //
 // There is one copy of the step, and the ways to finish never meet again. Otherwise the compiler
 // moves all the sums between registers wherever paths join, which costs as much as ten steps.
-// AVX2's whole tile leaves no register spare, so each row of its step is one piece of assembly. It
-// can then be unrolled, which counts when another thread shares the core.
-#include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/parts.h"
+#include "backends/cpu/simd/tile.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
@@ -25,96 +22,30 @@ struct Strip {
   const float* row_bias;
 };
 
-template <int Rows, int Vectors>
-struct Tile {
-  static constexpr bool in_assembly = lanes == 8 && Rows == 4 && Vectors == 3;
-  static constexpr bool unrolls = lanes == 8 && Rows >= 4;
-
-  Vector sums[Rows][Vectors];
-
-  KINGPOST_INLINE void start(const float* row_bias) {
-    unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
-      sums[i / Vectors][i % Vectors] = splat(row_bias[i / Vectors]);
-    });
+template <Form Kind, int Rows, int Vectors>
+KINGPOST_INLINE void finish_tile(Tile<Rows, Vectors>& tile, const Product& p, const Strip& strip,
+                                 int64_t column) {
+  float* c = strip.c + column;
+  const int64_t left = p.columns - column;
+  const int64_t last = left >= Vectors * lanes ? lanes : left & (lanes - 1);
+  if constexpr (Kind == Form::listed) return tile.store_rows(p, c, c, lanes, as_it_is);
+  if (strip.earlier == nullptr) {
+    if (last == lanes) return tile.store_rows(p, c, c, lanes, as_it_is);
+    return tile.store_rows(p, c, c, last, as_it_is);
   }
-
-  /// a(r) points to the row's value. The vectors of b are `b_gap` apart.
-  template <bool Pairs, class Left>
-  KINGPOST_INLINE void step(Left a, const float* b, int64_t b_gap) {
-    if constexpr (in_assembly) return step_in_assembly(a, b);
-    // Whichever of the two is shorter is held in registers while the other goes by.
-    unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
-      constexpr int r = Vectors <= tile_vectors ? i / Vectors : i % Rows;
-      constexpr int v = Vectors <= tile_vectors ? i % Vectors : i / Rows;
-      if constexpr (Pairs) {
-        add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(*a(r))),
-                          load(b + v * b_gap));
-      } else {
-        add_product(sums[r][v], splat(*a(r)), load(b + v * b_gap));
-      }
-    });
+  const float* earlier = strip.earlier + column;
+  if (p.column_scale == nullptr) {
+    return tile.store_rows(p, c, earlier, last,
+                           [](Vector sum, const float* row, int64_t j)
+                               KINGPOST_LAMBDA { return sum + load(row + j); });
   }
-
-  template <class Left>
-  KINGPOST_INLINE void step_in_assembly([[maybe_unused]] Left a, [[maybe_unused]] const float* b) {
-#if defined(__AVX2__)
-    const Vector b0 = load(b);
-    const Vector b1 = load(b + lanes);
-    const Vector b2 = load(b + 2 * lanes);
-#pragma GCC unroll 4
-    for (int r = 0; r < Rows; ++r) {
-      asm volatile(
-          "vbroadcastss %3, %%ymm15\n"
-          "vfmadd231ps %4, %%ymm15, %0\n"
-          "vfmadd231ps %5, %%ymm15, %1\n"
-          "vfmadd231ps %6, %%ymm15, %2"
-          : "+x"(sums[r][0]), "+x"(sums[r][1]), "+x"(sums[r][2])
-          : "m"(*a(r)), "x"(b0), "x"(b1), "x"(b2)
-          : "xmm15");
-    }
-#endif
-  }
-
-  /// Stores finish(sum, the row of earlier sums, column), with `last` lanes in the last vector.
-  template <class Finish>
-  KINGPOST_INLINE void store_rows(const Product& p, float* c, const float* earlier, int64_t last,
-                                  Finish finish) {
-    int64_t pitch = p.c_pitch;
-    int64_t earlier_pitch = p.earlier_pitch;
-    disguise(pitch);  // Or the address of every row would be kept through the loop.
-    disguise(earlier_pitch);
-    unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
-      constexpr int r = i / Vectors;
-      constexpr int v = i % Vectors;
-      store(finish(sums[r][v], earlier + r * earlier_pitch, v * lanes), c + r * pitch + v * lanes,
-            v + 1 < Vectors ? lanes : last);
-    });
-  }
-
-  template <Form Kind>
-  KINGPOST_INLINE void finish(const Product& p, const Strip& strip, int64_t column) {
-    float* c = strip.c + column;
-    const int64_t left = p.columns - column;
-    const int64_t last = left >= Vectors * lanes ? lanes : left & (lanes - 1);
-    if constexpr (Kind == Form::listed) return store_rows(p, c, c, lanes, as_it_is);
-    if (strip.earlier == nullptr) {
-      if (last == lanes) return store_rows(p, c, c, lanes, as_it_is);
-      return store_rows(p, c, c, last, as_it_is);
-    }
-    const float* earlier = strip.earlier + column;
-    if (p.column_scale == nullptr) {
-      return store_rows(p, c, earlier, last,
-                        [](Vector sum, const float* row, int64_t j)
-                            KINGPOST_LAMBDA { return sum + load(row + j); });
-    }
-    Vector scales[Vectors];
-    unroll<Vectors>([&](auto v)
-                        KINGPOST_LAMBDA { scales[v] = load(p.column_scale + column + v * lanes); });
-    store_rows(p, c, earlier, last, [&](Vector sum, const float* row, int64_t j) KINGPOST_LAMBDA {
-      return sum + load(row + j) * scales[j / lanes];
-    });
-  }
-};
+  Vector scales[Vectors];
+  unroll<Vectors>([&](auto v)
+                      KINGPOST_LAMBDA { scales[v] = load(p.column_scale + column + v * lanes); });
+  tile.store_rows(p, c, earlier, last,
+                  [&](Vector sum, const float* row, int64_t j)
+                      KINGPOST_LAMBDA { return sum + load(row + j) * scales[j / lanes]; });
+}
 
 /// In panels, `b` is the tile's first vector, and a tile of two vectors may straddle two panels.
 template <int Rows, int Vectors, Form Kind>
@@ -171,7 +102,7 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
       step(0);
     } while (a != end);
   }
-  tile.template finish<Kind>(p, strip, column);
+  finish_tile<Kind>(tile, p, strip, column);
 }
 
 /// Only with a list of offsets can it start from another column.
@@ -311,67 +242,8 @@ void multiply(const Product& p) {
   }
 }
 
-template <int Rows, int Vectors>
-KINGPOST_INLINE void multiply_indirect_tile(const IndirectProduct& p,
-                                            const IndirectProduct::Row* rows) {
-  Tile<Rows, Vectors> tile;
-  const float* a[Rows];
-  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
-    a[r] = p.a + rows[r].a;
-    const float* start = p.bias != nullptr ? p.bias : p.c + rows[r].c;
-    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { tile.sums[r][v] = load(start + v * lanes); });
-  });
-  for (const auto *piece = p.pieces, *last = piece + p.piece_count; piece != last; ++piece) {
-    const float* b = p.b + piece->b;
-    int64_t k = piece->a;
-    const int64_t end = k + p.depth;
-    const auto step = [&](int index) KINGPOST_LAMBDA {
-      tile.template step<false>([&](int r) KINGPOST_LAMBDA { return a[r] + k + index; },
-                                b + index * tile_columns, lanes);
-    };
-    if constexpr (Tile<Rows, Vectors>::unrolls) {
-      for (; k + 4 <= end; k += 4, b += 4 * tile_columns) unroll<4>(step);
-    }
-    for (; k != end; ++k, b += tile_columns) step(0);
-  }
-  disguise(rows);  // Or the address of every row of c would be kept through the loop.
-  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
-    float* c = p.c + rows[r].c;
-    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { store(tile.sums[r][v], c + v * lanes); });
-  });
-}
-
-template <int Rows, int Vectors>
-__attribute__((noinline)) void multiply_indirect_tiles(const IndirectProduct& p, Range rows) {
-  for (int64_t row = rows.begin; row < rows.end; row += Rows) {
-    multiply_indirect_tile<Rows, Vectors>(p, p.rows + row);
-  }
-}
-
-template <int Vectors>
-KINGPOST_INLINE void multiply_indirect_rows(const IndirectProduct& p) {
-  // Four rows of fewer vectors are few sums for their loads.
-  constexpr int most_rows = tile_rows == 4 && Vectors < tile_vectors ? 6 : tile_rows;
-  // The rows are shared evenly, since a very short tile waits for its sums.
-  const int64_t tiles = ceil_div(p.row_count, most_rows);
-  const int64_t height = ceil_div(p.row_count, tiles);
-  const int64_t tall_rows = (p.row_count - tiles * (height - 1)) * height;
-  with_constant<most_rows>(height, [&](auto rows) {
-    multiply_indirect_tiles<rows, Vectors>(p, {0, tall_rows});
-    if constexpr (rows > 1) multiply_indirect_tiles<rows - 1, Vectors>(p, {tall_rows, p.row_count});
-  });
-}
-
-void multiply_indirect(const IndirectProduct& p) {
-  with_constant<tile_vectors>(ceil_div(p.columns, lanes),
-                              [&](auto vectors) { multiply_indirect_rows<vectors>(p); });
-}
-
 }  // namespace
 
-void add_multiply(Routines& routines) {
-  routines.multiply = multiply;
-  routines.multiply_indirect = multiply_indirect;
-}
+void add_multiply(Routines& routines) { routines.multiply = multiply; }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

@@ -6,6 +6,7 @@
 namespace kingpost::cpu::KINGPOST_ISA {
 
 void add_folded(Routines& routines);
+void add_indirect(Routines& routines);
 void add_layout(Routines& routines);
 void add_limits(Routines& routines);
 void add_map(Routines& routines);

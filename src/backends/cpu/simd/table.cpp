@@ -10,6 +10,7 @@ Routines make_routines() {
   routines.tile_columns = tile_columns;
   routines.easy_turn_depth = lanes == 16 ? 4 : 16;
   add_folded(routines);
+  add_indirect(routines);
   add_layout(routines);
   add_limits(routines);
   add_map(routines);
