@@ -21,12 +21,8 @@ class DeepMatmul final : public CpuKernel {
     const bool packs_left = p->left.slot.dtype != DType::f32 || p->left.depth_stride != 1;
     const bool is_small = packs_left && std::max(p->rows, p->columns) <= most_side / 2 &&
                           p->words() >= most_side * cpu.threads();
-    return p->words() >= (!is_small                         ? 32
-                          : p->rights.front().is_packable() ? 8
-                                                            : 4) *
-                             most_side
-               ? Fit::good
-               : Fit::poor;
+    const int64_t small_depth = p->rights.front().is_packable() ? 2048 : 1024;
+    return p->words() >= (is_small ? small_depth : 8192) ? Fit::good : Fit::poor;
   }
 
   DeepMatmul(const Task& task, Cpu& cpu)

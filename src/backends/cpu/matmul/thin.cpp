@@ -20,10 +20,8 @@ class ThinMatmul final : public CpuKernel {
     // A few more dot products still take less time than transposing a matrix into panels.
     const bool spares_packing = p->left.depth_stride == 1 && p->rights.front().depth_stride == 1 &&
                                 !p->rights.front().is_packable() && !big.mxfp4 && !p->has_pairs;
-    if (few > ThinProduct::most_rows * (spares_packing ? 3 : 2) / 2 ||
-        (has_few_columns(*p) && p->computes_left())) {
-      return Fit::none;
-    }
+    const int64_t most = spares_packing ? 12 : ThinProduct::most_rows;
+    if (few > most || (has_few_columns(*p) && p->computes_left())) return Fit::none;
     // Short dot products spend their time adding up lanes.
     const bool is_short = big.depth_stride == 1 && p->depth < 4 * cpu.routines.lanes * (few - 1);
     // A constant's panels are read in order, and by whole tiles. But 16-bit ones are widened first.
