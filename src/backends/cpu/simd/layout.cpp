@@ -119,7 +119,7 @@ KINGPOST_INLINE void deal_rows_by(Read read, int64_t inner_rows, int64_t rows, i
     float* group = to;
     int64_t c = 0;
     // Narrow groups take a line's worth at once. Rows a page apart would not stay in L1.
-    if constexpr (Width <= lanes && Width < 16) {
+    if constexpr (Width < 16 && lanes % Width == 0) {
       for (; c + 16 <= whole; c += 16, group += 16 / Width * group_pitch) {
         for (int64_t r = first; r < last; ++r) {
           unroll<16 / lanes>([&](auto v) KINGPOST_LAMBDA {
