@@ -60,9 +60,10 @@ TEST(MatmulDraws, ADozenRowsOrColumns) {
     const int64_t depth = draws.extent(600);
     const DType dtype = draws.dtype();
     const Value few = trial.input({dtype, {draws.between(8, 13), depth}});
-    const Value many = trial.input({dtype, {draws.extent(400), depth}});
-    trial.output(draws.one_in(2) ? matmul(few, many, {.transpose_b = true})
-                                 : matmul(many, few, {.transpose_b = true}));
+    const bool transposed = !draws.one_in(3);
+    const Value many = trial.input({dtype, with_matrix({}, depth, draws.extent(400), transposed)});
+    trial.output(draws.one_in(2) ? matmul(few, many, {.transpose_b = transposed})
+                                 : matmul(many, few, {!transposed, true}));
   });
 }
 

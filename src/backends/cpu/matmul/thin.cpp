@@ -17,8 +17,9 @@ class ThinMatmul final : public CpuKernel {
     if (!p || p->after) return Fit::none;
     const int64_t few = has_few_columns(*p) ? p->columns : p->rows;
     const Factor& big = has_few_columns(*p) ? p->left : p->rights.front();
-    // A few more dot products still take less time than transposing a matrix into panels.
-    const bool spares_packing = p->left.depth_stride == 1 && p->rights.front().depth_stride == 1 &&
+    // A few more vectors still take less time than putting the right matrix into panels.
+    const bool are_dots = p->left.depth_stride == 1 && p->rights.front().depth_stride == 1;
+    const bool spares_packing = (are_dots || !has_few_columns(*p)) &&
                                 !p->rights.front().is_packable() && !big.mxfp4 && !p->has_pairs;
     const int64_t most = spares_packing ? 12 : ThinProduct::most_rows;
     if (few > most || (has_few_columns(*p) && p->computes_left())) return Fit::none;

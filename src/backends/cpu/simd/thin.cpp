@@ -49,13 +49,16 @@ KINGPOST_INLINE void sum_block(const ThinProduct& p, int64_t row, int64_t column
   const float* x = p.x + row * p.x_pitch;
   float* c = p.c + row * p.c_pitch + column;
   In w = In{p.w.data, Type} + column;
-  // Along long rows, the hardware's prefetcher keeps ahead of all but the widest vectors.
-  const bool prefetches = lanes == 16 || p.w_pitch * element_size(Type) <= 2 * thin_prefetch_bytes;
+  // Along long rows the hardware's prefetcher keeps ahead of all but the widest vectors. But it
+  // rests during a later pass, which therefore fetches the rows that come next.
+  const int64_t pitch = p.w_pitch * element_size(Type);
+  const bool prefetches = p.rows > pass_rows || lanes == 16 || pitch <= 2 * thin_prefetch_bytes;
+  const int64_t ahead = row == 0 ? thin_prefetch_bytes : p.depth * pitch;
   Vector sums[Rows][Vectors] = {};
   for (int64_t k = 0; k < p.depth; ++k, w = w + p.w_pitch) {
     unroll<Vectors>([&](auto v) KINGPOST_LAMBDA {
       constexpr int64_t offset = v * lanes * element_size(Type);
-      if (offset % 64 == 0 && prefetches) prefetch(w.data, offset + thin_prefetch_bytes);
+      if (offset % 64 == 0 && prefetches) prefetch(w.data, offset + ahead);
       const Vector values = load(w, v * lanes, count);
       unroll<Rows>([&](auto r) KINGPOST_LAMBDA { sums[r][v] += x[r * p.x_pitch + k] * values; });
     });
