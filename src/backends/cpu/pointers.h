@@ -31,6 +31,15 @@ struct Out {
     return {static_cast<char*>(data) + elements * element_size(dtype), dtype, stream};
   }
   In in() const { return {data, dtype}; }
+
+  /// The same, for runs of this many elements that are written one at a time. A cache line that is
+  /// only partly streamed takes many times as long, so short runs stream only if they are whole
+  /// lines.
+  Out in_runs_of(int64_t elements) const {
+    const auto bytes = static_cast<std::uintptr_t>(elements * element_size(dtype));
+    const bool are_lines = (reinterpret_cast<std::uintptr_t>(data) | bytes) % 64 == 0;
+    return {data, dtype, stream && (are_lines || bytes >= 8192)};
+  }
 };
 
 /// Rows of bytes, `pitch` apart.

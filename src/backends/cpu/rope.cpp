@@ -65,7 +65,8 @@ class Rope final : public CpuKernel {
     Rotation rotation;
     rotation.pairs = count;
     rotation.p = x_.in(launch) + first;
-    rotation.new_p = Out{pointer(launch.outputs[0]), x_.dtype, stream_} + first;
+    const Out out{pointer(launch.outputs[0]), x_.dtype, stream_};
+    rotation.new_p = out.in_runs_of(inner_ == 1 ? 2 * half_ : inner_) + first;
     if (!neighbours_ || inner_ != 1) {
       rotation.q = rotation.p + distance;
       rotation.new_q = rotation.new_p + distance;

@@ -27,8 +27,7 @@ class ConvScale final : public CpuKernel {
   std::string describe() const override { return stream_ ? "one streaming pass" : "one pass"; }
 
   void enqueue(const Launch& launch) override {
-    Out y = p_.y(launch);
-    y.stream = stream_;
+    const Out y = Out{p_.y(launch).data, p_.x.dtype, stream_}.in_runs_of(p_.out_pixels);
     for_each(items_, [&](int64_t item, int) {
       const Range range = even_part(total_, items_, item, cache_line);
       for (int64_t position = range.begin; position < range.end;) {

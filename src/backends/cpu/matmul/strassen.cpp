@@ -223,7 +223,8 @@ class StrassenMatmul final : public CpuKernel {
 
   void finish_row(const Launch& launch, int thread, int64_t matrix, int64_t row) const {
     const int64_t position = (matrix * p_.rows + row) * p_.columns;
-    const Out out = Out{pointer(launch.outputs[0]), p_.dtype, stream_} + position;
+    const Out out =
+        Out{pointer(launch.outputs[0]), p_.dtype, stream_}.in_runs_of(half_columns_) + position;
     float* spare = rows_.at(launch, thread);
     const Out result = p_.after ? Out{spare} : out;
     if (p_.epilogue->empty()) {

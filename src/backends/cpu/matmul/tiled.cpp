@@ -404,7 +404,8 @@ class TiledMatmul final : public CpuKernel {
   }
 
   Out output(const Piece& piece, int64_t row) const {
-    return Out{pointer(piece.launch.outputs[0]), p_.dtype, stream_} + position(piece, row);
+    return Out{pointer(piece.launch.outputs[0]), p_.dtype, stream_}.in_runs_of(p_.columns) +
+           position(piece, row);
   }
 
   /// Where the epilogue's results go.

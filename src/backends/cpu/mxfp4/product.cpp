@@ -165,7 +165,8 @@ class FoldedMatmul final : public CpuKernel {
   Range span_at(int64_t index) const { return even_part(a_.blocks, blocking_.spans, index, 4); }
 
   Out output(const Launch& launch, int64_t row, int64_t column) const {
-    return Out{pointer(launch.outputs[0]), dtype_, stream_} + (row * b_.rows + column);
+    return Out{pointer(launch.outputs[0]), dtype_, stream_}.in_runs_of(b_.rows) +
+           (row * b_.rows + column);
   }
 
   void run_item(const Launch& launch, int64_t index, int thread) {

@@ -40,8 +40,8 @@ class Rows final : public CpuKernel {
   }
 
   void enqueue(const Launch& launch) override {
-    const Out out{pointer(launch.outputs[0]), dtype_, stream_};
     const int64_t width = function_.width();
+    const Out out = Out{pointer(launch.outputs[0]), dtype_, stream_}.in_runs_of(width);
     for_each(items_, [&](int64_t item, int thread) {
       float* row = row_.at(launch, thread);
       const Range rows = even_part(rows_, items_, item);
