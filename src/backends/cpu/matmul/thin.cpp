@@ -28,9 +28,10 @@ class ThinMatmul final : public CpuKernel {
     // A constant's panels are read in order, and by whole tiles. But 16-bit ones are widened first.
     const bool has_panels = !has_few_columns(*p) && big.is_packable();
     const bool is_across = big.depth_stride != 1;
-    const bool panels_win = big.slot.dtype != DType::f32 ? is_across && few > 4
-                            : is_across ? few > 1 || p->columns < 512 * cpu.threads()
-                                        : few >= 4;
+    const bool is_wide = p->columns >= 512 * cpu.threads();
+    const bool panels_win = big.slot.dtype != DType::f32 ? is_across && few > 6 && is_wide
+                            : is_across                  ? few > 1 || !is_wide
+                                                         : few > 2;
     return is_short || (has_panels && panels_win) ? Fit::poor : Fit::good;
   }
 
