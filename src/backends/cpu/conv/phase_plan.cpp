@@ -119,9 +119,7 @@ void PhasePlan::set_boxes(const ConvProblem& p, const Cpu& cpu, int64_t rows, in
       (real(p.axes[2].stride) * vectors * (sums > l1_floats / 2 ? 4 : 3) + real(box_rows) * 6 + 80);
   const double spill = std::max(staged + sums - l2_floats, 0.0);
   const double item = arithmetic + staging + storing + spill + 400;
-  // Large items leave the other threads idle for longer when one falls behind.
-  const double rounds = real(ceil_div(items, cpu.threads())) + (cpu.threads() > 1 ? 0.1 : 0);
-  cycles = item * rounds * real(cpu.threads());
+  cycles = shared_cycles(cpu, items, item);
 }
 
 void PhasePlan::choose_boxes(const ConvProblem& p, const Cpu& cpu, int64_t rank) {

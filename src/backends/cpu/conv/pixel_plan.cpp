@@ -76,8 +76,7 @@ double PixelPlan::estimate(const ConvProblem& p, const Cpu& cpu, int64_t pixel_p
   const double item = tiles * (contacts * (depth * step + 8 * real(chunks)) + 30 * real(chunks)) +
                       real(p.taps) * depth * vectors + pixels * vectors * 5 + 400;
   const int64_t items = p.groups * blocks * pixel_parts;
-  const double rounds = real(ceil_div(items, cpu.threads())) + (cpu.threads() > 1 ? 0.1 : 0);
-  return item * rounds * real(cpu.threads()) +
+  return shared_cycles(cpu, items, item) +
          real(p.batch * p.groups * p.in_pixels) * (depth + 8) * 0.5 + 2000;
 }
 

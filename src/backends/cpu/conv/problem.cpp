@@ -35,4 +35,10 @@ void ConvProblem::read_weights(const Routines& routines, const Launch* launch, i
   routines.convert({out + count, w.dtype}, {out}, count);
 }
 
+double shared_cycles(const Cpu& cpu, int64_t items, double item_cycles) {
+  // Large items leave the other threads idle for longer when one falls behind.
+  const double rounds = real(ceil_div(items, cpu.threads())) + (cpu.threads() > 1 ? 0.1 : 0);
+  return item_cycles * rounds * real(cpu.threads());
+}
+
 }  // namespace kingpost::cpu

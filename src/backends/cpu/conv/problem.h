@@ -33,4 +33,7 @@ struct ConvProblem : ConvGeometry {
                     Range outputs, float* out) const;
 };
 
+/// What equal items cost in all, with the time for which threads wait for the last of them.
+double shared_cycles(const Cpu& cpu, int64_t items, double item_cycles);
+
 }  // namespace kingpost::cpu

@@ -50,10 +50,9 @@ void ScatterPlan::set_sizes(const ConvProblem& p, const Cpu& cpu, int64_t channe
   const double item = parts + vectors * (pixels * (depth / 2 + scattering) + depth * 2) +
                       sums / real(routines.lanes) * (held > 0.5 ? 24 : 12) / lane_use + 400;
   const int64_t items = p.groups * blocks * runs;
-  const double rounds = real(ceil_div(items, cpu.threads())) + (cpu.threads() > 1 ? 0.1 : 0);
   // Images that do not end on a strip are joined and packed a channel at a time.
   const bool joins = run_images > 1 && p.in_pixels % routines.tile_rows != 0;
-  cycles = item * rounds * real(cpu.threads()) + (joins ? 150 * depth * real(runs * p.groups) : 0) +
+  cycles = shared_cycles(cpu, items, item) + (joins ? 150 * depth * real(runs * p.groups) : 0) +
            pixels * real(runs * p.groups) * (depth + 8) * (held > 1 ? 1 : 0.5);
 }
 
