@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/arguments.h"
@@ -156,11 +155,6 @@ ConvTransposeOp::ConvTransposeOp(InputTypes inputs, const Attributes& attributes
   check_conv_kernel(slice(w, 2, w.rank()), attributes);
   Dims y{x[0], checked_mul(w[1], group)};
   if (this->inputs()[2]) require_shape("bias", input(2).shape, {y[1]});
-  for (std::size_t i = 1; i < 3; ++i) {
-    if (!this->inputs()[i] || input(i).dtype == input(0).dtype) continue;
-    reject("{} is {} but x is {}", i == 1 ? "w" : "bias", dtype_name(input(i).dtype),
-           dtype_name(input(0).dtype));
-  }
 
   const int spatial = x.rank() - 2;
   ConvSettings settings = conv_settings(attributes, spatial, y);

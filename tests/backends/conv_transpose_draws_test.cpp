@@ -54,10 +54,11 @@ void draw_conv(Trial& trial, Draws& draws, const ConvFamily& family) {
   draw_conv_padding(options, full, draws);
   const DType dtype = draws.dtype();
   const Value input = trial.input({dtype, x}, {}, draws.one_in(20));
-  const Value weights = trial.input({dtype, w}, normal(0.2), !draws.one_in(3));
-  const Value bias = draws.one_in(2)
-                         ? trial.input({dtype, {w[1] * options.group}}, {}, !draws.one_in(3))
-                         : Value{};
+  const Value weights = trial.input({draws.dtype_like(dtype), w}, normal(0.2), !draws.one_in(3));
+  const Value bias =
+      draws.one_in(2)
+          ? trial.input({draws.dtype_like(dtype), {w[1] * options.group}}, {}, !draws.one_in(3))
+          : Value{};
   trial.output(conv_transpose(input, weights, bias, options));
 }
 

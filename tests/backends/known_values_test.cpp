@@ -63,6 +63,16 @@ TEST(KnownConvTranspose, EachGroupHasItsOwnBias) {
   expect_elements(trial, {6, 7, 16, 26, 307, 407, 3008, 4008});
 }
 
+TEST(KnownConvTranspose, TakesAnyMixOfTypes) {
+  for (int mix = 0; mix < 27; ++mix) {
+    Trial trial;
+    const Value x = trial.literal({known_dtypes.at(mix % 3), {1, 1, 2}}, {1, 2});
+    const Value w = trial.literal({known_dtypes.at(mix / 3 % 3), {1, 1, 2}}, {3, 4}, mix % 2 == 0);
+    trial.output(conv_transpose(x, w, trial.literal({known_dtypes.at(mix / 9), {1}}, {5})));
+    expect_elements(trial, {8, 15, 13});
+  }
+}
+
 TEST(KnownConvTranspose, NoInputChannelsLeaveTheBias) {
   Trial trial;
   const Value x = trial.input({DType::f32, {1, 0, 2}});

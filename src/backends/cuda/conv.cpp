@@ -87,7 +87,9 @@ class ConvKernel : public GpuKernel {
       p.out_pixels *= g.axes[index].out;
       taps_ *= g.axes[index].taps;
     }
-    p.x = p.w = p.bias = p.out = line_of(task, x_);
+    p.x = p.out = line_of(task, x_);
+    p.w = line_of(task, w_);
+    p.bias = line_of(task, bias_);
     p.w_strides = {g.in_channels * g.out_channels * taps_, 1, g.out_channels * taps_, taps_};
     p.batch = g.batch;
     p.groups = g.groups;
@@ -134,6 +136,9 @@ class PhaseConvKernel final : public ConvKernel {
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
     const ConvGeometry* g = conv_of(task);
     if (g == nullptr) return Fit::none;
+    // The weights are packed in the type of x, which must hold them.
+    const DType dtype = task.input(0).type.dtype;
+    if (dtype != DType::f32 && dtype != task.input(1).type.dtype) return Fit::none;
     // With fewer channels, a tile would be nearly all padding.
     return fit_if(has_short_axes(*g), std::min(g->in_channels, g->out_channels) > 2);
   }
@@ -153,12 +158,13 @@ class PhaseConvKernel final : public ConvKernel {
     const Dims strides = dense_strides(padded);
     const ConvParams::WeightStrides& plain = p.w_strides;
     packer_ =
-        plan_move(gpu, {{p.groups, taps_, p.in_channels, p.out_channels}, 3}, dtype,
+        plan_move(gpu, {{p.groups, taps_, p.in_channels, p.out_channels}, 3}, p.w.dtype,
                   {plain.group, plain.tap, plain.in_channel, plain.out_channel}, dtype, strides);
+    p.w.dtype = dtype;
     p.w_strides = {strides[0], strides[1], strides[2], 1};
     weight_bytes_ = byte_size({dtype, padded});
-    layout_ =
-        fmt::format("phases {} by {} in {}", p.in_channels, p.out_channels, to_string(padded));
+    layout_ = fmt::format("phases {} by {} in {}", p.in_channels, p.out_channels,
+                          to_string(TensorType{dtype, padded}));
     if (is_packable(task, w_)) {
       constant_ = task.input(1).constant;
     } else {
@@ -256,7 +262,7 @@ class ScaleConvKernel final : public GpuKernel {
     const auto input_of = [&](const Expression::Term& leaf) {
       const Dims strides =
           leaf.a == 0 ? Dims{g.groups * pixels, pixels, 0, 1} : Dims{0, g.out_channels, 1, 0};
-      return FormulaInput{input_place(task, leaf.a), type.dtype, strides};
+      return FormulaInput{input_place(task, leaf.a), task.input(leaf.a).type.dtype, strides};
     };
     pass_.emplace(gpu, FormulaPlan(expression, input_of), type, Place::output());
   }

@@ -70,7 +70,7 @@ __device__ __forceinline__ float direct_sum(const ConvParams& p, const Pixel& pi
     const Contact contact = cursor.contact(p, pixel);
     if (contact.input < 0) continue;
     const Line inputs{shifted(p.x, x + contact.input).data, p.x.dtype, p.in_pixels};
-    const Line weights{shifted(p.w, w + contact.tap * p.w_strides.tap).data, p.x.dtype,
+    const Line weights{shifted(p.w, w + contact.tap * p.w_strides.tap).data, p.w.dtype,
                        p.w_strides.in_channel};
 #pragma unroll 4
     for (int64_t c = 0; c < p.in_channels; ++c) {
