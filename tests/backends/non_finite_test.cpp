@@ -140,6 +140,15 @@ TEST(NonFinite, GatedActivationsKeepNanAndPositiveInfinity) {
   expect_elements(trial, {quiet_nan, positive_infinity, 0});
 }
 
+TEST(NonFinite, AdamwKeepsAnInfiniteParameter) {
+  Trial trial;
+  const TensorType type{DType::f32, {2}};
+  const Value theta = trial.literal(type, {positive_infinity, -positive_infinity});
+  const Value ones = trial.literal(type, {1, 1});
+  trial.output(adamw(theta, ones, ones, ones).theta);
+  expect_elements(trial, {positive_infinity, -positive_infinity});
+}
+
 TEST(NonFinite, Rope) {
   expect_right_on_draws(15, [](Trial& trial, Draws& draws) {
     Spoiler input(trial, draws, draws.between(0, 2));

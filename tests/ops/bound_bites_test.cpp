@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ops/naive.h"
+#include "support/kernels.h"
 
 namespace kingpost::testing {
 namespace {
@@ -142,6 +143,20 @@ TEST(BoundBites, OnSoftmaxAndNorms) {
     };
     expect_tampering_rejected(trial, run(in), 4096);
     EXPECT_FALSE(trial.check({run(mapped(in, to_tf32))}).passed);
+  }
+}
+
+TEST(BoundBites, OnTheDriftOfAVeryLongRow) {
+  constexpr int64_t length = 1 << 20;
+  for (const bool centred : {false, true}) {
+    Trial trial;
+    const Value x = trial.input({DType::f32, {length}});
+    trial.output(centred ? layer_norm(x) : rms_norm(x));
+    const Floats in = trial.elements(x);
+    EXPECT_FALSE(trial.check({naive_norm(in, length, centred)}).passed);
+    const Floats right = run_trial(tested_context(), trial).at(0);
+    EXPECT_TRUE(trial.check({right}).passed);
+    EXPECT_FALSE(trial.check({mapped(right, [](float y) { return y * 1.0001F; })}).passed);
   }
 }
 

@@ -244,6 +244,16 @@ void expect_right(const Trial& trial, const std::vector<Context>& contexts,
   TrialRunner(trial).expect_right(*trial.expectation(), contexts, options);
 }
 
+void expect_within(const Trial& trial, double limit) {
+  std::vector<Context> contexts = tested_contexts();
+  if (tested_backend() == "cpu") {
+    std::erase_if(contexts, [](const Context& context) { return context.threads() != 2; });
+  }
+  TrialRunner(trial).expect_right(*trial.expectation({.relative_l2 = limit}), contexts, {});
+}
+
+bool tests_in_software() { return Access::backend(tested_contexts().front())->info().software; }
+
 void expect_elements(const Trial& trial, const Floats& wanted, float tolerance) {
   const std::vector<Context> contexts = tested_contexts();
   expect_right(trial, contexts);
@@ -265,8 +275,8 @@ void expect_right_on_draws(int count, void (*build)(Trial&, Draws&)) {
 #if defined(__SANITIZE_ADDRESS__)
   count = (count + 2) / 3;  // Each takes over ten times as long.
 #endif
-  const bool software = Access::backend(contexts.front())->info().software;
-  const int percent = std::stoi(setting_or("KINGPOST_TEST_PERCENT", software ? "20" : "100"));
+  const int percent =
+      std::stoi(setting_or("KINGPOST_TEST_PERCENT", tests_in_software() ? "20" : "100"));
   count = static_cast<int>(ceil_div(count * percent * (extensive() ? 20 : 1), 100));
   // Far more threads than cores, and than most of the trials have work for.
   const bool crowds = tested_backend() == "cpu";

@@ -29,6 +29,13 @@ std::vector<Floats> run_trial(const Context& context, const Trial& trial,
 void expect_right(const Trial& trial, const std::vector<Context>& contexts = tested_contexts(),
                   const CompileOptions& options = {});
 
+/// The same for each instruction set, however large the trial. The norm of each output's error must
+/// also be below `limit` times that of its true value.
+void expect_within(const Trial& trial, double limit);
+
+/// Whether the processor stands in for a GPU, which is slow.
+bool tests_in_software();
+
 /// The first output is `wanted` on every context, within `tolerance`. NaN matches NaN.
 void expect_elements(const Trial& trial, const Floats& wanted, float tolerance = 0);
 

@@ -9,7 +9,8 @@ add_test(NAME webgpu COMMAND webgpu_test --gtest_brief=1)
 set(quick ConvTransposeDraws.TwoDimensions ConvTransposeDraws.Depthwise KnownConvTranspose.Dilation
   KnownNumerics.*Norm* KnownNumerics.Activations* QuantizeMxfp4.* DequantizeMxfp4.* MatmulMxfp4.*
   MatmulDraws.Batched AttentionDraws.Short ElementwiseDraws.* RowDraws.*
-  NonFinite.ConvTransposeWeights NonFinite.Operators* NonFinite.Gated*)
+  NonFinite.ConvTransposeWeights NonFinite.Operators* NonFinite.Gated* NonFinite.Adamw*
+  LongSums.* Extremes.Norms* Extremes.Mxfp4* Extremes.Adamw*)
 list(JOIN quick : quick)
 add_test(NAME webgpu_kernels COMMAND backends_test --gtest_brief=1 --gtest_filter=${quick})
 add_test(NAME webgpu_graphs COMMAND graph_test --gtest_brief=1

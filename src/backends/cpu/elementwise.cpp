@@ -89,9 +89,9 @@ class Adamw final : public OnePass {
                 input_slot(task, 3)} {
     const AdamwOptions& o = task.main<AdamwOp>()->options();
     const auto step = static_cast<double>(o.step);
-    step_.decay = static_cast<float>(o.lr * o.weight_decay);
+    step_.decay = static_cast<float>(1 - o.lr * o.weight_decay);
     step_.rate = static_cast<float>(o.lr / (1 - std::pow(o.beta1, step)));
-    step_.v_correction = static_cast<float>(1 / (1 - std::pow(o.beta2, step)));
+    step_.root_scale = static_cast<float>(1 / std::sqrt(1 - std::pow(o.beta2, step)));
     step_.beta1 = static_cast<float>(o.beta1);
     step_.beta2 = static_cast<float>(o.beta2);
     step_.one_minus_beta1 = static_cast<float>(1 - o.beta1);

@@ -11,6 +11,9 @@ namespace kingpost::cpu {
 struct Mxfp4Rows {
   static constexpr int64_t block_elements = 32;
   static constexpr int64_t block_bytes = 16;
+  /// The largest elements are beyond f32, though their products need not be. So against floats they
+  /// are all divided by this, which is exact, and the sums are multiplied by it.
+  static constexpr float headroom = 4;
 
   const std::uint8_t* codes = nullptr;
   const std::uint8_t* scales = nullptr;

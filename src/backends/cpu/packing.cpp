@@ -65,6 +65,15 @@ void pack_groups(const Routines& routines, const Strided& matrix, int64_t outer,
   pack_words(routines, last, outer, 1, width, out + whole * width, group_pitch);
 }
 
+float least_in_groups(const Routines& routines, const float* groups, int64_t outer, int64_t depth,
+                      int64_t width, int64_t group_pitch) {
+  const int64_t whole = outer / width;
+  const float least = routines.least_of_pairs({groups, whole, 4 * width * depth, 4 * group_pitch});
+  if (outer % width == 0) return least;
+  return std::min(least, routines.least_of_pairs({groups + whole * group_pitch, depth,
+                                                  4 * (outer % width), 4 * width}));
+}
+
 std::shared_ptr<const Buffer> pack_constant(Cpu& cpu, const SourcePtr& source,
                                             const Strided& layout, int64_t outer, int64_t depth,
                                             int64_t width) {

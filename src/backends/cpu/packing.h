@@ -40,9 +40,20 @@ struct Strided {
 void pack_groups(const Routines& routines, const Strided& matrix, int64_t outer, int64_t depth,
                  int64_t width, float* out, int64_t group_pitch);
 
-/// The same layout for a whole constant, with groups `width * depth` apart, and in pairs or the
-/// constant's own type. It is read a piece at a time, and shared with other programs of the
-/// context. `layout` has its strides, and no data.
+/// The least size of an element that is not zero, in groups of pairs from `pack_groups`.
+float least_in_groups(const Routines& routines, const float* groups, int64_t outer, int64_t depth,
+                      int64_t width, int64_t group_pitch);
+
+/// The fastest way to multiply pairs with those least sizes that loses no element and no product.
+inline Pairs pairing_for(float least_a, float least_b) {
+  const bool all_normal =
+      std::min({least_a, least_b, least_a * least_b}) >= std::numeric_limits<float>::min();
+  return all_normal ? Pairs::native : Pairs::widened;
+}
+
+/// The layout of `pack_groups` for a whole constant, with groups `width * depth` apart, and in
+/// pairs or the constant's own type. It is read a piece at a time, and shared with other programs
+/// of the context. `layout` has its strides, and no data.
 std::shared_ptr<const Buffer> pack_constant(Cpu& cpu, const SourcePtr& source,
                                             const Strided& layout, int64_t outer, int64_t depth,
                                             int64_t width);

@@ -13,6 +13,13 @@ enum class Function : std::uint8_t;
 
 namespace kingpost::cpu {
 
+/// Whether each word of a product's operands is a pair of bf16, and how those are multiplied.
+enum class Pairs : std::uint8_t {
+  none,
+  native,   ///< By the processor's dot product, which takes subnormal numbers for zero.
+  widened,  ///< In f32, at half the speed.
+};
+
 /// The contract of the micro-kernel, which matmul, attention and ConvTranspose all feed:
 ///
 ///     c[r][j] = sum over k of a(r, k) * b(k, j) + earlier[r][j] * column_scale[j] + row_bias[r]
@@ -51,9 +58,9 @@ struct Product {
   const float* column_scale = nullptr;
   const float* row_bias = nullptr;  ///< Only with a list of offsets.
 
-  /// If set, each word of a and b is a pair of bf16 that are neighbours along the depth, and
-  /// `depth` counts pairs. Only for `Routines::has_pairs`, and only in panels.
-  bool pairs = false;
+  /// A pair is neighbours along the depth, and `depth` then counts pairs. Only for
+  /// `Routines::has_pairs`, and only in panels.
+  Pairs pairs = Pairs::none;
 
   /// Each tile gives these one turn for every `turn_depth` of depth. They count only if the first
   /// is set, and then the second must be too.
@@ -192,9 +199,9 @@ struct AdamwStep {
   In theta, gradient, m, v;
   Out new_theta, new_m, new_v;  ///< Each is optional.
   int64_t count = 0;
-  float decay = 0;  ///< lr * weight_decay.
-  float rate = 0;   ///< lr over the first moment's bias correction.
-  float v_correction = 0;
+  float decay = 0;       ///< 1 - lr * weight_decay.
+  float rate = 0;        ///< lr over the first moment's bias correction.
+  float root_scale = 0;  ///< 1 over the root of the second moment's.
   float beta1 = 0, one_minus_beta1 = 0, beta2 = 0, one_minus_beta2 = 0, eps = 0;
 };
 
@@ -256,6 +263,8 @@ struct Routines {
   void (*interleave)(const Interleaving&);
   void (*scatter)(const Scattering&);
   bool (*all_finite)(In values, int64_t count);
+  /// The least size of the bf16 elements that are not zero, or infinity. Rows are whole words.
+  float (*least_of_pairs)(const Region& pairs);
 
   void (*map)(Function function, float alpha, In a, In b, Out out, int64_t count);
   /// out = x * scale + shift.
@@ -282,7 +291,7 @@ struct Routines {
 
   void (*quantize_mxfp4)(In x, int64_t blocks, std::uint8_t* codes, std::uint8_t* scales);
   void (*dequantize_mxfp4)(const Mxfp4Rows& row, Out out);
-  /// Writes the rows as the columns of panels of b, in whole vectors.
+  /// Writes the rows as the columns of panels of b, in whole vectors, over their headroom.
   void (*expand_mxfp4_panels)(const Mxfp4Rows& b, float* out, int64_t panel_pitch);
   /// Puts x into the order in which `thin_mxfp4_dots` decodes a block.
   void (*order_as_decoded)(float* x, int64_t count);

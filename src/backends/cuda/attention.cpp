@@ -137,6 +137,11 @@ class TiledAttentionKernel final : public AttentionKernel {
                   {tiles, AttentionParams::threads, f32_attention_bytes(width_)});
     }
     spoilt_ = take_scratch(tiles * 4);
+    // A 16-bit result has room for longer sums, and its kernel less time to spare.
+    thin_.params.span_keys = on_tensor_cores_ ? 16384 : 1024;
+    if (p.keys > p.span_keys) {
+      settled_ = take_scratch(checked_mul(tiles, 8 * settled_doubles(width_)));
+    }
     plan_thin(gpu, tiles);
   }
 
@@ -148,6 +153,7 @@ class TiledAttentionKernel final : public AttentionKernel {
   void enqueue(const Launch& launch) override {
     bind(launch).spoilt = static_cast<int*>(spoilt_.in(launch));
     tiled_.params = thin_.params;
+    tiled_.params.settled = static_cast<double*>(settled_.in(launch));
     tiled_.launch();
     thin_.launch();
   }
@@ -155,7 +161,7 @@ class TiledAttentionKernel final : public AttentionKernel {
  private:
   int width_ = 0;
   bool on_tensor_cores_ = false;
-  Place spoilt_;
+  Place spoilt_, settled_;
   Launcher<AttentionParams> tiled_;
 };
 

@@ -62,7 +62,7 @@ void LtProduct::set(cublasLtMatmulDescAttributes_t attribute, Value value) {
 }
 
 LtProduct::LtProduct(const Lt& lt, const LtProblem& problem)
-    : lt_(lt), integer_(problem.dtype == DType::u8) {
+    : lt_(lt), integer_(problem.dtype == DType::u8), gain_(problem.gain) {
   if (std::max({problem.a.lines, problem.b.lines, problem.a.leading, problem.b.leading,
                 problem.depth, problem.batch}) > std::numeric_limits<std::int32_t>::max()) {
     return;
@@ -148,9 +148,10 @@ void LtProduct::enqueue(int algorithm, const void* a, const void* b, const void*
   const float one = 1;
   const std::int32_t integer_one = 1;
   const std::int32_t zero = 0;  // In either type.
-  const void* alpha = integer_ ? static_cast<const void*>(&integer_one) : &one;
+  const void* alpha = integer_ ? static_cast<const void*>(&integer_one) : &gain_;
+  const void* beta = integer_ ? static_cast<const void*>(&integer_one) : &one;
   lt_.check(lt_.api_.matmul(lt_.handle_.get(), operation_.get(), alpha, b, b_.get(), a, a_.get(),
-                            addend != nullptr ? alpha : &zero, addend != nullptr ? addend : out,
+                            addend != nullptr ? beta : &zero, addend != nullptr ? addend : out,
                             out_.get(), out, out_.get(), &algorithms_[algorithm].algo,
                             pointer(lt_.workspace_->address()), lt_.workspace_bytes_, lt_.stream_),
             "multiply");

@@ -24,8 +24,8 @@ class Lt {
   std::shared_ptr<cublasLtContext> handle_;
 };
 
-/// out[batch, a.lines, b.lines] = relu(a b^T + bias + addend), with dense `out` and `addend`, and a
-/// bias for each of b's lines. Every address is aligned to 256 bytes.
+/// out[batch, a.lines, b.lines] = relu(gain a b^T + bias + addend), with dense `out` and `addend`,
+/// and a bias for each of b's lines. Every address is aligned to 256 bytes.
 struct LtProblem {
   struct Factor {
     int64_t lines = 0;
@@ -45,6 +45,8 @@ struct LtProblem {
   int64_t batch = 1;
   bool bias = false;
   bool relu = false;
+  /// Not for int8.
+  float gain = 1;
 };
 
 class LtProduct {
@@ -68,6 +70,7 @@ class LtProduct {
 
   const Lt& lt_;
   bool integer_;
+  float gain_;
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
   Layout a_, b_, out_;
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms_;

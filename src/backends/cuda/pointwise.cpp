@@ -127,7 +127,7 @@ class AdamwKernel final : public GpuKernel {
     p.beta2 = static_cast<float>(o.beta2);
     p.rest2 = static_cast<float>(1 - o.beta2);
     p.rate = static_cast<float>(o.lr / correction(o.beta1));
-    p.v_scale = static_cast<float>(1 / correction(o.beta2));
+    p.root_scale = static_cast<float>(1 / std::sqrt(correction(o.beta2)));
     p.decay = static_cast<float>(1 - o.lr * o.weight_decay);
     p.eps = static_cast<float>(o.eps);
     step_.plan(gpu, adamw_entry(), grid_over(ceil_div(p.count, chunk_size)));

@@ -157,7 +157,7 @@ class AttentionReference {
       }
       top = largest_of(row, keys);
       const double total = exponentiate(row, keys, top);
-      sum_error = positive_sum_error(row, keys, total);
+      sum_error = positive_sum_error(row, keys, total, longest_softmax_run);
       for (int64_t j = 0; j < keys; ++j) row[j] *= 1 / total;
     });
 
@@ -194,7 +194,7 @@ class AttentionReference {
 
   void write_row(int64_t row, const double* total, const ProbabilityRow& p, const KeyHead& head,
                  EstimateBuffer& buffer) const {
-    const SumError error(p.visible);
+    const SumError error(std::min(p.visible, longest_softmax_run));
     const DotEstimator dot(g_.keys);
     buffer.make_room(g_.value_width);
     for (int64_t d = 0; d < g_.value_width; ++d) {

@@ -16,7 +16,8 @@ void softmax_line(double* values, double* sigmas, int64_t count) {
   double weighted = 0;
 #pragma omp simd reduction(+ : weighted)
   for (int64_t i = 0; i < count; ++i) weighted += values[i] * sigmas[i];
-  const double shared = weighted / total + positive_sum_error(values, count, total);
+  const double shared =
+      weighted / total + positive_sum_error(values, count, total, longest_softmax_run);
   for (int64_t i = 0; i < count; ++i) {
     values[i] *= 1 / total;
     const double sigma = values[i] * exp_growth(sigmas[i] + shared);
@@ -40,8 +41,9 @@ Estimate mean_of(const double* values, const double* sigmas, int64_t count) {
     inherited += sigmas[i] * sigmas[i];
   }
   const auto n = static_cast<double>(count);
+  const SumError error(std::min(count, longest_norm_run));
   // An error that all the elements share drops out when the mean is subtracted.
-  return rounded(total / n, (SumError(count).sigma(total, squares, 0) + std::sqrt(inherited)) / n);
+  return rounded(total / n, (error.sigma(total, squares, 0) + std::sqrt(inherited)) / n);
 }
 
 /// Replaces the row by (x - mean) / sqrt(variance + eps).
@@ -63,8 +65,8 @@ void normalise_line(double* values, double* sigmas, double* squares, int64_t cou
   const double scale = std::sqrt(inverse);
   // Errors in the elements change the variance to first order, and raise it to second order.
   const double raised = allowed_sigmas / 2 * (noise / n + mean.sigma * mean.sigma);
-  const double scale_error = positive_sum_error(squares, count, total) / 2 + 2 * f32_roundoff +
-                             inverse * (std::sqrt(cross) / n + raised);
+  const double scale_error = positive_sum_error(squares, count, total, longest_norm_run) / 2 +
+                             2 * f32_roundoff + inverse * (std::sqrt(cross) / n + raised);
   for (int64_t i = 0; i < count; ++i) {
     values[i] *= scale;
     sigmas[i] = scale * (sigmas[i] + mean.sigma) + std::abs(values[i]) * scale_error;

@@ -99,6 +99,8 @@ class DirectAttention final : public CpuKernel {
   static constexpr int64_t most_slab_rows = 96;
   /// It bounds the scores' memory.
   static constexpr int64_t most_keys = 8192;
+  /// The most values that are summed one after another, which bounds the error.
+  static constexpr int64_t run_keys = 320;
 
   /// Some of the queries that share a key head.
   struct Slab {
@@ -228,20 +230,24 @@ class DirectAttention final : public CpuKernel {
     float* sums = sums_.at(slab.launch, slab.thread);
     float* c = stores_directly ? static_cast<float*>(out.data) : sums;
     const int64_t c_pitch = stores_directly ? p_.value_width : sum_pitch_;
+    const float* weights = scores_.at(slab.launch, slab.thread) + keys.begin;
     // A hidden key's weight of zero would not hide an infinite or NaN value, so those go by rows.
     for_strips(slab, limits, keys, is_finite ? usual_step() : 1, [&](Range rows, int64_t count) {
-      routines_.multiply(
-          {.rows = rows.size(),
-           .columns = p_.value_width,
-           .depth = count,
-           .a = scores_.at(slab.launch, slab.thread) + rows.begin * score_pitch_ + keys.begin,
-           .a_pitch = score_pitch_,
-           .b = panels,
-           .b_panel = width * keys.size(),
-           .c = c + rows.begin * c_pitch,
-           .c_pitch = c_pitch,
-           .earlier = keys.begin == 0 ? nullptr : sums + rows.begin * sum_pitch_,
-           .earlier_pitch = sum_pitch_});
+      for (int64_t key = 0; key == 0 || key < count; key += run_keys) {
+        const bool is_last = key + run_keys >= count;
+        float* own_sums = sums + rows.begin * sum_pitch_;
+        routines_.multiply({.rows = rows.size(),
+                            .columns = p_.value_width,
+                            .depth = std::min(run_keys, count - key),
+                            .a = weights + rows.begin * score_pitch_ + key,
+                            .a_pitch = score_pitch_,
+                            .b = panels + key * width,
+                            .b_panel = width * keys.size(),
+                            .c = is_last ? c + rows.begin * c_pitch : own_sums,
+                            .c_pitch = is_last ? c_pitch : sum_pitch_,
+                            .earlier = keys.begin + key == 0 ? nullptr : own_sums,
+                            .earlier_pitch = sum_pitch_});
+      }
     });
     for (int64_t r = 0; finishes && !stores_directly && r < slab.rows.size(); ++r) {
       routines_.convert({sums + r * sum_pitch_}, out + r * p_.value_width, p_.value_width);

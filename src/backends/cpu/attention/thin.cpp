@@ -2,9 +2,11 @@
 // They are read where they lie, once for all the queries of the heads that share them. With too few
 // heads for the threads, the keys are split too, and the parts' softmaxes are joined at the end.
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "backends/cpu/attention/problem.h"
+#include "backends/cpu/attention/settled_sums.h"
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 
@@ -36,6 +38,8 @@ class ThinAttention final : public CpuKernel {
     parts_ = shared_area(jobs_ * splits_ * most_rows * row_pitch_);
     queries_ = thread_areas(most_rows * p_.width);
     scores_ = thread_areas(most_rows * block_keys);
+    if (p_.keys > span_keys)
+      settled_ = thread_areas(most_rows * SettledSums::words(p_.value_width));
   }
 
   std::string describe() const override {
@@ -57,6 +61,7 @@ class ThinAttention final : public CpuKernel {
  private:
   static constexpr int64_t most_rows = ThinProduct::most_rows;
   static constexpr int64_t block_keys = 128;
+  static constexpr int64_t span_keys = 8 * block_keys;
   static constexpr float hidden = -std::numeric_limits<float>::infinity();
 
   /// Up to `most_rows` queries that share a key head.
@@ -97,7 +102,19 @@ class ThinAttention final : public CpuKernel {
     const Strided k = p_.k.of(launch, job.sample, job.key_head);
     const Strided v = p_.v.of(launch, job.sample, job.key_head);
     const Range all = even_part(p_.key_limit(p_.queries - 1), splits_, part % splits_);
+    const auto each_row = [&](auto body) {
+      for (int64_t r = 0; r < job.rows.size(); ++r) {
+        float* row = part_row(launch, part, r);
+        float* memory = settled_.at(launch, thread) + r * SettledSums::words(p_.value_width);
+        body(SettledSums(memory, p_.value_width, 1), RunningSums{row, 1, total(row), maximum(row)});
+      }
+    };
+    const bool is_long = all.size() > span_keys;
+    if (is_long) each_row([](SettledSums settled, RunningSums) { settled.clear(); });
     for (int64_t first = all.begin; first < all.end; first += block_keys) {
+      if (first != all.begin && (first - all.begin) % span_keys == 0) {
+        each_row(std::mem_fn(&SettledSums::take));
+      }
       const Range keys{first, std::min(first + block_keys, all.end)};
       routines_.thin_dots({job.rows.size(), keys.size(), p_.width, queries, p_.width,
                            k.from(first, 0).data, k.outer_stride, scores, block_keys});
@@ -116,6 +133,7 @@ class ThinAttention final : public CpuKernel {
         add_values(product);
       }
     }
+    if (is_long) each_row(std::mem_fn(&SettledSums::finish));
   }
 
   /// Returns whether the row has a hidden key.
@@ -196,7 +214,7 @@ class ThinAttention final : public CpuKernel {
   int64_t rows_, bundles_, jobs_, row_pitch_;
   int64_t splits_ = 1;
   int64_t items_ = 1;
-  Area parts_, queries_, scores_;
+  Area parts_, queries_, scores_, settled_;
 };
 
 }  // namespace

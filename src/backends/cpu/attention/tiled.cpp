@@ -10,9 +10,11 @@
 // Where the processor has bf16 dot products, bf16 tensors stay so, and the weights are rounded to
 // it.
 #include <bit>
+#include <functional>
 #include <limits>
 
 #include "backends/cpu/attention/problem.h"
+#include "backends/cpu/attention/settled_sums.h"
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 
@@ -36,7 +38,7 @@ class TiledAttention final : public CpuKernel {
         key_blocks_(ceil_div(p_.keys, block_keys_)),
         block_floats_(block_keys_ * width_ +
                       words(block_keys_) * round_up(p_.value_width, routines_.tile_rows) + 16),
-        panel_floats_(panel_ * (width_ + p_.value_width + 2)),
+        panel_floats_(panel_ * (width_ + p_.value_width + 2) + 16),
         panels_(ceil_div(p_.queries, panel_)) {
     const int64_t heads = p_.batch * p_.heads;
     const double cycles = static_cast<double>(heads * panels_ * panel_) *
@@ -58,6 +60,10 @@ class TiledAttention final : public CpuKernel {
     blocks_ = shared_area(checked_mul(wave_, head_floats));
     state_ = thread_areas(ceil_div(panels_, parts_) * panel_floats_);
     scores_ = thread_areas((block_keys_ + 1) * panel_);
+    if (key_blocks_ > span_blocks) {
+      settled_ =
+          thread_areas(ceil_div(panels_, parts_) * panel_ * SettledSums::words(p_.value_width));
+    }
   }
 
   std::string describe() const override {
@@ -87,6 +93,9 @@ class TiledAttention final : public CpuKernel {
   }
 
  private:
+  static constexpr int64_t span_blocks = 32;
+  /// What a smaller weight adds may be lost: the largest is 1, and the result has 8 bits.
+  static constexpr float least_weight = 0x1p-40F;
   static constexpr float hidden = -std::numeric_limits<float>::infinity();
 
   struct Head {
@@ -103,6 +112,7 @@ class TiledAttention final : public CpuKernel {
     float* sums;
     float* maximum;
     float* total;
+    float* least_query;  ///< With pairs, the least size of a query's element that is not zero.
   };
 
   /// The words that hold some depth of a product.
@@ -122,8 +132,11 @@ class TiledAttention final : public CpuKernel {
     return {block * block_keys_, std::min((block + 1) * block_keys_, p_.keys)};
   }
 
-  /// A block is strips of keys, strips of the values' widths, and a word that is 1 if those are
-  /// finite.
+  /// What ends a block, after its strips of keys and its strips of the values' widths.
+  enum Trailer : std::uint8_t { values_are_finite = 1, least_key, least_value };
+
+  float trailer(const float* block, Trailer word) const { return block[block_floats_ - word]; }
+
   void pack_block(const Launch& launch, int64_t key_head, int64_t block, float* out) const {
     const int64_t rows = routines_.tile_rows;
     const int64_t sample = key_head / p_.key_heads;
@@ -147,7 +160,12 @@ class TiledAttention final : public CpuKernel {
     }
     pack_groups(routines_, v, p_.value_width, whole, rows, values, strip);
     const In packed{values, pairs_ ? DType::bf16 : DType::f32};
-    out[block_floats_ - 1] = routines_.all_finite(packed, floats * v.word_elements()) ? 1 : 0;
+    float* end = out + block_floats_;
+    end[-values_are_finite] = routines_.all_finite(packed, floats * v.word_elements()) ? 1 : 0;
+    if (!pairs_) return;
+    end[-least_key] = least_in_groups(routines_, out, keys.size(), width_, rows, rows * width_);
+    end[-least_value] =
+        least_in_groups(routines_, values, p_.value_width, words(keys.size()), rows, strip);
   }
 
   Panel panel_at(const Head& head, Range panels, int64_t index) const {
@@ -158,18 +176,41 @@ class TiledAttention final : public CpuKernel {
             q,
             sums,
             maximum,
-            maximum + panel_};
+            maximum + panel_,
+            maximum + 2 * panel_};
   }
+
+  /// Calls body(settled sums, running sums) for each query of the panels.
+  template <class Body>
+  void each_query(const Head& head, Range panels, Body body) const {
+    float* memory = settled_.at(head.launch, head.thread);
+    for (int64_t index = panels.begin; index < panels.end; ++index) {
+      const Panel panel = panel_at(head, panels, index);
+      for (int64_t j = 0; j < panel.queries.size(); ++j) {
+        body(SettledSums(memory, p_.value_width, late_scale()),
+             RunningSums{panel.sums + j, panel_, panel.total[j], panel.maximum[j]});
+        memory += SettledSums::words(p_.value_width);
+      }
+    }
+  }
+
+  float late_scale() const { return scales_late_ ? static_cast<float>(p_.scale) : 1; }
 
   void run_item(const Head& head, Range panels, const float* blocks) const {
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       start(head, panel_at(head, panels, index));
     }
+    const bool is_long = seen_blocks() > span_blocks;
+    if (is_long) each_query(head, panels, [](SettledSums sums, RunningSums) { sums.clear(); });
     for (int64_t block = 0; block < seen_blocks(); ++block) {
+      if (block != 0 && block % span_blocks == 0) {
+        each_query(head, panels, std::mem_fn(&SettledSums::take));
+      }
       for (int64_t index = panels.begin; index < panels.end; ++index) {
         attend(head, panel_at(head, panels, index), keys_of(block), blocks + block * block_floats_);
       }
     }
+    if (is_long) each_query(head, panels, std::mem_fn(&SettledSums::finish));
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       finish(head, panel_at(head, panels, index));
     }
@@ -180,6 +221,10 @@ class TiledAttention final : public CpuKernel {
     q.pairs = pairs_;
     q.length = p_.width;
     pack_groups(routines_, q, panel.queries.size(), width_, panel_, panel.q, 0);
+    if (pairs_) {
+      *panel.least_query =
+          least_in_groups(routines_, panel.q, panel.queries.size(), width_, panel_, 0);
+    }
     if (!scales_late_) {
       routines_.affine({panel.q}, static_cast<float>(p_.scale), 0, {panel.q}, width_ * panel_);
     }
@@ -208,27 +253,29 @@ class TiledAttention final : public CpuKernel {
                         .b = panel.q,
                         .c = scores,
                         .c_pitch = panel_,
-                        .pairs = pairs_});
+                        .pairs = pairs_ ? pairing_for(trailer(block, least_key), *panel.least_query)
+                                        : Pairs::none});
     const bool hides_some = !cover.all || p_.key_limit(panel.queries.begin) < keys.end;
     if (hides_some) hide(head, panel.queries, keys, !cover.all, scores);
-    routines_.softmax_block({scores, scales_late_ ? static_cast<float>(p_.scale) : 1, pairs_,
-                             keys.size(), columns, panel.maximum, panel.total, rescale});
+    routines_.softmax_block(
+        {scores, late_scale(), pairs_, keys.size(), columns, panel.maximum, panel.total, rescale});
 
-    const Product product{.rows = p_.value_width,
-                          .columns = columns,
-                          .depth = words(keys.size()),
-                          .a = block + block_keys_ * width_,
-                          .a_step = rows,
-                          .a_strip = rows * words(stored_keys),
-                          .b = scores,
-                          .c = panel.sums,
-                          .c_pitch = panel_,
-                          .earlier = panel.sums,
-                          .earlier_pitch = panel_,
-                          .column_scale = rescale,
-                          .pairs = pairs_};
+    const Product product{
+        .rows = p_.value_width,
+        .columns = columns,
+        .depth = words(keys.size()),
+        .a = block + block_keys_ * width_,
+        .a_step = rows,
+        .a_strip = rows * words(stored_keys),
+        .b = scores,
+        .c = panel.sums,
+        .c_pitch = panel_,
+        .earlier = panel.sums,
+        .earlier_pitch = panel_,
+        .column_scale = rescale,
+        .pairs = pairs_ ? pairing_for(trailer(block, least_value), least_weight) : Pairs::none};
     const bool has_zero_weights = hides_some || (pairs_ && keys.size() % 2 != 0);
-    if (has_zero_weights && block[block_floats_ - 1] == 0) {
+    if (has_zero_weights && trailer(block, values_are_finite) == 0) {
       return add_visible_values(head, panel.queries, keys, product);
     }
     routines_.multiply(product);
@@ -316,7 +363,7 @@ class TiledAttention final : public CpuKernel {
   int64_t parts_ = 1;  ///< Items for each head.
   int64_t wave_ = 1;
   bool threaded_ = false;
-  Area blocks_, state_, scores_;
+  Area blocks_, state_, scores_, settled_;
 };
 
 }  // namespace

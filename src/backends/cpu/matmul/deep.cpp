@@ -2,6 +2,7 @@
 // depth is what the threads share. Each packs one block of both operands at a time, into L2, and
 // has sums of its own; those are added in a fixed order.
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/matmul/long_sums.h"
 #include "backends/cpu/matmul/right_panels.h"
 #include "base/error.h"
 
@@ -38,7 +39,8 @@ class DeepMatmul final : public CpuKernel {
                              std::min(blocks_, 4 * cpu.threads()))),
         strips_(thread_areas(round_up(p_.rows, routines_.tile_rows) * block_depth_)),
         panels_(thread_areas(pitch_ * block_depth_)),
-        sums_(shared_areas(p_.rows * pitch_, parts_)) {}
+        sums_(shared_areas(p_.rows * pitch_, parts_)),
+        totals_(thread_areas(ceil_div(blocks_, parts_) > span_blocks ? 2 * p_.rows * pitch_ : 0)) {}
 
   std::string describe() const override {
     return fmt::format("{} blocks of depth in {} parts", blocks_, parts_);
@@ -65,6 +67,8 @@ class DeepMatmul final : public CpuKernel {
   }
 
  private:
+  static constexpr int64_t span_blocks = 128;
+
   Range depth_of(int64_t block) const {
     return {block * block_depth_, std::min((block + 1) * block_depth_, p_.words())};
   }
@@ -87,28 +91,37 @@ class DeepMatmul final : public CpuKernel {
       right_.pack(launch, 0, {0, p_.columns}, depth, panels);
       Prefetcher left_ahead(left.from(0, next.begin).region(p_.rows, next.size()), turns);
       Prefetcher right_ahead(right_.source(launch, 0, {0, p_.columns}, next), turns);
-      routines_.multiply({.rows = p_.rows,
-                          .columns = round_up(p_.columns, routines_.lanes),
-                          .depth = depth.size(),
-                          .a = strips,
-                          .a_strip = rows * depth.size(),
-                          .b = panels,
-                          .b_panel = routines_.tile_columns * depth.size(),
-                          .c = sums,
-                          .c_pitch = pitch_,
-                          .earlier = block == blocks.begin ? nullptr : sums,
-                          .earlier_pitch = pitch_,
-                          .pairs = p_.has_pairs,
-                          .turn_depth = turn_depth,
-                          .a_ahead = &left_ahead,
-                          .b_ahead = &right_ahead});
+      const int64_t done = block - blocks.begin;
+      Product product{.rows = p_.rows,
+                      .columns = round_up(p_.columns, routines_.lanes),
+                      .depth = depth.size(),
+                      .a = strips,
+                      .a_strip = rows * depth.size(),
+                      .b = panels,
+                      .b_panel = routines_.tile_columns * depth.size(),
+                      .c = sums,
+                      .c_pitch = pitch_,
+                      .earlier = done % span_blocks == 0 ? nullptr : sums,
+                      .earlier_pitch = pitch_,
+                      .turn_depth = turn_depth,
+                      .a_ahead = &left_ahead,
+                      .b_ahead = &right_ahead};
+      product.pairs =
+          p_.pairing(routines_, product, right_.least_in(panels, p_.columns, depth.size()));
+      routines_.multiply(product);
+      const bool is_last = block + 1 == blocks.end;
+      if (is_last || (done + 1) % span_blocks == 0) {
+        LongSums{sums, totals_.at<double>(launch, thread), p_.rows, p_.columns, pitch_}.gather(
+            done < span_blocks, is_last);
+      }
+      if (is_last) right_.restore_scale(product);
     }
   }
 
   MatmulProblem p_;
   RightPanels right_;
   int64_t pitch_, block_depth_, blocks_, parts_;
-  Area strips_, panels_, sums_;
+  Area strips_, panels_, sums_, totals_;
 };
 
 }  // namespace

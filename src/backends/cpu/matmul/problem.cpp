@@ -171,6 +171,16 @@ std::optional<MatmulProblem> MatmulProblem::from(const Task& task, const Routine
   return p;
 }
 
+Pairs MatmulProblem::pairing(const Routines& routines, const Product& product,
+                             float least_b) const {
+  if (!has_pairs) return Pairs::none;
+  // The last strip is padded with zeros.
+  const int64_t padded = round_up(product.rows, routines.tile_rows);
+  return pairing_for(least_in_groups(routines, product.a, padded, product.depth, routines.tile_rows,
+                                     product.a_strip),
+                     least_b);
+}
+
 In MatmulProblem::matrix(const Launch& launch, const Factor& factor, int64_t index) const {
   return factor.slot.in(launch) + offset_of(index, batch, factor.batch_strides);
 }

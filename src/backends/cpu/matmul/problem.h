@@ -55,6 +55,9 @@ struct MatmulProblem {
   /// The depth, in the words that a tile steps through.
   int64_t words() const { return has_pairs ? ceil_div(depth, 2) : depth; }
 
+  /// How to multiply a product's strips of a by panels whose least element is `least_b`.
+  Pairs pairing(const Routines& routines, const Product& product, float least_b) const;
+
   /// The first element of one matrix of the batch.
   In matrix(const Launch& launch, const Factor& factor, int64_t index) const;
   Strided strided(const Launch& launch, const Factor& factor, int64_t index) const;

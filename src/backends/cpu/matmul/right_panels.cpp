@@ -13,6 +13,23 @@ void RightPanels::load(Cpu& cpu) {
   const Strided layout{{}, factor_.outer_stride, factor_.depth_stride, p_.has_pairs, p_.depth};
   packed_ =
       pack_constant(cpu, factor_.constant, layout, p_.columns, p_.words(), routines_.tile_columns);
+  if (!p_.has_pairs) return;
+  least_packed_ = least_in_groups(routines_, ready(), p_.columns, p_.words(),
+                                  routines_.tile_columns, routines_.tile_columns * p_.words());
+}
+
+float RightPanels::least_in(const float* panels, int64_t columns, int64_t depth) const {
+  if (!p_.has_pairs || packed_) return least_packed_;
+  return least_in_groups(routines_, panels, columns, depth, routines_.tile_columns,
+                         routines_.tile_columns * depth);
+}
+
+void RightPanels::restore_scale(const Product& product) const {
+  for (int64_t r = 0; factor_.mxfp4 && r < product.rows; ++r) {
+    float* row = product.c + r * product.c_pitch;
+    routines_.affine({row}, Mxfp4Rows::headroom, 0, {row},
+                     std::min(product.columns, product.c_pitch));
+  }
 }
 
 const float* RightPanels::ready() const {

@@ -23,6 +23,13 @@ class RightPanels {
   /// Writes a block of one matrix of the batch as panels that lie end to end.
   void pack(const Launch& launch, int64_t matrix, Range columns, Range depth, float* out) const;
 
+  /// With pairs, the least size of an element that is not zero in panels from `pack`. For a
+  /// packed constant it is the least of all, which is known already.
+  float least_in(const float* panels, int64_t columns, int64_t depth) const;
+
+  /// Turns finished sums of products with the panels into those with the operand.
+  void restore_scale(const Product& product) const;
+
   /// The memory that a block is read from.
   Region source(const Launch& launch, int64_t matrix, Range columns, Range depth) const;
 
@@ -35,6 +42,7 @@ class RightPanels {
   const Factor& factor_;
   const Routines& routines_;
   std::shared_ptr<const Buffer> packed_;
+  float least_packed_ = 0;
 };
 
 }  // namespace kingpost::cpu

@@ -4,6 +4,7 @@
 // If the big matrix runs along the depth, each output is a dot product. If it runs across, a band
 // of its columns is summed a few rows at a time, into sums that stay in L1.
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/matmul/long_sums.h"
 #include "backends/cpu/matmul/problem.h"
 #include "base/error.h"
 
@@ -46,8 +47,10 @@ class ThinMatmul final : public CpuKernel {
         band_(std::max<int64_t>(cpu.caches.l1 / 2 / 4 / few_ / 64, 1) * 64),
         // Items start on a cache line of the big matrix, and have some work.
         unit_(big(0).depth_stride == 1 && p_.depth >= 1024 ? 8 : 32),
+        span_(big(0).depth_stride == 1 ? 2048 * routines_.lanes : 512 * rows_together),
         vectors_(thread_areas(checked_mul(twins_ * few_, vector_pitch_))),
         sums_(thread_areas(2 * twins_ * few_ * band_)),
+        totals_(thread_areas(p_.depth > span_ ? 2 * few_ * band_ : 0)),
         held_(cpu.threads()) {
     const double cycles = static_cast<double>(p_.batches * twins_ * many_) *
                           static_cast<double>(p_.depth + 32) * static_cast<double>(few_ + 1) /
@@ -124,26 +127,12 @@ class ThinMatmul final : public CpuKernel {
     float* sums = sums_.at(launch, thread);
     const int64_t twin_pitch = few_ * band_;
     for (int64_t twin = 0; twin < twins_; ++twin) {
-      const Factor& factor = big(twin);
-      const In w = factor.mxfp4
-                       ? In{}
-                       : p_.matrix(launch, factor, matrix) + band.begin * factor.outer_stride;
-      ThinProduct product{few_,
-                          band.size(),
-                          p_.depth,
-                          vectors(launch, thread, twin),
-                          vector_pitch_,
-                          w,
-                          factor.outer_stride,
-                          sums + twin * twin_pitch,
-                          band_};
-      if (factor.mxfp4) {
-        routines_.thin_mxfp4_dots(product,
-                                  factor.mxfp4->in(launch).part(band, {0, factor.mxfp4->blocks}));
-      } else if (factor.depth_stride == 1) {
-        routines_.thin_dots(product);
-      } else {
-        sum_across(product, factor.depth_stride);
+      const LongSums own{sums + twin * twin_pitch, totals_.at<double>(launch, thread), few_,
+                         band.size(), band_};
+      for (int64_t first = 0; first == 0 || first < p_.depth; first += span_) {
+        const Range depth{first, std::min(first + span_, p_.depth)};
+        multiply(launch, big(twin), matrix, band, depth, vectors(launch, thread, twin), own.sums);
+        own.gather(first == 0, depth.end == p_.depth);
       }
     }
 
@@ -166,6 +155,22 @@ class ThinMatmul final : public CpuKernel {
     finish((matrix * many_ + band.begin) * few_, band.size() * few_, turned);
   }
 
+  void multiply(const Launch& launch, const Factor& factor, int64_t matrix, Range band, Range depth,
+                const float* x, float* sums) const {
+    ThinProduct product{few_,          band.size(), depth.size(),        x + depth.begin,
+                        vector_pitch_, {},          factor.outer_stride, sums,
+                        band_};
+    if (factor.mxfp4) {
+      constexpr int64_t block = Mxfp4Rows::block_elements;
+      return routines_.thin_mxfp4_dots(
+          product, factor.mxfp4->in(launch).part(band, {depth.begin / block, depth.end / block}));
+    }
+    product.w = p_.matrix(launch, factor, matrix) +
+                (band.begin * factor.outer_stride + depth.begin * factor.depth_stride);
+    if (factor.depth_stride == 1) return routines_.thin_dots(product);
+    sum_across(product, factor.depth_stride);
+  }
+
   void sum_across(ThinProduct product, int64_t pitch) const {
     for (int64_t r = 0; r < few_; ++r) {
       std::fill_n(product.c + r * band_, round_up(product.columns, routines_.lanes), 0.0F);
@@ -174,7 +179,7 @@ class ThinMatmul final : public CpuKernel {
     // Short rows are few streams however many there are, and the sums are then loaded less often.
     const int64_t step =
         std::max(rows_together, cpu_.caches.l1 / 2 / (pitch * element_size(product.w.dtype) + 1));
-    for (int64_t left = p_.depth; left > 0; left -= step) {
+    for (int64_t left = product.depth; left > 0; left -= step) {
       product.depth = std::min(left, step);
       routines_.thin_sums(product);
       product.x += product.depth;
@@ -185,7 +190,8 @@ class ThinMatmul final : public CpuKernel {
   MatmulProblem p_;
   bool swapped_;  ///< Whether the few vectors are the right operand's columns.
   int64_t few_, many_, twins_, vector_pitch_, band_, unit_;
-  Area vectors_, sums_;
+  int64_t span_;  ///< The depth that is summed in f32.
+  Area vectors_, sums_, totals_;
   std::vector<Held> held_;
   int64_t items_ = 1;
 };

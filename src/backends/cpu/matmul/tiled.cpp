@@ -103,11 +103,13 @@ class TiledMatmul final : public CpuKernel {
   struct Panels {
     const float* data;
     int64_t pitch;
+    float least;  ///< From `RightPanels::least_in`.
   };
 
   /// The right matrices that a thread holds packed, by their offsets in the operands.
   struct alignas(held_alignment) Held {
     std::array<int64_t, 2> offsets{};
+    std::array<float, 2> least{};
   };
 
   MatmulBlocking::Limits choose_limits(const Task& task) {
@@ -261,6 +263,8 @@ class TiledMatmul final : public CpuKernel {
           std::exchange(held_[piece.thread].offsets[twin], offset) != offset) {
         rights_[twin].pack(piece.launch, piece.matrix, {0, p_.columns}, {0, p_.words()},
                            held_right(piece, twin));
+        held_[piece.thread].least[twin] =
+            rights_[twin].least_in(held_right(piece, twin), p_.columns, p_.words());
       }
     }
   }
@@ -268,12 +272,17 @@ class TiledMatmul final : public CpuKernel {
   Panels panels(const Piece& piece, const Block& block) const {
     const int64_t width = routines_.tile_columns;
     const Range columns = column_block(block.column_block);
+    const RightPanels& right = rights_[block.twin];
     if (const float* whole = whole_right(piece, block.twin)) {
-      return {whole + columns.begin * p_.words() + block.depth.begin * width, width * p_.words()};
+      const float least = right.ready() != nullptr ? right.least_in(whole, p_.columns, p_.words())
+                                                   : held_[piece.thread].least[block.twin];
+      return {whole + columns.begin * p_.words() + block.depth.begin * width, width * p_.words(),
+              least};
     }
     float* out = right_.at(piece.launch, piece.thread);
-    rights_[block.twin].pack(piece.launch, piece.matrix, columns, block.depth, out);
-    return {out, width * block.depth.size()};
+    right.pack(piece.launch, piece.matrix, columns, block.depth, out);
+    return {out, width * block.depth.size(),
+            right.least_in(out, columns.size(), block.depth.size())};
   }
 
   /// The memory that a block will be read from, unless it is in the cache already.
@@ -320,7 +329,6 @@ class TiledMatmul final : public CpuKernel {
                     .b_panel = right.pitch,
                     .c_pitch = pitch,
                     .earlier_pitch = pitch,
-                    .pairs = p_.has_pairs,
                     .turn_depth = turn_depth_,
                     .a_ahead = !prefetches_        ? nullptr
                                : blocking_.by_rows ? piece.left_ahead
@@ -335,6 +343,7 @@ class TiledMatmul final : public CpuKernel {
     for (int64_t r = 0; r < piece.rows.size(); r += step) {
       product.rows = std::min(step, piece.rows.size() - r);
       product.a = left + r * (blocking_.left_in_place ? product.a_pitch : depth.size());
+      product.pairs = p_.pairing(routines_, product, right.least);
       product.earlier = depth.begin == 0 ? nullptr : sums + r * pitch;
       // Sums that need not wait all use one place, which stays in L1.
       product.c = finishes && depth.begin == 0 ? sums : sums + r * pitch;
@@ -342,9 +351,14 @@ class TiledMatmul final : public CpuKernel {
       if (finishes) {
         finish_strip(piece, block, columns, r, product, turns);
       } else {
-        routines_.multiply(product);
+        multiply_strips(block, product);
       }
     }
+  }
+
+  void multiply_strips(const Block& block, const Product& product) const {
+    routines_.multiply(product);
+    if (block.depth.end == p_.words()) rights_[block.twin].restore_scale(product);
   }
 
   /// Multiplies the last block of some rows, from `row` on, and sends the sums through the
@@ -360,7 +374,7 @@ class TiledMatmul final : public CpuKernel {
       product.columns = columns.size();
       product.c = static_cast<float*>(destination(piece, row, columns.begin).data);
       product.c_pitch = p_.after ? padded_columns_ : p_.columns;
-      return routines_.multiply(product);
+      return multiply_strips(block, product);
     }
     Prefetcher epilogue_ahead;
     if (prefetches_ && !blocking_.by_rows) {
@@ -368,7 +382,7 @@ class TiledMatmul final : public CpuKernel {
       product.c_ahead = &epilogue_ahead;
     }
     if (is_joined) product.c_pitch = p_.columns;
-    routines_.multiply(product);
+    multiply_strips(block, product);
     const int64_t pitch = blocking_.block_columns;
     const float* first_twin = sums_.at(piece.launch, piece.thread) + row * pitch;
     const int64_t together = is_joined ? product.rows : 1;

@@ -21,8 +21,8 @@ KINGPOST_INLINE void multiply_indirect_tile(const IndirectProduct& p,
     int64_t k = piece->a;
     const int64_t end = k + p.depth;
     const auto step = [&](int index) KINGPOST_LAMBDA {
-      tile.template step<false>([&](int r) KINGPOST_LAMBDA { return a[r] + k + index; },
-                                b + index * tile_columns, lanes);
+      tile.template step<Pairs::none>([&](int r) KINGPOST_LAMBDA { return a[r] + k + index; },
+                                      b + index * tile_columns, lanes);
     };
     if constexpr (Tile<Rows, Vectors>::unrolls) {
       for (; k + 4 <= end; k += 4, b += 4 * tile_columns) unroll<4>(step);

@@ -384,6 +384,23 @@ bool all_finite(In values, int64_t total) {
   return any >> 31 == 0;
 }
 
+float least_of_pairs(const Region& pairs) {
+  using Elements = std::uint16_t __attribute__((vector_size(lanes * 4)));
+  // Less 1, the bits of the sizes keep their order, and zero comes last.
+  constexpr std::uint16_t infinite = 0x7f80;
+  Elements least = Elements{} + std::uint16_t{infinite - 1};
+  for (int64_t row = 0; row < pairs.rows; ++row) {
+    const float* words = static_cast<const float*>(pairs.data) + row * pairs.pitch / 4;
+    for_vectors(pairs.bytes / 4, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+      const Elements sizes = (as<Elements>(load(words + i, count)) & 0x7fff) - 1;
+      least = sizes < least ? sizes : least;
+    });
+  }
+  const Bits both = as<Bits>(least + 1);
+  const Vector sizes = min(as<Vector>(both << 16), as<Vector>(both & 0xffff0000U));
+  return reduce(sizes, [](Vector a, Vector b) KINGPOST_LAMBDA { return min(a, b); });
+}
+
 }  // namespace
 
 void add_layout(Routines& routines) {
@@ -397,6 +414,7 @@ void add_layout(Routines& routines) {
   routines.interleave = interleave;
   routines.scatter = scatter;
   routines.all_finite = all_finite;
+  routines.least_of_pairs = least_of_pairs;
 }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

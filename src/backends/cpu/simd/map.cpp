@@ -128,8 +128,8 @@ void adamw(const AdamwStep& step) {
           if (s.new_v) store(v, known(s.new_v), i, count);
           if (!s.new_theta) return;
           const Vector theta = load_ahead<4>(known(s.theta), i, count);
-          const Vector update = s.rate * m / (sqrt(v * s.v_correction) + s.eps);
-          store(theta - s.decay * theta - update, known(s.new_theta), i, count);
+          const Vector update = s.rate * m / (sqrt(v) * s.root_scale + s.eps);
+          store(s.decay * theta - update, known(s.new_theta), i, count);
         });
       },
       s.theta, s.gradient, s.m, s.v);

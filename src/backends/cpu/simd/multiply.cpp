@@ -9,7 +9,13 @@ namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
 
 /// How the operands are laid out.
-enum class Form { listed, panels, pairs, unpacked };
+enum class Form { listed, panels, pairs, widened_pairs, unpacked };
+
+constexpr Pairs pairing_of(Form form) {
+  return form == Form::pairs           ? Pairs::native
+         : form == Form::widened_pairs ? Pairs::widened
+                                       : Pairs::none;
+}
 
 constexpr float no_bias[8] = {};
 constexpr auto as_it_is = [](Vector sum, const float*, int64_t) KINGPOST_LAMBDA { return sum; };
@@ -87,9 +93,8 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
       if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0) {
         prefetch(b + offsets[Product::offsets_ahead], 32);
       }
-      tile.template step<Kind == Form::pairs>([=](int r)
-                                                  KINGPOST_LAMBDA { return a + r * a_pitch; },
-                                              listed ? b + *offsets++ : b, b_gap);
+      tile.template step<pairing_of(Kind)>([=](int r) KINGPOST_LAMBDA { return a + r * a_pitch; },
+                                           listed ? b + *offsets++ : b, b_gap);
       a += a_step;
       if (!listed) b += tile_columns;
     };
@@ -172,7 +177,8 @@ KINGPOST_INLINE void multiply_shallow_tile(const Product& p, const float* a, con
   tile.start(no_bias);
   const float* const end = a + p.depth * p.a_step;
   do {
-    tile.template step<false>([&](int r) KINGPOST_LAMBDA { return a + r * p.a_pitch; }, b, lanes);
+    tile.template step<Pairs::none>([&](int r) KINGPOST_LAMBDA { return a + r * p.a_pitch; }, b,
+                                    lanes);
     a += p.a_step;
     b += tile_columns;
   } while (a != end);
@@ -182,7 +188,8 @@ KINGPOST_INLINE void multiply_shallow_tile(const Product& p, const float* a, con
 /// With little depth a tile is soon done, and choosing what to do next would take as long.
 bool is_shallow(const Product& p) {
   return p.depth > 0 && p.depth <= Product::most_shallow_depth && p.columns > 0 &&
-         p.b_offsets == nullptr && !p.pairs && p.earlier == nullptr && p.a_ahead == nullptr;
+         p.b_offsets == nullptr && p.pairs == Pairs::none && p.earlier == nullptr &&
+         p.a_ahead == nullptr;
 }
 
 /// It does the whole strips, and returns how many rows that was.
@@ -235,7 +242,8 @@ void multiply(const Product& p) {
       if (p.b_offsets != nullptr) return multiply_strip<rows, Form::listed>(p, strip, done);
       if (p.a_pitch != 0) return multiply_strip<rows, Form::unpacked>(p, strip);
       if constexpr (lanes == 16) {
-        if (p.pairs) return multiply_strip<rows, Form::pairs>(p, strip);
+        if (p.pairs == Pairs::native) return multiply_strip<rows, Form::pairs>(p, strip);
+        if (p.pairs == Pairs::widened) return multiply_strip<rows, Form::widened_pairs>(p, strip);
       }
       multiply_strip<rows, Form::panels>(p, strip);
     });

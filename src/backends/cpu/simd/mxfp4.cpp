@@ -31,11 +31,11 @@ constexpr struct {
                0xbf80, 0xbfc0, 0xc000, 0xc040, 0xc080, 0xc0c0}};
 #endif
 
-/// The values of the codes in the low four bits of each lane, times a scale.
+/// The values of the codes in the low four bits of each lane, times a scale and a constant.
 class Decoder {
  public:
-  KINGPOST_INLINE explicit Decoder(float scale)
-      : table_(lanes < 8 ? splat(scale) : load(code_values) * scale) {}
+  KINGPOST_INLINE explicit Decoder(float scale, float factor = 1)
+      : table_((lanes < 8 ? splat(factor) : load(code_values) * factor) * scale) {}
 
   KINGPOST_INLINE Vector operator()(Bits codes) const {
 #if defined(__AVX512F__)
@@ -122,7 +122,7 @@ void dequantize(const Mxfp4Rows& row, Out out) {
 
 void expand_panels(const Mxfp4Rows& b, float* out, int64_t panel_pitch) {
   const int64_t pitch = b.pitch * block_bytes;
-  const Decoder decode(1);
+  const Decoder decode(1, 1 / Mxfp4Rows::headroom);
   for (int64_t row = 0; row < b.rows; row += lanes) {
     float* place = out + row / tile_columns * panel_pitch + row % tile_columns;
     for (int64_t first = 0; first < b.blocks; first += lanes / 4) {
@@ -147,19 +147,20 @@ void expand_panels(const Mxfp4Rows& b, float* out, int64_t panel_pitch) {
 
 #if defined(__AVX2__) && !defined(__AVX512F__)
 
-/// For each scale, the low and the high bytes of every code's value in bf16, which is exact.
+/// For each scale, the low and the high bytes of every code's value over the headroom, in bf16,
+/// which is exact.
 struct ScaledBytes {
   alignas(32) std::uint8_t of[256][2][16];
 
   constexpr ScaledBytes() : of() {
     for (int scale = 0; scale < 256; ++scale) {
       for (int code = 0; code < 16; ++code) {
-        const double size =
-            scale == 255 ? 0 : double{code_values[code % 8]} * scale_values.of[scale];
+        const double size = scale == 255 ? 0
+                                         : double{code_values[code % 8]} / Mxfp4Rows::headroom *
+                                               scale_values.of[scale];
         const std::uint32_t magnitude =
-            scale == 255      ? 0x7fc0U
-            : size >= 0x1p128 ? 0x7f80U
-                              : __builtin_bit_cast(std::uint32_t, static_cast<float>(size)) >> 16;
+            scale == 255 ? 0x7fc0U
+                         : __builtin_bit_cast(std::uint32_t, static_cast<float>(size)) >> 16;
         of[scale][0][code] = static_cast<std::uint8_t>(magnitude);
         of[scale][1][code] = static_cast<std::uint8_t>(magnitude >> 8 | (code & 8) << 4);
       }
@@ -190,7 +191,7 @@ constexpr int decoded_element(int i) { return i % 4 * 4 + i / 4; }
 
 template <class Body>
 KINGPOST_INLINE void decode_block(const std::uint8_t* codes, std::uint8_t scale, Body body) {
-  const Decoder decode(scale_values.of[scale]);
+  const Decoder decode(scale_values.of[scale], 1 / Mxfp4Rows::headroom);
   unroll<2 * block_pieces>([&](auto i) KINGPOST_LAMBDA {
     body(i, decode(load_extended(codes + i / 2 * lanes) >> (i % 2 * 4)));
   });
@@ -235,7 +236,7 @@ KINGPOST_INLINE void dot_mxfp4_block(const ThinProduct& p, const Mxfp4Rows& w, i
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
     unroll<Columns>([&](auto j) KINGPOST_LAMBDA {
       const Vector sum = chains == 2 ? sums[r][j][0] + sums[r][j][chains - 1] : sums[r][j][0];
-      p.c[(row + r) * p.c_pitch + column + j] = sum_of_lanes(sum);
+      p.c[(row + r) * p.c_pitch + column + j] = sum_of_lanes(sum) * Mxfp4Rows::headroom;
     });
   });
 }

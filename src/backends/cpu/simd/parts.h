@@ -12,6 +12,7 @@ void add_limits(Routines& routines);
 void add_map(Routines& routines);
 void add_multiply(Routines& routines);
 void add_mxfp4(Routines& routines);
+void add_norm(Routines& routines);
 void add_reduce(Routines& routines);
 void add_thin(Routines& routines);
 

@@ -1,76 +1,68 @@
-// Loops that sum or take a maximum: softmax, norms and the scan.
+// Loops that sum or take a maximum: softmax and the scan.
 #include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/parts.h"
+#include "backends/cpu/simd/sums.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
 
-/// Folds step(partial, index, count) over [0, total) in four chains, which hide its latency.
-template <class Step, class Combine>
-KINGPOST_INLINE Vector fold(int64_t total, Vector start, Step step, Combine combine) {
-  Vector chains[4] = {start, start, start, start};
-  int64_t done = 0;
-  for (; done + 4 * lanes <= total; done += 4 * lanes) {
-    unroll<4>([&](auto c)
-                  KINGPOST_LAMBDA { chains[c] = step(chains[c], done + c * lanes, lanes); });
-  }
-  for_vectors(total - done, [&](int64_t i, int64_t count)
-                                KINGPOST_LAMBDA { chains[0] = step(chains[0], done + i, count); });
-  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
-}
-
-template <class Step>
-KINGPOST_INLINE float sum_over(int64_t total, Step step) {
-  return sum_of_lanes(fold(total, Vector{}, step, [](Vector a, Vector b) { return a + b; }));
-}
-
 float maximum(In x, int64_t total) {
-  Vector result{};
-  with_known_type(
-      [&](auto known) KINGPOST_LAMBDA {
-        const auto step = [&](Vector so_far, int64_t i, int64_t count) KINGPOST_LAMBDA {
-          return max(first_lanes(load(known(x), i, count), count, -infinity), so_far);
-        };
-        result = fold(total, splat(-infinity), step, [](Vector a, Vector b) { return max(a, b); });
-      },
-      x);
-  return max_of_lanes(result);
+  Vector most[chain_count];
+  unroll<chain_count>([&](auto c) KINGPOST_LAMBDA { most[c] = splat(-infinity); });
+  with_type_of(x, [&](In known) KINGPOST_LAMBDA {
+    for_chains({0, total}, [&](int c, int64_t i, int64_t count) KINGPOST_LAMBDA {
+      most[c] = max(first_lanes(load(known, i, count), count, -infinity), most[c]);
+    });
+  });
+  return max_of_lanes(max(max(most[0], most[1]), max(most[2], most[3])));
 }
 
 float exponentials(In x, float shift, float* out, int64_t total) {
-  Vector sum{};
-  with_known_type(
-      [&](auto known) KINGPOST_LAMBDA {
-        for_vectors(total, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-          const Vector value = exp_bounded(load(known(x), i, count) - shift);
-          store(value, out + i, count);
-          sum += first_lanes(value, count);
-        });
-      },
-      x);
-  return sum_of_lanes(sum);
+  double all = 0;
+  with_type_of(x, [&](In known) KINGPOST_LAMBDA {
+    for_runs(total, 2 * run_terms * lanes, [&](Range run) KINGPOST_LAMBDA {
+      Vector sum{};
+      for_vectors(run.size(), [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+        const Vector value = exp_bounded(load(known, run.begin + i, count) - shift);
+        store(value, out + run.begin + i, count);
+        sum += first_lanes(value, count);
+      });
+      all += sum_of_lanes(sum);
+    });
+  });
+  return static_cast<float>(all);
 }
 
 void softmax_columns(In x, Out out, int64_t rows, int64_t columns, int64_t pitch) {
   constexpr int64_t band = 256;  // Columns that go down together: enough to use whole cache lines.
   for (int64_t first = 0; first < columns; first += band) {
-    const auto each = [&](auto body) KINGPOST_LAMBDA {
-      for (int64_t row = 0; row < rows; ++row) {
-        for_vectors(columns - first < band ? columns - first : band,
-                    [&](int64_t j, int64_t count) KINGPOST_LAMBDA {
-                      const int64_t index = row * pitch + first + j;
-                      body(load(x, index, count), j / lanes, index, count);
-                    });
+    const int64_t width = columns - first < band ? columns - first : band;
+    const auto each = [&](Range run, auto body) KINGPOST_LAMBDA {
+      for (int64_t row = run.begin; row < run.end; ++row) {
+        for_vectors(width, [&](int64_t j, int64_t count) KINGPOST_LAMBDA {
+          const int64_t index = row * pitch + first + j;
+          body(load(x, index, count), j / lanes, index, count);
+        });
       }
     };
     Vector most[band / lanes];
     Vector sum[band / lanes] = {};
+    WideVector totals[band / lanes];
     for (Vector& value : most) value = splat(-infinity);
-    each([&](Vector value, int64_t v, int64_t, int64_t) { most[v] = max(value, most[v]); });
-    each(
-        [&](Vector value, int64_t v, int64_t, int64_t) { sum[v] += exp_bounded(value - most[v]); });
-    each([&](Vector value, int64_t v, int64_t index, int64_t count) {
+    each({0, rows},
+         [&](Vector value, int64_t v, int64_t, int64_t) { most[v] = max(value, most[v]); });
+    for_runs(rows, run_terms, [&](Range run) KINGPOST_LAMBDA {
+      each(run, [&](Vector value, int64_t v, int64_t, int64_t) {
+        sum[v] += exp_bounded(value - most[v]);
+      });
+      for (int64_t v = 0; run.size() != rows && v * lanes < width; ++v) {
+        if (run.begin == 0) totals[v] = WideVector{};
+        totals[v] += __builtin_convertvector(sum[v], WideVector);
+        sum[v] = run.end == rows ? __builtin_convertvector(totals[v], Vector) : Vector{};
+      }
+    });
+    each({0, rows}, [&](Vector value, int64_t v, int64_t index, int64_t count) {
       store(exp_bounded(value - most[v]) / sum[v], out, index, count);
     });
   }
@@ -130,13 +122,12 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
                                    float scale) {
   int64_t end = 0;
   for (int r = 0; r < Rows; ++r) end = limits[r] > end ? limits[r] : end;
-  const auto each = [&](auto body) KINGPOST_LAMBDA {
-    for (int64_t j = 0; j < end; j += lanes) {
+  const auto each = [&](Range keys, auto body) KINGPOST_LAMBDA {
+    for (int64_t j = keys.begin; j < keys.end; j += lanes) {
       unroll<Rows>([&](auto r) KINGPOST_LAMBDA { body(r, scores + r * pitch + j); });
     }
   };
   Vector most[Rows];
-  Vector sum[Rows] = {};
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
     most[r] = splat(-infinity);
     for (int64_t j = limits[r] / lanes * lanes; j < end; j += lanes) {
@@ -144,21 +135,28 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
       store(first_lanes(load(place), limits[r] - j, -infinity), place);
     }
   });
-  each([&](auto r, float* place) KINGPOST_LAMBDA { most[r] = max(load(place), most[r]); });
+  each({0, end},
+       [&](auto r, float* place) KINGPOST_LAMBDA { most[r] = max(load(place), most[r]); });
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
     most[r] = splat(max_of_lanes(most[r]));
     most[r] = most[r] == -infinity ? Vector{} : most[r];
   });
-  each([&](auto r, float* place) KINGPOST_LAMBDA {
-    const Vector weight = exp_bounded((load(place) - most[r]) * scale);
-    store(weight, place);
-    sum[r] += weight;
+  // A row has few enough runs to add them in f32.
+  float totals[Rows] = {};
+  for_runs(end, 2 * run_terms * lanes, [&](Range run) KINGPOST_LAMBDA {
+    Vector sum[Rows] = {};
+    each(run, [&](auto r, float* place) KINGPOST_LAMBDA {
+      const Vector weight = exp_bounded((load(place) - most[r]) * scale);
+      store(weight, place);
+      sum[r] += weight;
+    });
+    unroll<Rows>([&](auto r) KINGPOST_LAMBDA { totals[r] += sum_of_lanes(sum[r]); });
   });
-  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
-    const float total = sum_of_lanes(sum[r]);
-    sum[r] = splat(total == 0 ? 0 : 1 / total);
-  });
-  each([&](auto r, float* place) KINGPOST_LAMBDA { store(load(place) * sum[r], place); });
+  Vector share[Rows];
+  unroll<Rows>([&](auto r)
+                   KINGPOST_LAMBDA { share[r] = splat(totals[r] == 0 ? 0 : 1 / totals[r]); });
+  each({0, end},
+       [&](auto r, float* place) KINGPOST_LAMBDA { store(load(place) * share[r], place); });
 }
 
 void softmax_rows(const SoftmaxRows& job) {
@@ -184,52 +182,6 @@ void hide_scores(const Region& mask, float* scores) {
   }
 }
 
-/// The mean as a first guess plus a correction, so that a large offset costs no accuracy.
-struct Mean {
-  float guess = 0;
-  float correction = 0;
-};
-
-template <bool Centred>
-KINGPOST_INLINE void normalise_row(In x, In weight, In bias, float eps, Out out, int64_t total) {
-  const auto size = static_cast<float>(total);
-  Mean mean;
-  const auto deviation = [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-    const Vector value = load(x, i, count);
-    return Centred ? first_lanes(value - mean.guess - mean.correction, count) : value;
-  };
-  if constexpr (Centred) {
-    const int64_t sample = total < lanes ? total : lanes;
-    mean.guess = sum_of_lanes(load(x, 0, sample)) / static_cast<float>(sample);
-    mean.correction = sum_over(total, [&](Vector sum, int64_t i, int64_t count)
-                                          KINGPOST_LAMBDA { return sum + deviation(i, count); }) /
-                      size;
-  }
-  const float squares = sum_over(total, [&](Vector sum, int64_t i, int64_t count) KINGPOST_LAMBDA {
-    const Vector value = deviation(i, count);
-    return sum + value * value;
-  });
-  const float scale = 1 / __builtin_sqrtf(squares / size + eps);
-  for_vectors(total, out, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-    prefetch(x.data, (total + i) * element_size(x.dtype));  // The next row.
-    Vector value = deviation(i, count) * scale;
-    if (weight) value *= load(weight, i, count);
-    if (bias) value += load(bias, i, count);
-    store(value, out, i, count);
-  });
-}
-
-void normalise(In x, In weight, In bias, bool centred, float eps, Out out, int64_t total) {
-  with_known_type(
-      [&](auto known) KINGPOST_LAMBDA {
-        if (centred) {
-          return normalise_row<true>(known(x), known(weight), known(bias), eps, known(out), total);
-        }
-        normalise_row<false>(known(x), known(weight), {}, eps, known(out), total);
-      },
-      x, weight, bias, out);
-}
-
 // Each lane is a channel, so the sum over states needs no shuffle, and the exponentials of one step
 // are independent of each other.
 void scan(const ScanBlock& scan_block) {
@@ -247,13 +199,24 @@ void scan(const ScanBlock& scan_block) {
       store(h, place);
       return sum + h * c[state];
     };
-    Vector sums[4] = {};
-    int64_t state = 0;
-    for (; state + 4 <= s.states; state += 4) {
-      unroll<4>([&](auto i) KINGPOST_LAMBDA { sums[i] = advance(state + i, sums[i]); });
+    const auto sum_over = [&](Range states) KINGPOST_LAMBDA {
+      Vector sums[4] = {};
+      int64_t state = states.begin;
+      for (; state + 4 <= states.end; state += 4) {
+        unroll<4>([&](auto i) KINGPOST_LAMBDA { sums[i] = advance(state + i, sums[i]); });
+      }
+      for (; state < states.end; ++state) sums[0] = advance(state, sums[0]);
+      return sums[0] + sums[1] + (sums[2] + sums[3]);
+    };
+    if (s.states <= 4 * run_terms) {
+      store(sum_over({0, s.states}), s.out + step * lanes);
+      continue;
     }
-    for (; state < s.states; ++state) sums[0] = advance(state, sums[0]);
-    store(sums[0] + sums[1] + (sums[2] + sums[3]), s.out + step * lanes);
+    WideVector total{};
+    for_runs(s.states, 4 * run_terms, [&](Range run) KINGPOST_LAMBDA {
+      total += __builtin_convertvector(sum_over(run), WideVector);
+    });
+    store(__builtin_convertvector(total, Vector), s.out + step * lanes);
   }
 }
 
@@ -266,7 +229,6 @@ void add_reduce(Routines& routines) {
   routines.softmax_block = softmax_block;
   routines.softmax_rows = softmax_rows;
   routines.hide_scores = hide_scores;
-  routines.normalise = normalise;
   routines.scan = scan;
 }
 

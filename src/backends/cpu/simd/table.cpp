@@ -16,6 +16,7 @@ Routines make_routines() {
   add_map(routines);
   add_multiply(routines);
   add_mxfp4(routines);
+  add_norm(routines);
   add_reduce(routines);
   add_thin(routines);
   return routines;

@@ -23,16 +23,21 @@ struct Tile {
   }
 
   /// a(r) points to the row's value. The vectors of b are `b_gap` apart.
-  template <bool Pairs, class Left>
+  template <Pairs Pairing, class Left>
   KINGPOST_INLINE void step(Left a, const float* b, int64_t b_gap) {
     if constexpr (in_assembly) return step_in_assembly(a, b);
     // Whichever of the two is shorter is held in registers while the other goes by.
     unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
       constexpr int r = Vectors <= tile_vectors ? i / Vectors : i % Rows;
       constexpr int v = Vectors <= tile_vectors ? i % Vectors : i / Rows;
-      if constexpr (Pairs) {
+      if constexpr (Pairing == Pairs::native) {
         add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(*a(r))),
                           load(b + v * b_gap));
+      } else if constexpr (Pairing == Pairs::widened) {
+        const Bits left = Bits{} + as<std::uint32_t>(*a(r));
+        const Bits right = as<Bits>(load(b + v * b_gap));
+        add_product(sums[r][v], as<Vector>(left & 0xffff0000U), as<Vector>(right & 0xffff0000U));
+        add_product(sums[r][v], as<Vector>(left << 16), as<Vector>(right << 16));
       } else {
         add_product(sums[r][v], splat(*a(r)), load(b + v * b_gap));
       }

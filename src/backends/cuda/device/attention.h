@@ -36,6 +36,12 @@ struct AttentionParams {
   /// each block, and does those again.
   int* spoilt = nullptr;
 
+  /// Null unless there are several spans of keys. For each tile of queries, what its threads have
+  /// summed over the earlier ones.
+  double* settled = nullptr;
+  /// A power of two, and whole tiles.
+  int64_t span_keys = 0;
+
   // The rest is for the thin kernel.
   /// The lanes that share a key, each with one chunk of a slab of the values.
   int lanes = 1;
@@ -53,6 +59,11 @@ constexpr int padded_tile_bytes(int width, int element_bytes) {
 inline constexpr int weights_pitch = AttentionParams::tile + 16;
 
 // `width` is 64 or 128, and at least both of the tensors' widths.
+/// The doubles in `settled` for a tile: each thread's share of the results, and two more for each
+/// of its 8 queries or fewer.
+constexpr int settled_doubles(int width) {
+  return AttentionParams::tile * width + AttentionParams::threads * 8 * 2;
+}
 Entry<AttentionParams> f32_attention_entry(int width);
 constexpr int f32_attention_bytes(int width) {
   return 2 * padded_tile_bytes(width, 4) + AttentionParams::tile * weights_pitch * 4;

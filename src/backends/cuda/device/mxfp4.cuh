@@ -19,9 +19,9 @@ __device__ __forceinline__ float scale_value(uint32_t scale) {
   return __uint_as_float(scale << 23 | (scale == 0 || scale == nan_scale ? 1U << 22 : 0));
 }
 
-__device__ __forceinline__ Chunk decode_chunk(uint32_t codes, uint32_t scale) {
+__device__ __forceinline__ Chunk decode_chunk(uint32_t codes, uint32_t scale, float unit) {
   Chunk x;
-  const float factor = scale_value(scale);
+  const float factor = scale_value(scale) * unit;
   for_each([&](int i) { x[i] = code_value(codes >> (4 * i)) * factor; });
   return x;
 }

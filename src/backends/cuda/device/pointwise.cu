@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(stream_threads)
   for_each([&](int i) {
     m[i] = p.beta1 * m[i] + p.rest1 * gradient[i];
     v[i] = p.beta2 * v[i] + p.rest2 * gradient[i] * gradient[i];
-    theta[i] = p.decay * theta[i] - p.rate * m[i] / (sqrtf(v[i] * p.v_scale) + p.eps);
+    theta[i] = p.decay * theta[i] - p.rate * m[i] / (sqrtf(v[i]) * p.root_scale + p.eps);
   });
   if (p.new_theta.data != nullptr) store_chunk(p.new_theta, first, count, theta);
   if (p.new_m.data != nullptr) store_chunk(p.new_m, first, count, m);
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(stream_threads)
   if (first >= p.count) return;
   const uint32_t scale = static_cast<const std::uint8_t*>(p.scales.data)[first / block_elements];
   store_chunk(p.values, first, chunk_size,
-              decode_chunk(static_cast<const uint32_t*>(p.codes)[chunk], scale));
+              decode_chunk(static_cast<const uint32_t*>(p.codes)[chunk], scale, p.unit));
 }
 
 /// Ties go to the even code.

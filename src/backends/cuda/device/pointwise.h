@@ -31,7 +31,7 @@ struct AdamwParams {
   /// Those without data are not stored.
   Line new_theta, new_m, new_v;
   int64_t count = 0;
-  float beta1 = 0, rest1 = 0, beta2 = 0, rest2 = 0, rate = 0, v_scale = 0, decay = 0, eps = 0;
+  float beta1 = 0, rest1 = 0, beta2 = 0, rest2 = 0, rate = 0, root_scale = 0, decay = 0, eps = 0;
 };
 Entry<AdamwParams> adamw_entry();
 
@@ -42,6 +42,8 @@ struct CodingParams {
   Line scales;
   int64_t count = 0;
   int64_t group = 0;
+  /// A power of two by which MXFP4 is multiplied as it is expanded.
+  float unit = 1;
 };
 Entry<CodingParams> dequantize_u4_entry();
 Entry<CodingParams> dequantize_mxfp4_entry();

@@ -29,6 +29,8 @@ struct ThinParams {
   int64_t depth = 0;
   /// A multiple of the chunk.
   int64_t part_depth = 0;
+  /// Multiplies the sums.
+  float gain = 1;
 };
 /// `vectors` is 1 or `most_vectors`: how many a block takes.
 Entry<ThinParams> thin_entry(int vectors, bool mxfp4);

@@ -1,6 +1,7 @@
 // Softmax and the norms read a row once, through their formula, and keep it in shared memory as
 // f32 for the later passes. A thread only ever reads back its own chunks, so the only barriers are
-// those of the sums.
+// those of the sums. It adds up each chunk in f32, and the chunks in f64. The norms follow the
+// method of the CPU's simd/norm.cpp.
 //
 // The scan is parallel in time. A step is the map h -> decay h + addend, and such maps compose: a
 // thread composes its eight, the block scans those, and each thread then replays its own steps.
@@ -62,40 +63,103 @@ class KeptChunks {
   float* kept_;
 };
 
-__device__ __forceinline__ void transform_row(const RowParams& p, int64_t row) {
-  const KeptChunks kept(p, row < p.rows);
-  const bool softmax = p.function == RowFunction::softmax;
-  const auto length = static_cast<float>(p.length);
+/// A row's result is (x * unit - centre - rest) * scale.
+struct RowMap {
+  float unit = 1;
+  float centre = 0;
+  float rest = 0;
+  float scale = 1;
+};
 
-  // The largest element, the sum, or the sum of squares.
-  float gathered = softmax ? -infinity : 0;
+/// Leaves the exponentials in place of the row.
+__device__ __forceinline__ RowMap softmax_map(const RowParams& p, const KeptChunks& kept,
+                                              float largest) {
+  const float origin = across_team(largest, p.team, Largest{});
+  double total = 0;
+  kept.visit<true, true>([&](Chunk& x, int64_t /*first*/, int count) {
+    float sum = 0;
+    for_each([&](int i) {
+      x[i] = expf(x[i] - origin);
+      if (i < count) sum += x[i];
+    });
+    total += sum;
+  });
+  return {1, 0, 0, 1 / across_team(static_cast<float>(total), p.team, Sum{})};
+}
+
+/// One thread's sums of deviations from a centre, and of their squares.
+struct Deviations {
+  double sum = 0;
+  double squares = 0;
+
+  __device__ __forceinline__ void add(const Chunk& x, int count, const RowMap& map) {
+    float own_sum = 0;
+    float own_squares = 0;
+    for_each([&](int i) {
+      const float deviation = i < count ? x[i] * map.unit - map.centre : 0;
+      own_sum += deviation;
+      own_squares = fmaf(deviation, deviation, own_squares);
+    });
+    sum += own_sum;
+    squares += own_squares;
+  }
+};
+
+/// Sums the row again, with a better centre or unit, while any row of the block wants one.
+__device__ __forceinline__ RowMap norm_map(const RowParams& p, const KeptChunks& kept, bool exists,
+                                           Deviations own) {
+  constexpr int most_passes = 5;
+  constexpr float least_normal = 0x1p-126F;
+  const auto mean_of = [&](double sum) {
+    return across_team(static_cast<float>(sum), p.team, Sum{}) / static_cast<float>(p.length);
+  };
+  RowMap map;
+  float spread = 0;
+#pragma unroll 1
+  for (int done = 1;; ++done) {
+    map.rest = p.function == RowFunction::layer_norm ? mean_of(own.sum) : 0;
+    const float variance = mean_of(own.squares) - map.rest * map.rest;
+    spread = variance + p.eps * map.unit * map.unit;
+    if (done == most_passes) break;
+
+    const float mean = map.centre + map.rest;
+    const bool overflows = !(fabsf(spread) < infinity);
+    const bool underflows = spread < 0x1p-100F && fabsf(mean) < 0x1p-20F;
+    const bool rescales = map.unit == 1 && (overflows || underflows);
+    const bool moves = 2 * map.rest * map.rest > variance && mean != map.centre;
+    if (__syncthreads_or(exists && (rescales || moves) ? 1 : 0) == 0) break;
+    if (rescales) map.unit = overflows ? 0x1p-90F : 0x1p90F;
+    if (rescales || moves) map.centre = rescales ? 0 : mean;
+    own = {};
+    kept.visit<true, false>(
+        [&](Chunk& x, int64_t /*first*/, int count) { own.add(x, count, map); });
+  }
+  // `eps` may have underflowed, but it still makes zeros of a constant row.
+  map.scale = 1 / sqrtf(p.eps > 0 && spread < least_normal ? least_normal : spread);
+  return map;
+}
+
+__device__ __forceinline__ void transform_row(const RowParams& p, int64_t row) {
+  const bool exists = row < p.rows;
+  const KeptChunks kept(p, exists);
+  const bool softmax = p.function == RowFunction::softmax;
+
+  float largest = -infinity;
+  Deviations deviations;
   kept.visit<false, true>([&](Chunk& x, int64_t first, int count) {
     x = evaluate(p.formula, row, first, count);
+    if (!softmax) return deviations.add(x, count, {});
     for_each([&](int i) {
-      const float factor = p.function == RowFunction::rms_norm ? x[i] : 1;
-      if (i < count) gathered = softmax ? fmaxf(gathered, x[i]) : fmaf(x[i], factor, gathered);
+      if (i < count) largest = fmaxf(largest, x[i]);
     });
   });
+  const RowMap map =
+      softmax ? softmax_map(p, kept, largest) : norm_map(p, kept, exists, deviations);
+  if (!exists) return;
 
-  float total = gathered;
-  if (p.function != RowFunction::rms_norm) {
-    const float origin = softmax ? across_team(gathered, p.team, Largest{})
-                                 : across_team(gathered, p.team, Sum{}) / length;
-    total = 0;
-    kept.visit<true, true>([&](Chunk& x, int64_t /*first*/, int count) {
-      for_each([&](int i) {
-        x[i] = softmax ? expf(x[i] - origin) : x[i] - origin;
-        if (i < count) total = fmaf(x[i], softmax ? 1 : x[i], total);
-      });
-    });
-  }
-  total = across_team(total, p.team, Sum{});
-  if (row >= p.rows) return;
-
-  const float scale = 1 / (softmax ? total : sqrtf(total / length + p.eps));
   const Line out = row_of(p.out, row);
   kept.visit<true, false>([&](Chunk& x, int64_t first, int count) {
-    for_each([&](int i) { x[i] *= scale; });
+    for_each([&](int i) { x[i] = (x[i] * map.unit - map.centre - map.rest) * map.scale; });
     if (p.weight.data != nullptr) {
       const Chunk weight = load_chunk(p.weight, first, count);
       for_each([&](int i) { x[i] *= weight[i]; });
@@ -155,7 +219,10 @@ __global__ void __launch_bounds__(stream_threads, 2) scan(const __grid_constant_
     const int64_t first = count == 0 ? 0 : start + thread_in_block() * chunk_size;
     const Chunk delta = load_chunk(p.delta, channel * p.steps + first, count);
     const Chunk u = load_chunk(p.u, channel * p.steps + first, count);
+    // The states are summed in runs, so that the error grows slowly with their number.
+    constexpr int run_states = 64;
     Chunk y{};
+    Chunk earlier_runs{};
 #pragma unroll 1
     for (int64_t state = 0; state < p.states; ++state) {
       const RawChunk raw_b = fetch_chunk(p.b, state * p.steps + first, count);
@@ -178,7 +245,12 @@ __global__ void __launch_bounds__(stream_threads, 2) scan(const __grid_constant_
         y[i] = fmaf(c[i], h, y[i]);
       });
       if (threadIdx.x == blockDim.x - 1) carried[state] = h;
+      if ((state + 1) % run_states == 0) {
+        for_each([&](int i) { earlier_runs[i] += y[i]; });
+        y = {};
+      }
     }
+    for_each([&](int i) { y[i] += earlier_runs[i]; });
     store_chunk(p.out, channel * p.steps + first, count, y);
     __syncthreads();
   }

@@ -3,6 +3,7 @@
 // a running softmax of its own, and the groups and then the runs are merged. A hidden key is never
 // read.
 #include "backends/cuda/device/attention.cuh"
+#include "backends/cuda/device/settled_sums.cuh"
 
 namespace kingpost::cuda {
 namespace {
@@ -69,9 +70,7 @@ __device__ __forceinline__ void attend_one(const AttentionParams& p, int64_t hea
   float top = -infinity;
   float weights = 0;
   Chunk sums{};
-#pragma unroll 1
-  for (int64_t first = part * run; first < end; first += AttentionParams::threads / p.lanes) {
-    const int64_t key = first + group;
+  const auto attend = [&](int64_t key) {
     const bool seen = key < end && (!head.is_masked() || head.mask(query)[key * p.mask.step] != 0);
     RawChunk raw{};
     float score = 0;
@@ -85,7 +84,7 @@ __device__ __forceinline__ void attend_one(const AttentionParams& p, int64_t hea
       }
     }
     score = across_lanes(score, p.lanes, Sum{}) * p.scale;
-    if (!seen) continue;
+    if (!seen) return;
     const float origin = exp_origin(fmaxf(top, score));
     const float fade = expf(top - origin);
     const float weight = expf(score - origin);
@@ -93,6 +92,20 @@ __device__ __forceinline__ void attend_one(const AttentionParams& p, int64_t hea
     weights = fmaf(weights, fade, weight);
     const Chunk value = widen(raw, p.v.dtype);
     for_each([&](int i) { sums[i] = fmaf(weight, value[i], sums[i] * fade); });
+  };
+  constexpr int span_turns = 128;
+  const int groups = AttentionParams::threads / p.lanes;
+  double kept[chunk_size + 2]{};
+#pragma unroll 1
+  for (int64_t first = part * run; first < end; first += span_turns * groups) {
+    const int64_t stop = smaller(first + span_turns * groups, end);
+#pragma unroll 1
+    for (int64_t key = first; key < stop; key += groups) attend(key + group);
+    const SpanEnd span{first == part * run, stop == end};
+    if (span.is_first && span.is_last) break;
+    settle<chunk_size, 1>(
+        kept, span, top, weights, [&](int i) -> float& { return sums[i]; },
+        [](float x) { return expf(x); });
   }
 
   float* record = reinterpret_cast<float*>(shared_memory()) + group * (slab_width + 2);

@@ -24,7 +24,8 @@ __device__ __forceinline__ void load_lines(const ThinParams& p, const Line& matr
     }
   });
   for_each<thin_lines>([&](int i) {
-    to[i] = Mxfp4 ? decode_chunk(raw[i].words[0], raw[i].words[1]) : widen(raw[i], matrix.dtype);
+    to[i] = Mxfp4 ? decode_chunk(raw[i].words[0], raw[i].words[1], 1 / mxfp4_headroom)
+                  : widen(raw[i], matrix.dtype);
   });
 }
 
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(stream_threads)
   }
   const int64_t offset = (part * p.batch + batch) * p.vectors.lines * p.matrix.lines +
                          (vector + thread / thin_lines) * p.out_vector_stride;
-  store_element(shifted(p.out, offset), own_line, total);
+  store_element(shifted(p.out, offset), own_line, total * p.gain);
 }
 
 }  // namespace

@@ -8,11 +8,14 @@
 // the next product's, so the weights never leave registers. Values load while the scores are
 // computed, and the next keys while the values are.
 #include "backends/cuda/device/attention.cuh"
+#include "backends/cuda/device/settled_sums.cuh"
 
 namespace kingpost::cuda {
 namespace {
 
 constexpr int attention_tile = AttentionParams::tile;
+template <int Width>
+constexpr int settled_pitch = settled_doubles(Width);
 
 /// Starts to fill a padded tile of `T` with `rows` rows of `width`, and zeros. A tile of floats
 /// takes any type, and one of 16-bit words takes the bits as they are.
@@ -106,6 +109,26 @@ class QueryTile {
       }
     }
     return bits;
+  }
+
+  /// If the tile of keys that starts here ends one of several spans, settles each of the thread's
+  /// `Rows` queries. `value(row, i)` is one of its weighted values.
+  template <int Width, int Rows, class Value, class Fade>
+  __device__ __forceinline__ void settle_after(int64_t key, const float (&tops)[Rows],
+                                               float (&totals)[Rows], Value value,
+                                               Fade fade) const {
+    constexpr int threads = AttentionParams::threads;
+    constexpr int count = attention_tile * Width / threads / Rows;
+    const int64_t span = p_.span_keys;
+    const int64_t next = key + attention_tile;
+    if (end_ <= span || ((next & (span - 1)) != 0 && next < end_)) return;
+    constexpr int64_t pitch = settled_pitch<Width>;
+    double* kept = p_.settled + blockIdx.x * pitch + thread_in_block();
+    for_each<Rows>([&](int row) {
+      settle<count, threads>(
+          kept + row * (count + 2) * threads, {key < span, next >= end_}, tops[row], totals[row],
+          [&](int i) -> float& { return value(row, i); }, fade);
+    });
   }
 
   /// Stores the block's results, which lie in shared memory as f32, and notes any NaN.
@@ -240,6 +263,9 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
     });
     await_tiles();
     weigh_in_f32<Width>(weights, buffer + 4 * lane, sums);
+    tile.settle_after<Width>(
+        key, tops, totals, [&](int i, int c) -> float& { return sums[i][c]; },
+        [](float x) { return expf(x); });
     __syncthreads();
   }
 
@@ -339,6 +365,10 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
         multiply_fragments<Type>(sums[2 * n + 1], a, b[2], b[3]);
       });
     });
+    tile.settle_after<Width>(
+        key, tops, totals,
+        [&](int lower, int i) -> float& { return sums[i / 2][2 * lower + i % 2]; },
+        [](float x) { return quick_exp2(x); });
     await_tiles();
   }
 

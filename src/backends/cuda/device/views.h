@@ -8,6 +8,10 @@
 
 namespace kingpost::cuda {
 
+/// The largest MXFP4 elements are beyond f32, though their products need not be. So against floats
+/// they are all divided by this, which is exact, and the sums are multiplied by it.
+inline constexpr float mxfp4_headroom = 4;
+
 using std::int64_t;
 
 inline constexpr int warp_size = 32;

@@ -138,6 +138,7 @@ class LibraryMatmulKernel final : public ProductKernel {
           expansions_.emplace_back(Expansion{factor.place, factor.scales, copy, {}});
       CodingParams& p = expansion.pass.params;
       p.values.dtype = dtype_;
+      p.unit = 1 / product_.gain;
       p.count = element_count(type.shape);
       expansion.pass.plan(gpu, dequantize_mxfp4_entry(), grid_over(p.count / chunk_size));
     } else {
@@ -155,9 +156,10 @@ class LibraryMatmulKernel final : public ProductKernel {
 
   bool find_algorithms(const Gpu& gpu, const NativeEpilogue& native, DType out_dtype) {
     if (ready_.depth == 0) return false;
-    lt_.emplace(gpu.lt(), LtProblem{dtype_, out_dtype, lt_factor(ready_, ready_.a).value(),
-                                    lt_factor(ready_, ready_.b).value(), ready_.depth,
-                                    ready_.batches(), static_cast<bool>(native.bias), native.relu});
+    lt_.emplace(gpu.lt(),
+                LtProblem{dtype_, out_dtype, lt_factor(ready_, ready_.a).value(),
+                          lt_factor(ready_, ready_.b).value(), ready_.depth, ready_.batches(),
+                          static_cast<bool>(native.bias), native.relu, ready_.gain});
     if (lt_->algorithms() != 0) native_ = native;
     return lt_->algorithms() != 0;
   }

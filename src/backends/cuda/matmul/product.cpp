@@ -57,7 +57,11 @@ std::optional<Product> Product::of(const Task& task) {
     dense.scales = input_place(task, input + 1);
     return dense;
   };
-  return Product{{}, factor(0, op->rows()), factor(2, op->columns()), op->depth()};
+  return Product{{},
+                 factor(0, op->rows()),
+                 factor(2, op->columns()),
+                 op->depth(),
+                 op->a_is_quantized() ? 1 : mxfp4_headroom};
 }
 
 int64_t Product::batches() const { return element_count(batch); }

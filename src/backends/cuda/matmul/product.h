@@ -37,6 +37,8 @@ struct Product {
   Dims batch;
   Factor a, b;
   int64_t depth = 0;
+  /// MXFP4 is divided by this as it is decoded, and the sums are multiplied by it.
+  float gain = 1;
 };
 
 /// A product whose epilogue, and whose sum over parts of the depth, are a pass of their own.

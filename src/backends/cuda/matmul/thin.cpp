@@ -57,6 +57,7 @@ ThinPass::ThinPass(const Gpu& gpu, const Product& product, int parts) {
   p.out_vector_stride = few_rows ? product.b.lines : 1;
   p.batch = product.batches();
   p.depth = product.depth;
+  p.gain = product.gain;
   p.part_depth = round_up(ceil_div(product.depth, parts), chunk_size);
   const int64_t threads = std::clamp<int64_t>(round_up(p.part_depth / chunk_size, warp_size),
                                               warp_size, stream_threads);

@@ -104,7 +104,7 @@ class Adamw final : public MapKernel {
     shader.define_real("REST2", 1 - o.beta2);
     shader.define_real("DECAY", 1 - o.lr * o.weight_decay);
     shader.define_real("RATE", o.lr / (1 - std::pow(o.beta1, step)));
-    shader.define_real("V_SCALE", 1 / (1 - std::pow(o.beta2, step)));
+    shader.define_real("ROOT_SCALE", 1 / std::sqrt(1 - std::pow(o.beta2, step)));
     shader.define_real("EPS", o.eps);
     finish_map(shader, "adamw", task);
   }

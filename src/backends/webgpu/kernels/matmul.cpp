@@ -145,6 +145,7 @@ class ThinMatmul final : public ShaderKernel {
   ThinMatmul(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
     const Product p = *product_of(task);
     Shader shader = product_shader(task, gpu, p, -1);
+    shader.include("parts/cascade");
     shader.include("matmul_thin");
     shader.write_result(Reach::anywhere);
 

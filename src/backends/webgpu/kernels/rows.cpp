@@ -27,6 +27,7 @@ class Rows final : public ShaderKernel {
     const Reach reach = fours_if(inner == 1 && (length % 4 == 0 || rows == 1));
 
     Shader shader(gpu.device, task);
+    shader.include("parts/cascade");
     shader.include("parts/row");
     shader.include(norm != nullptr ? "norm" : "softmax");
     const Expression plain{{{Expression::Term::Kind::operand, input_of(task, 0)}}};
@@ -63,6 +64,7 @@ class Scan final : public ShaderKernel {
     const Reach reach = fours_if(steps % 4 == 0);
 
     Shader shader(gpu.device, task);
+    shader.include("parts/cascade");
     shader.include("scan");
     int input = 0;
     for (const std::string_view name : {"delta", "u", "a", "b", "c"}) {

@@ -3,9 +3,11 @@
 // The rows of one key head are its queries, with the heads that share it interleaved. A team takes
 // four rows, one in each lane, so each key and value that it loads serves all four. For each block
 // of keys, a member scores KEYS_EACH of them and leaves their weights in workgroup memory. Then it
-// adds up VALUE_FOURS fours of the values' width, over the whole block.
+// adds up VALUE_FOURS fours of the values' width, over the whole block. Many keys are summed a span at
+// a time, which keeps the error small.
 
 const BLOCK = TEAM * KEYS_EACH;
+const SPAN = max(512 / BLOCK, 1) * BLOCK;
 const ROWS = QUERIES * SHARING_HEADS;
 // In place of a weight, for a key that a row does not see: its value may be anything, even NaN.
 const HIDDEN = vec4u(0xbf800000u);
@@ -73,6 +75,9 @@ fn main(thread: Thread) {
   var largest = vec4f(LOWEST);
   var total = vec4f();
   var sums: array<array<vec4f, VALUE_FOURS>, 4>;
+  var settled_largest = vec4f(LOWEST);
+  var settled_total = vec4f();
+  var settled: array<array<vec4f, VALUE_FOURS>, 4>;
   for (var first_key = 0u; first_key < end; first_key += BLOCK) {
     let keys = first_key + member + TEAM * LANES;
     var scores = scores_of(rows, keys);
@@ -107,6 +112,20 @@ fn main(thread: Thread) {
         let v = v_get4(v_row + (first_column + 4 * TEAM * f) * V_STRIDES.w);
         for (var lane = 0u; lane < 4; lane++) {  // unroll
           sums[lane][f] += select(bitcast<f32>(weight[lane]) * v, vec4f(), weight[lane] == HIDDEN.x);
+        }
+      }
+    }
+
+    let is_last = first_key + BLOCK >= end;
+    if KEYS > SPAN && (is_last || (first_key + BLOCK) % SPAN == 0) {
+      let fade = exp(settled_largest - largest);
+      settled_largest = largest;
+      settled_total = settled_total * fade + total;
+      total = select(vec4f(), settled_total, is_last);
+      for (var f = 0u; f < VALUE_FOURS; f++) {  // unroll
+        for (var lane = 0u; lane < 4; lane++) {  // unroll
+          settled[lane][f] = settled[lane][f] * fade[lane] + sums[lane][f];
+          sums[lane][f] = select(vec4f(), settled[lane][f], is_last);
         }
       }
     }

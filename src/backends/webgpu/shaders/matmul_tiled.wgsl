@@ -2,6 +2,8 @@
 // and STEP rows of its columns of B into workgroup memory, widened to f32. Each thread keeps
 // 4 * ROW_FOURS by 4 * COLUMN_FOURS sums in registers, and applies the epilogue to them.
 
+// A long depth is summed in spans, which keeps the error small.
+const SPAN = 1024 / STEP * STEP;
 const DOWN = WORKGROUP_SIZE / ACROSS;
 const LEFT_FOURS = DOWN * ROW_FOURS;
 const RIGHT_FOURS = ACROSS * COLUMN_FOURS;
@@ -39,7 +41,16 @@ fn main(thread: Thread) {
   let across = thread.local % ACROSS;
 
   var sums: array<array<vec4f, COLUMN_FOURS>, 4 * ROW_FOURS>;
+  var settled: array<array<vec4f, COLUMN_FOURS>, 4 * ROW_FOURS>;
   for (var first_k = 0u; first_k < DEPTH; first_k += STEP) {
+    if DEPTH > 4 * SPAN && first_k % SPAN == 0 {
+      for (var r = 0u; r < 4 * ROW_FOURS; r++) {  // unroll
+        for (var c = 0u; c < COLUMN_FOURS; c++) {  // unroll
+          settled[r][c] += sums[r][c];
+          sums[r][c] = vec4f();
+        }
+      }
+    }
     stage(thread, matrix, first_row, first_column, first_k);
     for (var k = 0u; k < min(STEP, DEPTH - first_k); k++) {
       var b: array<vec4f, COLUMN_FOURS>;
@@ -64,7 +75,8 @@ fn main(thread: Thread) {
       let row = first_row + 4 * down * ROW_FOURS + r;
       let columns = first_column + 4 * (c * ACROSS + across) + LANES;
       let i = (matrix * ROWS + row) * COLUMNS + columns;
-      if row < ROWS { y_put4(i, epilogue(i, results[r][c]), columns < vec4u(COLUMNS)); }
+      if DEPTH > 4 * SPAN { results[r][c] += settled[r][c]; }
+      if row < ROWS { y_put4(i, epilogue(i, repaired(results[r][c], row, columns)), columns < vec4u(COLUMNS)); }
     }
   }
 }

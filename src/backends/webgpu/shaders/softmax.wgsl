@@ -10,11 +10,11 @@ fn main(thread: Thread) {
   }
   let largest = team_max(thread, vec4f(max(max(most.x, most.y), max(most.z, most.w)))).x;
 
-  var sums = vec4f();
+  var sums: Cascade;
   for (var at = row.first; at < row.end; at += TURN) {
-    sums += select(vec4f(), exp(elements(row, at) - largest), in_row(at));
+    accumulate(&sums, select(vec4f(), exp(elements(row, at) - largest), in_row(at)));
   }
-  let total = team_sum(thread, vec4f(sum_of(sums))).x;
+  let total = team_sum(thread, vec4f(sum_of(total_of(sums)))).x;
 
   for (var at = row.first; at < row.end; at += TURN) {
     store(row, at, exp(elements(row, at) - largest) / total);

@@ -20,6 +20,7 @@ const NAN_BITS = vec4u(0x7fc00000u);
 // WGSL lets a compiler assume that there is no NaN, so tests for one look at the bits.
 fn magnitude_bits(x: vec4f) -> vec4u { return bitcast<vec4u>(x) & vec4u(0x7fffffffu); }
 fn is_nan(x: vec4f) -> vec4<bool> { return magnitude_bits(x) > INFINITY_BITS; }
+fn is_finite(x: vec4f) -> vec4<bool> { return magnitude_bits(x) < INFINITY_BITS; }
 fn from_bits(bits: vec4u) -> vec4f { return bitcast<vec4f>(bits); }
 fn sum_of(x: vec4f) -> f32 { return (x.x + x.y) + (x.z + x.w); }
 

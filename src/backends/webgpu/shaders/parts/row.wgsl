@@ -9,6 +9,7 @@ struct Row {
 }
 
 const TURN = 4 * TEAM;
+const TERMS = LENGTH / TURN;
 
 fn row_of(thread: Thread) -> Row {
   let row = group_of(thread) * TEAMS + team_of(thread);
