@@ -39,11 +39,8 @@ class ReleasedGil {
 
 Program compile_without_gil(const Context& context, const Graph& graph,
                             const CompileOptions& options) {
-  // Another thread may add to the graph meanwhile.
-  const Graph snapshot =
-      Access::graph_of(Access::value(std::make_shared<GraphData>(Access::data(graph)), 0));
   const ReleasedGil released;
-  return compile(context, snapshot, options);
+  return compile(context, graph, options);
 }
 
 std::vector<Executable::Port> input_ports(const GraphData& graph) {

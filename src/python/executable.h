@@ -18,7 +18,8 @@ class Executable {
     bool buffered = false;  ///< Whether some run has had to copy it.
   };
 
-  /// Compiles without the GIL. `caller` begins the messages of errors.
+  /// Compiles without the GIL, so no other thread may reach `graph`. `caller` begins the messages
+  /// of errors.
   Executable(std::string caller, const Context& context, const Graph& graph,
              const CompileOptions& options = {});
 

@@ -1,10 +1,14 @@
 // Graph, Value, Constant and Program.
 #include <nanobind/stl/string.h>
 
+#include <cstring>
 #include <memory>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
+#include "graph/access.h"
+#include "graph/graph_data.h"
 #include "python/bindings.h"
 #include "python/executable.h"
 #include "python/torch.h"
@@ -23,6 +27,9 @@ class Constant {
 
   const SourcePtr& source() const { return source_; }
 
+  /// No program holds a packed form of this one, so the array is read as it is now.
+  SourcePtr new_source() const { return memory_source(array_.view); }
+
   /// PyTorch lets a storage be resized under the tensors that use it.
   void check_in_place(Argument argument) const {
     if (array_.framework != Framework::torch || !array_.writable) return;
@@ -37,9 +44,29 @@ class Constant {
   SourcePtr source_;
 };
 
+class Indices final : public Source {
+ public:
+  explicit Indices(std::string_view bytes)
+      : Source({DType::i32, {std::ssize(bytes) / 4}}), bytes_(bytes) {}
+
+  void read(int64_t first, int64_t count, void* out) const override {
+    std::memcpy(out, bytes_.data() + first * 4, count * 4);
+  }
+
+ private:
+  std::string bytes_;
+};
+
+struct DeclaredConstant {
+  int value;
+  Constant constant;
+  /// Whether it came as a `Constant`, which asks for one packed copy among all programs.
+  bool is_shared;
+};
+
 struct Declarations {
   Graph graph;
-  std::vector<std::pair<std::string, Constant>> constants;
+  std::vector<DeclaredConstant> constants;
 };
 
 struct GraphHandle {
@@ -74,11 +101,17 @@ ValueHandle add_input(const GraphHandle& self, const std::string& name, nb::hand
 }
 
 ValueHandle add_constant(const GraphHandle& self, const std::string& name, nb::handle array) {
-  Constant constant = nb::isinstance<Constant>(array) ? nb::cast<Constant>(array)
-                                                      : Constant(array, {"constant", name});
+  const bool is_shared = nb::isinstance<Constant>(array);
+  Constant constant = is_shared ? nb::cast<Constant>(array) : Constant(array, {"constant", name});
   ValueHandle value{self, self.declared->graph.constant(name, constant.source())};
-  self.declared->constants.emplace_back(name, std::move(constant));
+  self.declared->constants.push_back({Access::id(value.value), std::move(constant), is_shared});
   return value;
+}
+
+/// For the torch.compile back end's lookups, since arrays of int32 are refused.
+ValueHandle add_indices(const GraphHandle& self, const std::string& name, const nb::bytes& int32s) {
+  const auto source = std::make_shared<Indices>(std::string_view(int32s.c_str(), int32s.size()));
+  return {self, self.declared->graph.constant(name, source)};
 }
 
 /// A number becomes a scalar constant.
@@ -103,10 +136,15 @@ nb::object apply_by_name(const GraphHandle& self, const std::string& op, const n
 Executable compile_graph(const GraphHandle& graph, const Context* context, bool fuse,
                          nb::handle math) {
   const CompileOptions options{fuse, to_math(math, {"compile", "math"})};
-  // A copy, since checking runs Python code, during which another thread may add a constant.
+  // Copies, since another thread may add to the graph while this checks or compiles.
   const auto constants = graph.declared->constants;
-  for (const auto& [name, constant] : constants) constant.check_in_place({"compile", name});
-  return {"run", context != nullptr ? *context : default_context(), graph.declared->graph, options};
+  const auto data = std::make_shared<GraphData>(Access::data(graph.declared->graph));
+  for (const auto& [value, constant, is_shared] : constants) {
+    constant.check_in_place({"compile", data->values[value].name});
+    if (!is_shared) data->values[value].constant = constant.new_source();
+  }
+  return {"run", context != nullptr ? *context : default_context(),
+          Access::graph_of(Access::value(data, 0)), options};
 }
 
 std::vector<Array> run_program(Executable& program, nb::handle inputs, nb::handle out) {
@@ -226,6 +264,7 @@ void bind_graph(nb::module_& module) {
            "A tensor that each run supplies.")
       .def("constant", add_constant, "name"_a, "array"_a,
            "A tensor that is read and packed when the graph is compiled.")
+      .def("_indices", add_indices)
       .def("apply", apply_by_name, "op"_a, "inputs"_a, "attributes"_a,
            "Applies an operator by its name. None stands for an input that is left out.")
       .def(

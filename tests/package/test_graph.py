@@ -81,6 +81,15 @@ def test_a_constant_is_packed_once_for_its_graphs():
     assert (kp.compile(product(weight))(x) == 16).all()
 
 
+def test_each_compile_reads_an_array_as_it_then_is():
+    weight, x = np.ones((8, 3), np.float32), np.ones((2, 8), np.float32)
+    graph = product(weight)
+    first = kp.compile(graph)
+    weight *= 2
+    assert (kp.compile(graph)(x) == 16).all()
+    assert (first(x) == 8).all()
+
+
 def test_a_constant_survives_or_reports_a_change_of_storage():
     weight = torch.nn.Parameter(torch.ones(8, 3))
     graph = product(weight)
