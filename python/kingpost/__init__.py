@@ -96,13 +96,17 @@ __all__ = [
 ]
 
 
-def explain(model: _Any, /, *args: _Any, **kwargs: _Any) -> _Any:
-    """Calls a PyTorch model once, and says what the torch.compile back end took and left."""
-    return _import_module(".torch_backend", __name__).explain(model, *args, **kwargs)
+def explain(model: _Any, /, *args: _Any, options: _Any = None, **kwargs: _Any) -> _Any:
+    """Calls a PyTorch model once, and says what the torch.compile back end took and left.
+
+    `options` are those of `torch.compile`. The other arguments are the model's.
+    """
+    torch_backend = _import_module(".torch_backend", __name__)
+    return torch_backend.explain(model, *args, options=options, **kwargs)
 
 
 def refresh() -> None:
-    """Makes the torch.compile back end pack every weight again, as after a write to `.data`."""
+    """Makes models compiled with freezing pack every weight again, as after a write to `.data`."""
     _import_module(".torch_backend", __name__).refresh()
 
 

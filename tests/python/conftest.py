@@ -6,10 +6,13 @@ import os
 import subprocess
 import sys
 import textwrap
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+pytest.register_assert_rewrite("torch_compiled")
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("KINGPOST", CHECKOUT / "build/kingpost")).resolve()
@@ -93,6 +96,17 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def fresh_dynamo():
+    """For tests of the torch.compile back end, in which an unexpected fallback is an error."""
+    torch = pytest.importorskip("torch")
+    torch.compiler.reset()
+    torch.manual_seed(0)
+    with torch.no_grad(), warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*falls back to PyTorch")
+        yield
 
 
 @pytest.fixture(scope="session")

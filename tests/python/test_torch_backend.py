@@ -1,93 +1,16 @@
 """The back end for torch.compile gives what eager PyTorch does, and takes what it should."""
 
-import copy
-import gc
 import math
 import runpy
-import weakref
 
 import pytest
+from torch_compiled import Compiled, F, attend, kingpost, mlp, nn, randn, torch, turn
 
-torch = pytest.importorskip("torch")
-kingpost = pytest.importorskip("kingpost")
-nn, F = torch.nn, torch.nn.functional
-pytestmark = pytest.mark.filterwarnings("error:.*falls back to PyTorch")
-
-
-@pytest.fixture(autouse=True)
-def fresh_dynamo():
-    torch.compiler.reset()
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
-class Compiled:
-    def __init__(self, model, dynamic=False):
-        self.model, self.reports = model, []
-        options = {"reports": self.reports}
-        self.run = torch.compile(model, backend="kingpost", dynamic=dynamic, options=options)
-
-    def check(self, *inputs, tolerance=2e-5):
-        """Compares the results, their strides, and what became of the inputs."""
-        ours, theirs = copy.deepcopy(inputs), copy.deepcopy(inputs)
-        torch.manual_seed(1)
-        got = self.run(*ours)
-        torch.manual_seed(1)
-        wanted = self.model(*theirs)
-        limits = {"rtol": tolerance, "atol": tolerance, "equal_nan": True}
-        torch.testing.assert_close(got, wanted, **limits)
-        torch.testing.assert_close(ours, theirs, **limits)
-        leaves = torch.utils._pytree.tree_leaves
-        assert [steps(x) for x in leaves(got)] == [steps(x) for x in leaves(wanted)]
-        assert not [each.refusal for each in self.subgraphs if each.refusal]
-        return self
-
-    @property
-    def subgraphs(self):
-        return [subgraph for report in self.reports for subgraph in report.taken]
-
-    @property
-    def taken(self):
-        return [name for subgraph in self.subgraphs for name in subgraph.operators]
-
-    @property
-    def left(self):
-        return {left.operator: left.reason for report in self.reports for left in report.left}
-
-    @property
-    def compilations(self):
-        return sum(subgraph.compilations for subgraph in self.subgraphs)
-
-
-def steps(x):
-    return [stride for size, stride in zip(x.shape, x.stride(), strict=True) if size > 1]
-
-
-def randn(*shapes):
-    return [torch.randn(shape) for shape in shapes]
-
-
-def mlp():
-    return nn.Sequential(
-        nn.Linear(19, 33), nn.ReLU(inplace=True), nn.Dropout(), nn.Linear(33, 7)
-    ).eval()
+pytestmark = pytest.mark.usefixtures("fresh_dynamo")
 
 
 def problem(checkout, name, *arguments):
     return runpy.run_path(checkout / f"benchmarks/problems/{name}.py")["Model"](*arguments)
-
-
-def attend(q, k, v, hidden=None):
-    scores = q @ k.transpose(-2, -1) / math.sqrt(q.shape[-1])
-    if hidden is not None:
-        scores = scores.masked_fill(hidden, -math.inf)
-    return scores.softmax(-1) @ v
-
-
-def turn(x):
-    first, second = x.chunk(2, dim=-1)
-    return torch.cat([-second, first], -1)
 
 
 QKV = [(2, 4, 5, 8), (2, 4, 7, 8), (2, 4, 7, 6)]
@@ -152,49 +75,6 @@ def test_operators_and_patterns_become_one_subgraph(name):
     assert compiled.subgraphs[0].kernel_ns > 0
 
 
-def overwrite_an_input(x, y):
-    before = x * 2
-    x.add_(y)
-    return before + x
-
-
-def overwrite_through_a_view(x, y):
-    z = x + y
-    flat = z.view(-1)
-    doubled = flat * 2
-    z[0] = 5
-    z.t().mul_(3)
-    return flat + doubled, z
-
-
-def overwrite_a_copy(x, y):
-    copied = (x + y).t().reshape(-1)
-    copied.relu_()
-    return copied * 2
-
-
-def overwrite_what_was_read(x, y):
-    z = x * y
-    total = z.sum() + (z + 1)
-    z += x
-    return total, z
-
-
-def overwrite_and_ignore_the_result(x, y):
-    z = x * y
-    F.relu(z, True)
-    z.sub_(1)
-    torch.mul(z, z, out=y)
-    return z * y
-
-
-def reshape_in_place(x, y):
-    z = x @ y
-    w = z * 2
-    z.t_()
-    return z + 1, w.unsqueeze_(0) * 2
-
-
 def change_autocast(x, y):
     with torch.autocast("cpu", torch.bfloat16):
         low = x @ y
@@ -212,12 +92,6 @@ def in_graph_break(x, y):
 
 
 AWKWARD = [
-    overwrite_an_input,
-    overwrite_through_a_view,
-    overwrite_a_copy,
-    overwrite_what_was_read,
-    overwrite_and_ignore_the_result,
-    reshape_in_place,
     change_autocast,
     with_hidden_keys,
     in_graph_break,
@@ -304,75 +178,6 @@ def test_a_decoder_follows_its_running_statistics(checkout, layout):
     compiled.check(x)
 
 
-def step_of(**settings):
-    def step(model):
-        model[0].weight.grad = torch.ones_like(model[0].weight)
-        torch.optim.AdamW(model.parameters(), lr=0.1, **settings).step()
-
-    return step
-
-
-CHANGES = {
-    "in place": lambda model: model[0].weight.mul_(2),
-    "a row": lambda model: model[3].weight[1].zero_(),
-    "loaded": lambda model: model.load_state_dict(mlp().state_dict()),
-    "new data": lambda model: setattr(model[0].weight, "data", torch.randn(33, 19)),
-    "new parameter": lambda model: setattr(model[0], "weight", nn.Parameter(torch.randn(33, 19))),
-    "there and back": lambda model: model.half().float(),
-    "optimiser": step_of(),
-    "fused optimiser": step_of(fused=True),
-    "refreshed": lambda model: (model[0].weight.data.mul_(2), kingpost.refresh()),
-}
-
-
-@pytest.mark.parametrize("change", CHANGES)
-def test_weights_are_packed_once_and_again_when_they_change(change):
-    model, x = mlp(), torch.randn(5, 19)
-    compiled = Compiled(model).check(x).check(x)
-    assert compiled.compilations == 1
-    CHANGES[change](model)
-    assert compiled.check(x).check(x).compilations == 2
-
-
-def test_models_that_share_a_graph_keep_their_own_weights():
-    first, second, x = mlp(), mlp(), torch.randn(5, 19)
-    compiled = Compiled(lambda model, x: model(x))
-    for model in (first, second, first, second):
-        torch.testing.assert_close(compiled.run(model, x), model(x))
-    assert (len(compiled.reports), compiled.compilations) == (1, 2)
-
-
-def test_tied_weights_and_one_that_the_model_changes():
-    table, x = nn.Embedding(11, 8), torch.tensor([1, 5, 5])
-
-    def function(x):
-        before = F.linear(table(x), table.weight) @ table.weight
-        table.weight.neg_()
-        after = before @ table.weight.T
-        table.weight.neg_()
-        return after
-
-    assert len(Compiled(function).check(x).check(x).subgraphs) == 2
-
-
-def test_packed_weights_go_with_their_model():
-    compiled, model = Compiled(lambda model, x: model(x)), mlp()
-    compiled.run(mlp(), torch.randn(5, 19))
-    compiled.run(model, torch.randn(5, 19))
-    memory = weakref.ref(model[0].weight.untyped_storage())
-    del model
-    gc.collect()
-    assert memory() is None
-
-
-def test_weights_made_in_inference_mode_may_change():
-    with torch.inference_mode():
-        model, x = mlp(), torch.randn(5, 19)
-        compiled = Compiled(model).check(x)
-        model[0].weight.mul_(2)
-        assert "linear" in compiled.check(x).taken
-
-
 def test_gradients_fall_back_with_a_warning():
     model, x = mlp(), torch.randn(5, 19)
     compiled = Compiled(model)
@@ -440,9 +245,31 @@ def test_explain_lists_what_was_taken_and_left():
         assert "kingpost has no cumsum" in text
 
 
-def test_an_unknown_option_is_named():
-    with pytest.raises(Exception, match="no option 'fast'"):
-        torch.compile(mlp(), backend="kingpost", options={"fast": True})(torch.randn(5, 19))
+def test_explain_takes_the_options():
+    def packed(**options):
+        (report,) = kingpost.explain(mlp(), torch.randn(50, 19), options=options)
+        return report.taken[0].plan
+
+    assert packed() == packed(freezing=False) != packed(freezing=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"fast": True}, ValueError, "no option 'fast'; it has freezing, "),
+        ({"freezing": "False"}, TypeError, "freezing must be True or False, not 'False'"),
+        ({"math": "loose"}, ValueError, "'exact' or 'fast', not 'loose'"),
+        ({"isa": 2}, TypeError, "isa must be a string, not 2"),
+        ({"tuning": True}, TypeError, "tuning must be a path, not True"),
+        ({"reports": True}, TypeError, "reports must be a list, not True"),
+        (["freezing"], TypeError, "options must be a dict"),
+    ],
+)
+def test_a_bad_option_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        kingpost.explain(torch.relu, torch.randn(3), options=options)
+    with pytest.raises(Exception, match=message):
+        torch.compile(lambda x: x + 1, backend="kingpost", options=options)(torch.randn(3))
 
 
 def test_math_and_tuning_reach_the_compiler(monkeypatch, tmp_path, capfd):
@@ -454,5 +281,3 @@ def test_math_and_tuning_reach_the_compiler(monkeypatch, tmp_path, capfd):
     torch.compile(mlp(), backend="kingpost", options=options)(torch.randn(5, 19))
     assert asked == ["fast"]
     assert "lost.txt" in capfd.readouterr().err
-    with pytest.raises(Exception, match="'exact' or 'fast', not 'loose'"):
-        torch.compile(mlp(), backend="kingpost", options={"math": "loose"})(torch.randn(5, 19))

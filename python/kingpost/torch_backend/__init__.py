@@ -15,15 +15,16 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
+from .guards import check_every_tensor_in_each_call
 from .nodes import example, is_number, label
+from .options import Options
 from .partition import Partition, Subgraph, reason_to_leave_whole
-from .region import NEEDS_GRADIENTS, Options, Region, warn_of_gradients
+from .region import Region
 from .report import Left, Report, Reports, Taken
 from .weights import refresh
+from .widening import widen_split_operators
 
 __all__ = ["Left", "Report", "Taken", "backend", "explain", "refresh"]
-
-_OPTIONS = ("isa", "math", "tuning", "reports")
 
 
 def backend(
@@ -33,23 +34,18 @@ def backend(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """The options are `isa`, `math`, `tuning`, and `reports`: a list that gets each graph's Report.
-
-    `mode` is Inductor's, and changes nothing.
-    """
-    options = options or {}
-    if unknown := sorted(set(options) - set(_OPTIONS)):
-        raise ValueError(f"kingpost has no option {unknown[0]!r}; it has {', '.join(_OPTIONS)}")
-    settings = Options(**{name: value for name, value in options.items() if name != "reports"})
-    settings.context()  # Raises if there is no such instruction set.
+    """`options` holds the fields of `Options`. `mode` is Inductor's, and changes nothing."""
+    settings = Options.parse(options)
     start, report = perf_counter_ns(), Report()
     reason = reason_to_leave_whole(module.graph)
     if _needs_gradients(module.graph):
-        reason = NEEDS_GRADIENTS
-        warn_of_gradients()
+        reason = "the model needs gradients, which kingpost does not compute"
+        advice = "For inference, call it under torch.no_grad()"
+        warnings.warn(f"{reason}, so it falls back to PyTorch. {advice}", stacklevel=2)
     work = [node for node in module.graph.nodes if _is_work(node)]
     if not reason:
         try:
+            check_every_tensor_in_each_call()
             module = _divided(module, example_inputs, report, settings)
         except Exception as error:  # Dynamo's graphs change from one release to the next.
             reason = f"kingpost could not read the graph: {error!r}"
@@ -57,16 +53,22 @@ def backend(
     if reason:
         report.taken, report.left = [], [_left(node, reason) for node in work]
     report.analysis_ns = perf_counter_ns() - start
-    options.get("reports", []).append(report)
+    settings.reports.append(report)
     if os.environ.get("KINGPOST_EXPLAIN", "0") not in ("", "0"):
         print(report, file=sys.stderr)
     forward: Callable[..., Any] = module.forward
     return forward
 
 
-def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Report]:
+def explain(
+    model: Callable[..., Any],
+    /,
+    *args: Any,
+    options: Mapping[str, Any] | None = None,
+    **kwargs: Any,
+) -> list[Report]:
     """Calls the model once without gradients, and says what kingpost took, what it left and why."""
-    reports = Reports()
+    settings, reports = Options.parse(options), Reports()
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return model(*args, **kwargs)
@@ -76,10 +78,11 @@ def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Rep
     with torch.no_grad():
         compiled = torch.compile(
             call,
-            backend=lambda *graph: backend(*graph, options={"reports": reports}),
+            backend=lambda *graph: backend(*graph, options={**(options or {}), "reports": reports}),
             dynamic=False,
         )
         compiled(*args, **kwargs)
+    settings.reports.extend(reports)
     return reports
 
 
@@ -100,9 +103,12 @@ def _divided(
     module: GraphModule, inputs: Sequence[Any], report: Report, options: Options
 ) -> GraphModule:
     placeholders = [node for node in module.graph.nodes if node.op == "placeholder"]
-    parameters = {
-        node for node, x in zip(placeholders, inputs, strict=True) if type(x) is torch.nn.Parameter
+    frozen = {
+        node
+        for node, x in zip(placeholders, inputs, strict=True)
+        if options.freezing and type(x) is torch.nn.Parameter
     }
+    widen_split_operators(module.graph)
     partition = Partition(module.graph)
     graph = Graph()
     copies: dict[Node, Node] = {}
@@ -113,7 +119,7 @@ def _divided(
             report.taken.append(taken)
             arguments = tuple(copies[node] for node in item.inputs)
             results = graph.call_function(
-                _as_function(Region(item, parameters, taken, options)), arguments
+                _as_function(Region(item, frozen, taken, options)), arguments
             )
             for index, node in enumerate(item.outputs):
                 copies[node] = graph.call_function(operator.getitem, (results, index))

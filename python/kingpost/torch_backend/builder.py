@@ -19,6 +19,8 @@ class Builder:
     def __init__(self) -> None:
         self.graph = kingpost.Graph()
         self._names = 0
+        # If an element of one of these is zero in some call, PyTorch must do that call.
+        self.must_be_nonzero: list[Any] = []
 
     def __getattr__(self, op: str) -> Callable[..., Any]:
         return lambda *inputs, **attributes: self.graph.apply(op, *inputs, **attributes)
@@ -27,9 +29,12 @@ class Builder:
         self._names += 1
         return f"t{self._names}"
 
-    def filled(self, number: float, shape: Sequence[int] = ()) -> Any:
+    def filled(self, number: float | Sequence[float], shape: Sequence[int] = ()) -> Any:
         with np.errstate(over="ignore"):
             return self.graph.constant(self.name(), np.full(shape, number, np.float32))
+
+    def indices(self, numbers: Any) -> Any:
+        return self.graph._indices(self.name(), np.asarray(numbers, np.int32).tobytes())
 
     def operand(self, value: Any) -> Any:
         """Of arithmetic: a floating-point tensor, or a number."""
@@ -46,6 +51,9 @@ class Builder:
         if list(order) == sorted(order):
             return x
         return self.graph.apply("transpose", x, perm=list(order))
+
+    def widened(self, x: Any) -> Any:
+        return self.converted(x, "float32")
 
     def converted(self, x: Any, dtype: str) -> Any:
         names = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}

@@ -1,6 +1,6 @@
 """Finds the step for a node, and proves on its example values that the step fits."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,18 +8,8 @@ import torch
 from torch.fx import Node
 
 from .builder import Builder, Step, is_value
-from .nodes import (
-    DTYPES,
-    Declined,
-    check_tensor,
-    concrete,
-    example,
-    is_number,
-    label,
-    memory_order,
-    operation,
-    overwrites_first_argument,
-)
+from .effects import overwrites_first_argument
+from .nodes import DTYPES, Declined, check_tensor, concrete, example, is_number, label, operation
 from .operators import OPERATORS, WEIGHTS
 from .patterns import PATTERNS, Match
 from .views import VIEWS, unchanged
@@ -62,8 +52,6 @@ def _single_step(node: Node) -> Step:
         return Step(_size, node.args, node.kwargs, is_view=True)
     if is_number(result) and name in _OF_NUMBERS and node.op == "call_function":
         return Step(lambda _, *args: node.target(*args), node.args, is_view=True)
-    if overwrites_first_argument(node):
-        name = name.removesuffix("_") if name.endswith("_") else name.removeprefix("i")
     if name in _CONVERSIONS and isinstance(result, torch.Tensor):
         check_tensor(result)
         if example(node.args[0]).dtype == result.dtype:
@@ -71,11 +59,19 @@ def _single_step(node: Node) -> Step:
         return Step(Builder.converted, (node.args[0], DTYPES[result.dtype]))
     if name in VIEWS:
         return Step(VIEWS[name], node.args, node.kwargs, is_view=True)
-    if name not in OPERATORS:
+    if overwrites_first_argument(node):
+        name = name.removesuffix("_") if name.endswith("_") else name.removeprefix("i")
+    if name not in OPERATORS or is_number(result):
         raise Declined(f"kingpost has no {label(node)}" + _mode_of(node))
     places = WEIGHTS.get(OPERATORS[name], ())
     weights = [node.args[i] for i in places if i < len(node.args)] + [node.kwargs.get("weight")]
-    return Step(OPERATORS[name], node.args, node.kwargs, weights=weights if places else ())
+    emit = _in_place(OPERATORS[name]) if overwrites_first_argument(node) else OPERATORS[name]
+    return Step(emit, node.args, node.kwargs, weights=weights if places else ())
+
+
+def _in_place(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """The result keeps the type of the tensor that it overwrites."""
+    return lambda b, x, *args, **kwargs: b.converted(emit(b, x, *args, **kwargs), x.dtype)
 
 
 def _mode_of(node: Node) -> str:
@@ -110,6 +106,4 @@ def _proven(node: Node, step: Step) -> Step:
         raise Declined("kingpost's result would have another shape")
     if got.dtype != DTYPES[wanted.dtype]:
         raise Declined("its result's type is not its operands', as under autocast")
-    if not step.is_view:
-        memory_order(wanted)
     return step

@@ -1,4 +1,4 @@
-"""A node of Dynamo's graph: its operation, its example value, and whether it has effects."""
+"""A node of Dynamo's graph: its operation and its example value."""
 
 import operator
 from typing import Any
@@ -15,12 +15,6 @@ DTYPES = {
 }
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _NAMESPACES = (torch, torch.nn.functional, operator, torch.Tensor, torch.linalg, torch.special)
-_IN_PLACE_OPERATORS = {
-    f"i{name}"
-    for name in "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
-}
-# These write to an argument, and their names do not say so.
-_QUIET_WRITERS = ("batch_norm", "instance_norm", "fused_moving", "rrelu", "setitem", "backward")
 
 
 class Declined(Exception):
@@ -74,11 +68,6 @@ def is_number(value: Any) -> bool:
     return isinstance(value, (int, float, *_SYMBOLS))
 
 
-def is_fixed(value: Any) -> bool:
-    """Whether a tensor has the same shape in every call of the graph."""
-    return isinstance(value, torch.Tensor) and all(type(size) is int for size in value.shape)
-
-
 def check_tensor(tensor: Any) -> None:
     if type(tensor) is not FakeTensor or tensor.is_nested or tensor.layout != torch.strided:
         raise Declined("it is not on plain, strided tensors")
@@ -90,37 +79,3 @@ def check_tensor(tensor: Any) -> None:
         raise Declined("a tensor is a negated view")
     if 0 in concrete(tensor.shape):
         raise Declined("a tensor is empty")
-
-
-def memory_order(tensor: Any) -> list[int]:
-    """The axes of a dense tensor, outermost first."""
-    shape, strides = concrete(tensor.shape), concrete(tensor.stride())
-    order = sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] > 1))
-    step = 1
-    for axis in reversed(order):
-        if shape[axis] > 1 and strides[axis] != step:
-            raise Declined("its result is not dense")
-        step *= shape[axis]
-    return order
-
-
-def overwrites_first_argument(node: Node) -> bool:
-    name = operation(node)
-    if name in _IN_PLACE_OPERATORS or (name.endswith("_") and not name.endswith("__")):
-        return node.target not in (operator.and_, operator.or_, operator.not_, operator.is_)
-    code = getattr(node.target, "__code__", None)
-    names = code.co_varnames[: code.co_argcount] if code else ()
-    return bool((dict(zip(names, node.args, strict=False)) | dict(node.kwargs)).get("inplace"))
-
-
-def may_have_effects(node: Node) -> bool:
-    """Whether it might write to a tensor or change a mode, so that nothing may move across it."""
-    if node.op in ("placeholder", "get_attr"):
-        return False
-    name = operation(node)
-    if not name or name.startswith("_") or example(node) is None or "out" in node.kwargs:
-        return True
-    if name.startswith("embedding"):
-        max_norm = node.args[3] if len(node.args) > 3 else node.kwargs.get("max_norm")
-        return max_norm is not None
-    return overwrites_first_argument(node) or any(word in name for word in _QUIET_WRITERS)

@@ -1,4 +1,8 @@
-"""PyTorch's operators, with PyTorch's signatures. Each takes a Builder first."""
+"""PyTorch's operators, with PyTorch's signatures. Each takes a Builder first.
+
+Where one of them is several of kingpost's, the values between those are f32, as in PyTorch.
+Fusion cannot be relied on for that, since it may cut anywhere.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,18 +18,14 @@ def _require_one_type(*tensors: Any) -> None:
         raise Declined("its operands differ in type, as under autocast")
 
 
-def _scaled(b: Builder, x: Any, factor: Any) -> Any:
-    if factor == 1:
-        return x
-    return b.mul(x, b.filled(factor)) if is_value(x) else x * factor
-
-
 def add(b: Builder, x: Any, other: Any, *, alpha: Any = 1) -> Any:
-    return b.add(b.operand(x), b.operand(_scaled(b, other, alpha)))
+    x, other = b.operand(x), b.operand(other)
+    return b.add(x, other) if alpha == 1 else b.axpy(other, x, alpha=alpha)
 
 
 def sub(b: Builder, x: Any, other: Any, *, alpha: Any = 1) -> Any:
-    return b.sub(b.operand(x), b.operand(_scaled(b, other, alpha)))
+    x, other = b.operand(x), b.operand(other)
+    return b.sub(x, other) if alpha == 1 else b.axpy(other, x, alpha=-alpha)
 
 
 def mul(b: Builder, x: Any, other: Any) -> Any:
@@ -41,7 +41,9 @@ def div(b: Builder, x: Any, other: Any, *, rounding_mode: str | None = None) -> 
 def power(b: Builder, x: Any, exponent: Any) -> Any:
     if not is_value(x) or is_value(exponent) or exponent not in (2, 3):
         raise Declined("kingpost has no powers but squares and cubes")
-    return mul(b, x, x if exponent == 2 else mul(b, x, x))
+    if exponent == 2:
+        return mul(b, x, x)
+    return b.converted(mul(b, mul(b, b.widened(x), x), x), x.dtype)
 
 
 def _activation(op: str) -> Callable[..., Any]:
@@ -49,6 +51,7 @@ def _activation(op: str) -> Callable[..., Any]:
 
 
 def leaky_relu(b: Builder, x: Any, negative_slope: float = 0.01, inplace: bool = False) -> Any:
+    # Only the last of these rounds.
     return sub(b, b.relu(x), b.relu(mul(b, x, -1)), alpha=negative_slope)
 
 
@@ -67,8 +70,9 @@ def matmul(b: Builder, x: Any, other: Any) -> Any:
 
 def _biased_product(b: Builder, x: Any, w: Any, bias: Any, **attributes: Any) -> Any:
     _require_one_type(x, w, bias)
-    product = b.matmul(x, w, **attributes)
-    return product if bias is None else b.add(product, bias)
+    if bias is None:
+        return b.matmul(x, w, **attributes)
+    return b.converted(b.add(b.matmul(x, w, dtype="f32", **attributes), bias), x.dtype)
 
 
 def linear(b: Builder, x: Any, weight: Any, bias: Any = None) -> Any:
@@ -180,6 +184,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "layer_norm": layer_norm,
     "rms_norm": rms_norm,
     "matmul": matmul,
+    "imatmul": matmul,
     "mm": matmul,
     "bmm": matmul,
     "mv": matmul,
@@ -189,7 +194,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "scaled_dot_product_attention": attention,
 }
 
-# The places of the arguments that kingpost would pack.
+# The places of the arguments that freezing packs.
 WEIGHTS: dict[Callable[..., Any], tuple[int, ...]] = {
     matmul: (0, 1),
     addmm: (1, 2),

@@ -1,6 +1,6 @@
 """Divides a graph between kingpost and PyTorch.
 
-A node that may have effects ends a segment, and nothing moves from one segment to another. Within
+A node that is not proved pure ends a segment, and nothing moves from one segment to another. Within
 a segment, PyTorch's nodes keep their order, which keeps random numbers the same. Each node runs at
 the earliest stage that it can: PyTorch's at even stages, and kingpost's at odd ones. All the nodes
 of an odd stage are one subgraph.
@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from torch.fx import Graph, Node
 
 from .builder import Step
+from .effects import is_pure, overwrites_first_argument
 from .lowering import find_step
-from .nodes import Declined, may_have_effects, operation, overwrites_first_argument
+from .nodes import Declined, operation
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Partition:
                     self._views.add(node)
             except Declined as reason:
                 self.reasons[node] = str(reason)
-                if may_have_effects(node):
+                if not is_pure(node):
                     self._barriers.add(node)
                     segment = set()
 

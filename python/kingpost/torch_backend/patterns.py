@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable, Container
 from typing import Any
 
+import numpy as np
 import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
@@ -140,13 +141,15 @@ def _half_of(m: Match, node: Any, half: int) -> Node:
 
 
 def _emit_quarter_turn(b: Builder, x: Any) -> Any:
-    half = (x.shape[-1] // 2,)
-    return b.rope(x, b.filled(0, half), b.filled(1, half))
+    half, halves = x.shape[-1] // 2, 2 * math.prod(x.shape[:-1])
+    swapped = b.lookup(b.shaped(x, (halves, half)), b.indices(np.arange(halves) ^ 1))
+    signs = b.filled([-1] * half + [1] * half, x.shape[-1:])
+    return b.converted(b.mul(b.shaped(swapped, x.shape), signs), x.dtype)
 
 
 def rotate_half(m: Match) -> Step:
-    """`cat((-x2, x1), -1)`. The tables that go with it need not have equal halves, as those of
-    kingpost's RoPE do. So this is RoPE by a right angle, and the products fuse after it.
+    """`cat((-x2, x1), -1)`. kingpost's RoPE needs tables with equal halves, and by a right angle it
+    would multiply an infinity by zero. So this only swaps the halves, and the rest fuses after it.
     """
     parts, dim = m.take(m.root, ("cat", "concat"), "tensors", dim=0)
     _require(len(parts) == 2 and _is_last_axis(dim, m.root))
@@ -200,7 +203,10 @@ def _emit_attention(
     _require(0 < scale < math.inf and len(q.shape) == len(k.shape) == len(v.shape) > 1)
     k = views.transpose(b, k, -2, -1) if transposed else k
     y = operators.attention(b, q, k, v, mask, scale=scale)
-    return y if blind is None else b.add(y, blind)
+    y = y if blind is None else b.add(y, blind)
+    # Any other row of zeros may come from scores that are all -inf, whose softmax is NaN too.
+    b.must_be_nonzero.append(b.matmul(b.mul(y, y), b.filled(1, y.shape[-1:]), dtype="f32"))
+    return y
 
 
 def _explicit_attention(m: Match, *, grouped: bool) -> Step:
@@ -229,20 +235,19 @@ def _explicit_attention(m: Match, *, grouped: bool) -> Step:
     return m.step("attention", _emit_attention, q, k, v, mask, blind, scalings, not grouped)
 
 
-def _gain_and_shift(mean: Any, variance: Any, weight: Any, bias: Any, eps: float) -> Any:
+def _gain(variance: Any, weight: Any, eps: float) -> Any:
     gain = torch.rsqrt(variance.float() + eps)
-    gain = gain if weight is None else gain * weight
-    shift = -mean * gain
-    return gain, shift if bias is None else shift + bias
+    return gain if weight is None else gain * weight
 
 
-def _emit_batch_norm(b: Builder, x: Any, gain: Any, shift: Any) -> Any:
+def _emit_batch_norm(b: Builder, x: Any, mean: Any, gain: Any, bias: Any) -> Any:
     shape = (*gain.shape, *[1] * (len(x.shape) - 2))
-    return b.converted(b.add(b.mul(x, b.shaped(gain, shape)), b.shaped(shift, shape)), x.dtype)
+    y = b.mul(b.sub(b.widened(x), b.shaped(mean, shape)), b.shaped(gain, shape))
+    return b.converted(y if bias is None else b.add(y, b.shaped(bias, shape)), x.dtype)
 
 
 def batch_norm(m: Match) -> Step:
-    """The gain and shift are made for each call, because training changes the running statistics
+    """The statistics are read in each call even with freezing, because training changes them
     without changing their versions.
     """
     _require(m.root.target is torch.nn.functional.batch_norm)
@@ -259,9 +264,8 @@ def batch_norm(m: Match) -> Step:
         eps=1e-5,
     )
     _require(training is False)
-    pair = m.helper(_gain_and_shift, mean, variance, weight, bias, eps)
-    gain, shift = (m.helper(operator.getitem, pair, index) for index in (0, 1))
-    return m.step("batch_norm", _emit_batch_norm, x, gain, shift)
+    gain = m.helper(_gain, variance, weight, eps)
+    return m.step("batch_norm", _emit_batch_norm, x, mean, gain, bias)
 
 
 # The larger ones first.

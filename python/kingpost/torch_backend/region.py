@@ -1,24 +1,23 @@
-"""Runs one subgraph. It is compiled at its first call with each set of weights and sizes."""
+"""Runs one subgraph. It is compiled for each set of layouts, and of frozen weights."""
 
-import math
-import warnings
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from time import perf_counter_ns
 from typing import Any
 
 import torch
 from torch.fx import Node
-from torch.fx.node import map_arg
 
 import kingpost
 
 from .builder import Builder
+from .eager import layout_settings, results_in_layout, run_in_pytorch
 from .lowering import REFUSALS
-from .nodes import DTYPES, concrete, example, is_fixed, memory_order
+from .nodes import DTYPES
 from .openmp import rest_pytorch_threads
+from .options import Options
 from .partition import Subgraph
 from .report import Taken
 from .weights import Weight, lock, weight_for
@@ -28,48 +27,20 @@ _MOST_PROGRAMS = 8
 # A shorter run is over before it has lost what waking PyTorch's threads again would cost.
 _WORTH_A_PAUSE_NS = 300_000
 
-NEEDS_GRADIENTS = "the model needs gradients, which kingpost does not compute"
-
-
-def warn_of_gradients() -> None:
-    advice = "For inference, call it under torch.no_grad()"
-    warnings.warn(f"{NEEDS_GRADIENTS}, so it falls back to PyTorch. {advice}", stacklevel=2)
-
-
-@dataclass(frozen=True)
-class Options:
-    """How subgraphs are compiled."""
-
-    isa: str = ""
-    math: str = "exact"
-    tuning: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.math not in ("exact", "fast"):
-            raise ValueError(f"kingpost's math must be 'exact' or 'fast', not {self.math!r}")
-
-    def context(self) -> Any:
-        return context_for(torch.get_num_threads(), self.isa, self.tuning)
-
-
-@cache
-def context_for(threads: int, isa: str, tuning: str | None) -> Any:
-    return kingpost.Context(threads=threads, isa=isa, tuning=tuning)
-
 
 @dataclass
 class _Program:
     compiled: Any
-    # The places of its inputs among the subgraph's.
-    inputs: list[int]
-    # The shape, strides and type of each output, and the order of its axes in memory if permuted.
+    # The place of each input among the subgraph's, and the order of its axes in memory if permuted.
+    inputs: list[tuple[int, list[int] | None]]
+    # The shape, strides and type of each output, and that order. The checks follow the results.
     outputs: list[tuple[Any, Any, Any, list[int] | None]]
     last_ns: int = _WORTH_A_PAUSE_NS
 
 
 @dataclass(eq=False)
 class _Binding:
-    """The programs for one set of weights. Layers of one class share a graph, but not this."""
+    """The programs for one set of frozen weights. Layers of one class share only a graph."""
 
     weights: dict[int, Weight]
     # None where kingpost could not compile it.
@@ -78,57 +49,55 @@ class _Binding:
 
 class Region:
     def __init__(
-        self, subgraph: Subgraph, parameters: set[Node], taken: Taken, options: Options
+        self, subgraph: Subgraph, frozen: set[Node], taken: Taken, options: Options
     ) -> None:
         self._subgraph = subgraph
         self._taken = taken
         self._options = options
-        packed = _packed(subgraph) & parameters
+        packed = _packed(subgraph) & frozen
         self._weights = [i for i, node in enumerate(subgraph.inputs) if node in packed]
-        self._varying = [i for i, x in enumerate(subgraph.inputs) if not is_fixed(example(x))]
         self._bindings: dict[tuple[int, ...], _Binding] = {}
 
     def run(self, *args: Any) -> list[Any]:
-        # Dynamo may not trace again when a parameter comes to need gradients, or changes its type.
-        if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in args):
-            warn_of_gradients()
-            self._taken.refusal = NEEDS_GRADIENTS
-            return self._run_in_pytorch(args)
         try:
             if program := self._program_for(args):
                 return self._run(program, args)
         except REFUSALS as error:
             self._taken.refusal = str(error)
-        return self._run_in_pytorch(args)
+        return run_in_pytorch(self._subgraph, args)
 
     def _run(self, program: _Program, args: Sequence[Any]) -> list[Any]:
         results, targets = [], []
         for shape, strides, dtype, order in program.outputs:
             results.append(torch.empty_strided(shape, strides, dtype=dtype, device="cpu"))
             targets.append(results[-1].permute(order) if order else results[-1])
-        inputs = [args[i] for i in program.inputs]
+        inputs = [args[i].permute(order) if order else args[i] for i, order in program.inputs]
         if program.last_ns >= _WORTH_A_PAUSE_NS:
             rest_pytorch_threads()
         start = perf_counter_ns()
         program.compiled.run(inputs, targets)
         program.last_ns = perf_counter_ns() - start
         self._taken.kernel_ns += program.last_ns
-        return results
+        count = len(self._subgraph.outputs)
+        if all(check.all() for check in results[count:]):
+            return results[:count]
+        return run_in_pytorch(self._subgraph, args)
 
     def _program_for(self, args: Sequence[Any]) -> _Program | None:
         identities = tuple([id(args[i]) for i in self._weights])
-        sizes = (torch.get_num_threads(), *[_size_key(args[i]) for i in self._varying])
+        # What PyTorch has just computed need not have the strides that Dynamo traced.
+        layouts = (layout_settings(), *map(_layout_key, args))
         binding = self._bindings.get(identities)
-        is_known = binding is not None and sizes in binding.programs
-        if binding and is_known and all(w.is_current(args[i]) for i, w in binding.weights.items()):
-            return binding.programs[sizes]
+        if binding and all(w.is_current(args[i]) for i, w in binding.weights.items()):
+            with suppress(KeyError):
+                return binding.programs[layouts]
         with lock:
             # An old binding keeps the packed form of the weights that have not changed.
             if binding and not any(w.is_current(args[i]) for i, w in binding.weights.items()):
                 binding = None
             current = self._bind(identities, args)
             programs = current.programs
-            programs[sizes] = program = self._compile(args, current.weights)
+            programs[layouts] = program = self._compile(args, current.weights)
             if len(programs) > _MOST_PROGRAMS:
                 del programs[next(iter(programs))]
             return program
@@ -169,22 +138,27 @@ class Region:
                 return builder.graph.constant(node.name, weights[place].constant)
             if not isinstance(value, torch.Tensor):
                 return value
-            inputs.append(place)
-            return builder.graph.input(node.name, tuple(value.shape), DTYPES[value.dtype])
+            # Declared as it lies in memory, a transposed weight is read there.
+            inputs.append((place, order := _memory_order(value)))
+            axes = order or range(value.dim())
+            shape = [value.shape[axis] for axis in axes]
+            stored = builder.graph.input(node.name, shape, DTYPES[value.dtype])
+            return builder.permuted(stored, [axes.index(axis) for axis in range(len(axes))])
+
+        def output(value: Any, like: Any) -> None:
+            order = _memory_order(like)
+            builder.graph.output(builder.name(), builder.permuted(value, order or ()))
+            outputs.append((like.shape, like.stride(), like.dtype, order))
 
         try:
             for node, step in self._subgraph.steps.items():
                 if not step.is_view:
                     value_of(node)
+            examples = results_in_layout(self._subgraph, args, values)
             for node in self._subgraph.outputs:
-                # The strides are those that PyTorch would give, which later views rely on.
-                value, wanted = values[node], example(node)
-                order = memory_order(wanted)
-                builder.graph.output(f"{node.name}.out", builder.permuted(value, order))
-                strides = _strides(value.shape, order, wanted)
-                outputs.append(
-                    (value.shape, strides, wanted.dtype, order if order != sorted(order) else None)
-                )
+                output(values[node], examples.pop(0))
+            for check in builder.must_be_nonzero:
+                output(check, torch.empty(check.shape, dtype=torch.float32, device="meta"))
             rest_pytorch_threads()
             compiled = kingpost.compile(
                 builder.graph, self._options.context(), math=self._options.math
@@ -199,16 +173,6 @@ class Region:
         self._taken.compile_ns += perf_counter_ns() - start
         return _Program(compiled, inputs, outputs)
 
-    def _run_in_pytorch(self, args: Sequence[Any]) -> list[Any]:
-        values = dict(zip(self._subgraph.inputs, args, strict=True))
-        for node in self._subgraph.originals:
-            given, keywords = map_arg((node.args, node.kwargs), values.__getitem__)
-            if node.op == "call_method":
-                values[node] = getattr(given[0], node.target)(*given[1:], **keywords)
-            else:
-                values[node] = node.target(*given, **keywords)
-        return [values[node] for node in self._subgraph.outputs]
-
 
 def _packed(subgraph: Subgraph) -> set[Node]:
     """The inputs that a product or a convolution reads, perhaps through views."""
@@ -221,13 +185,14 @@ def _packed(subgraph: Subgraph) -> set[Node]:
     return found
 
 
-def _size_key(value: Any) -> Any:
+def _layout_key(value: Any) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.shape, value.stride(), value.dtype
     # A float's text tells zero from minus zero, and makes NaN equal to itself.
-    return value.shape if isinstance(value, torch.Tensor) else repr(value)
+    return repr(value)
 
 
-def _strides(shape: tuple[int, ...], order: list[int], traced: Any) -> tuple[int, ...]:
-    if shape == concrete(traced.shape):
-        return tuple(concrete(traced.stride()))
-    inner = {axis: order[place + 1 :] for place, axis in enumerate(order)}
-    return tuple(math.prod(shape[x] for x in inner[axis]) for axis in range(len(shape)))
+def _memory_order(tensor: Any) -> list[int] | None:
+    """The axes, outermost first, of a tensor that is dense but not row-major."""
+    order = sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
+    return order if tensor.permute(order).is_contiguous() and not tensor.is_contiguous() else None

@@ -16,7 +16,7 @@ class Taken:
     # Why PyTorch ran it after all, if that happened for some sizes.
     refusal: str = ""
     compilations: int = 0
-    # Compiling includes packing the weights.
+    # Compiling includes packing frozen weights.
     compile_ns: int = 0
     kernel_ns: int = 0
     # Whether a program used a method that only math="fast" allows, or a winner of the tuner's.

@@ -1,4 +1,4 @@
-"""Parameters as kingpost's constants. Each is packed once, however many subgraphs use it."""
+"""Frozen parameters as constants. Each is packed once, however many subgraphs use it."""
 
 import threading
 import weakref
@@ -77,7 +77,7 @@ def weight_for(parameter: Any) -> Weight:
 
 
 def refresh() -> None:
-    """Makes every compiled model pack its weights again at its next call.
+    """Makes every model that was compiled with freezing pack its weights again at its next call.
 
     Call it after writing to a weight in a way that PyTorch does not count: through `.data`, or
     through a NumPy array that shares its memory.

@@ -1,0 +1,57 @@
+"""What `torch.compile(..., options=...)` may say."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from os import PathLike
+from typing import Any, Self
+
+import torch
+
+import kingpost
+
+from .report import Report
+
+_TYPES: dict[str, tuple[Any, str]] = {
+    "freezing": (bool, "True or False"),
+    "isa": (str, "a string"),
+    "math": (str, "a string"),
+    "tuning": (str | PathLike | None, "a path"),
+    "reports": (list, "a list"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    # Whether weights are packed ahead, and not read in each call.
+    freezing: bool = False
+    isa: str = ""
+    math: str = "exact"
+    tuning: str | PathLike[str] | None = None
+    # Gets each graph's Report.
+    reports: list[Report] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any] | None) -> Self:
+        given = {} if given is None else given
+        if not isinstance(given, Mapping):
+            raise TypeError(f"kingpost's options must be a dict, not {given!r}")
+        for name, value in given.items():
+            if name not in _TYPES:
+                raise ValueError(f"kingpost has no option {name!r}; it has {', '.join(_TYPES)}")
+            kind, wanted = _TYPES[name]
+            if not isinstance(value, kind):
+                raise TypeError(f"kingpost's {name} must be {wanted}, not {value!r}")
+        options = cls(**given)
+        if options.math not in ("exact", "fast"):
+            raise ValueError(f"kingpost's math must be 'exact' or 'fast', not {options.math!r}")
+        options.context()  # Raises if there is no such instruction set.
+        return options
+
+    def context(self) -> Any:
+        return _context_for(torch.get_num_threads(), self.isa, self.tuning)
+
+
+@cache
+def _context_for(threads: int, isa: str, tuning: str | PathLike[str] | None) -> Any:
+    return kingpost.Context(threads=threads, isa=isa, tuning=tuning)
