@@ -2,6 +2,7 @@
 
     PYTHONPATH=build/python .peers/bin/python benchmarks/torch_compile.py [GLOB...]
 
+kingpost is timed with live weights, which is its default, and with freezing.
 The target is 1.1 times the faster rival, and a second to compile apart from tracing and packing.
 Rounds alternate in a random order. All sides share one process and one copy of the weights, which
 lets the 8 GiB model fit in 24 GiB; `kingpost bench benchmarks/problems` gives each its own process.
@@ -61,17 +62,16 @@ def seconds(call, inputs):
 def measure(name, budget):
     model, inputs = MODELS[name]()
     model.eval()
-    reports = []
-    sides = {
-        "kingpost": (torch.compile(model, backend="kingpost", options={"reports": reports}), False),
-        "eager": (model, False),
-        "inductor": (torch.compile(model), False),
-    }
+    reports = {"kingpost live": [], "kingpost frozen": []}
+    sides = {"eager": model, "inductor": torch.compile(model)}
+    for side, own in reports.items():
+        options = {"freezing": side == "kingpost frozen", "reports": own}
+        sides[side] = torch.compile(model, backend="kingpost", options=options)
     if sum(weight.nbytes for weight in model.parameters()) < MOST_BYTES_TO_FREEZE:
-        sides["frozen"] = (torch.compile(lambda *x: model(*x)), True)
+        sides["inductor frozen"] = torch.compile(lambda *x: model(*x))
     wanted = model(*inputs)
-    for side, (call, frozen) in sides.items():
-        with torch._inductor.config.patch(freezing=frozen):
+    for side, call in sides.items():
+        with torch._inductor.config.patch(freezing=side == "inductor frozen"):
             error = float((call(*inputs) - wanted).norm() / wanted.norm())
         if not error < 1e-5:
             sys.exit(f"{name}: {side} differs from eager PyTorch by {error:.1e}")
@@ -79,17 +79,19 @@ def measure(name, budget):
     times, deadline = {side: [] for side in sides}, time.monotonic() + budget
     while len(times["eager"]) < 5 or time.monotonic() < deadline:
         for side in random.sample(list(sides), len(sides)):
-            times[side].append(seconds(sides[side][0], inputs))
+            times[side].append(seconds(sides[side], inputs))
     medians = {side: statistics.median(each) for side, each in times.items()}
-    best = min(set(sides) - {"kingpost"}, key=medians.get)
-    ratios = [theirs / ours for theirs, ours in zip(times[best], times["kingpost"], strict=True)]
-    low, middle, high = statistics.quantiles(ratios)
-    subgraphs = [subgraph for report in reports for subgraph in report.taken]
-    analysis = sum(report.analysis_ns for report in reports) / 1e9
-    compiling = sum(subgraph.compile_ns for subgraph in subgraphs) / 1e9
-    print(f"{name}: {middle:.2f}x {best}, quartiles {low:.2f} to {high:.2f}, {len(ratios)} rounds")
+    best = min(set(sides) - set(reports), key=medians.get)
+    print(f"{name}: {len(times[best])} rounds")
     print("  " + ", ".join(f"{side} {1e3 * median:.1f} ms" for side, median in medians.items()))
-    print(f"  {len(subgraphs)} subgraph(s); analysis {analysis:.3f} s; packing {compiling:.3f} s")
+    for side, own in reports.items():
+        ratios = [theirs / ours for theirs, ours in zip(times[best], times[side], strict=True)]
+        low, middle, high = statistics.quantiles(ratios)
+        subgraphs = [subgraph for report in own for subgraph in report.taken]
+        analysis = sum(report.analysis_ns for report in own) / 1e9
+        setup = sum(subgraph.compile_ns for subgraph in subgraphs) / 1e9
+        print(f"  {side}: {middle:.2f}x {best}, quartiles {low:.2f} to {high:.2f}")
+        print(f"    {len(subgraphs)} subgraph(s); analysis {analysis:.3f} s; setup {setup:.3f} s")
 
 
 def main():

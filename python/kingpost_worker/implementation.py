@@ -22,10 +22,14 @@ def unsupported(message: str) -> Refusal:
     return Refusal("unsupported", message)
 
 
-def chosen_routes(routes: list[str]) -> list[str]:
+def matching_routes(routes: list[str]) -> list[str]:
     """Those that match a glob in KINGPOST_ROUTES, if it is set."""
     globs = (os.environ.get("KINGPOST_ROUTES") or "*").split(",")
-    chosen = [route for route in routes if any(fnmatchcase(route, glob) for glob in globs)]
+    return [route for route in routes if any(fnmatchcase(route, glob) for glob in globs)]
+
+
+def chosen_routes(routes: list[str]) -> list[str]:
+    chosen = matching_routes(routes)
     if not chosen:
         raise unsupported(f"KINGPOST_ROUTES matches none of its routes: {', '.join(routes)}")
     return chosen
@@ -95,7 +99,7 @@ class Call:
     kingpost_ns: Callable[[], int] | None = None
     generation: Generation | None = None
     # And what the reply `ready` says of its kernels.
-    preparation: dict[str, bool] = field(default_factory=dict)
+    preparation: dict[str, bool | str] = field(default_factory=dict)
 
 
 class Implementation(Protocol):

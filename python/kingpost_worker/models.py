@@ -9,7 +9,7 @@ import torch
 
 from .arrays import Array
 from .cuda import and_with_tf32, apply_tf32
-from .implementation import Call, Case, Refusal, Tensors, unsupported
+from .implementation import Call, Case, Refusal, Tensors, matching_routes, unsupported
 from .problem import Arguments, Problem, carried, carrier_of, tensors_in
 from .torch_peer import let_compiler_vectorise
 from .user_kernel import overwrote
@@ -29,7 +29,10 @@ class ModelRunner:
             let_compiler_vectorise()
 
     def routes(self, case: Case) -> list[str]:
-        return [] if self._name == "kingpost" else and_with_tf32(_ROUTES[self._name], case)
+        if self._name == "kingpost":
+            # Globs that are meant for the rivals leave it its default.
+            return matching_routes(["live", "frozen"])
+        return and_with_tf32(_ROUTES[self._name], case)
 
     def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
         route = apply_tf32(route, case)
@@ -37,14 +40,14 @@ class ModelRunner:
             return model_call(case, tensors)
         torch.compiler.reset()
         if self._name == "kingpost":
-            return _through_kingpost(case, tensors)
+            return _through_kingpost(case, route or "live", tensors)
         from torch._inductor import config
 
         config.freezing = route == "inductor frozen"
         return model_call(case, tensors, wrap=partial(torch.compile, dynamic=False))
 
 
-def _through_kingpost(case: Case, tensors: Tensors) -> Call:
+def _through_kingpost(case: Case, route: str, tensors: Tensors) -> Call:
     try:
         from kingpost import torch_backend
     except ImportError as error:
@@ -53,7 +56,13 @@ def _through_kingpost(case: Case, tensors: Tensors) -> Call:
             "run `make peers`; elsewhere, install kingpost and torch side by side"
         ) from error
     reports: list[Any] = []
-    options = {"isa": case.isa, "math": case.math, "tuning": case.tuning, "reports": reports}
+    options = {
+        "freezing": route == "frozen",
+        "isa": case.isa,
+        "math": case.math,
+        "tuning": case.tuning,
+        "reports": reports,
+    }
     wrap = partial(torch.compile, backend=torch_backend.backend, dynamic=False, options=options)
     call = model_call(case, tensors, wrap=wrap)
 
@@ -62,7 +71,8 @@ def _through_kingpost(case: Case, tensors: Tensors) -> Call:
 
     in_warm_up = spent_ns()
     taken = [subgraph for report in reports for subgraph in report.taken]
-    preparation = {
+    preparation: dict[str, bool | str] = {
+        "route": route,
         "inexact": any(subgraph.inexact for subgraph in taken),
         "tuned": any(subgraph.tuned for subgraph in taken),
     }

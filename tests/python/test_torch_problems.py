@@ -61,6 +61,7 @@ def test_a_folder_is_scored_with_fast_p(kingpost, checkout):
     for rival in ["torch", "torch.compile"] if EXTENSIVE else ["torch"]:
         run.assert_passed(rival)
     ours = by_case(run, "kingpost")
+    assert ours["1_Gated_MLP"]["route"] in (("live", "frozen") if EXTENSIVE else ("live",))
     assert ours["1_Gated_MLP"]["flops"] == 3 * 2 * 64 * 256 * 512
     assert 0 < ours["1_Gated_MLP"]["kingpost_share"] <= 1
     assert ours["2_Embedding_Cumsum"]["kingpost_share"] == 0
@@ -88,7 +89,8 @@ def test_solutions_are_guarded(kingpost, level, tmp_path):
         (level / f"{name}.py").write_text(PROBLEM.format(body=HONEST))
         text = PROBLEM.format(body=SOLUTIONS[name][0]).replace("Model", "ModelNew")
         (solutions / f"{name}.py").write_text(text)
-    run = kingpost("check", level, kernels=[solutions])
+    run = kingpost("check", level, kernels=[solutions], environment={"KINGPOST_ROUTES": "frozen"})
+    assert {(r["status"], r["route"]) for r in run.results("kingpost")} == {("passed", "frozen")}
     statuses = {case: result["status"] for case, result in by_case(run, "solutions").items()}
     assert statuses == {f"level9/{name}": SOLUTIONS[name][1] for name in names}, run.output
     assert run.status == 1
