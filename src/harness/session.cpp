@@ -1,19 +1,14 @@
 #include "harness/session.h"
 
 #include <algorithm>
+#include <set>
 
+#include "harness/computation.h"
 #include "harness/session/estimate.h"
 #include "harness/session/premises.h"
 #include "harness/session/user_winners.h"
 
 namespace kingpost {
-bool same_computation(const Case& a, const Case& b) {
-  const auto terms = [](const AccuracyRule& rule) {
-    const auto allclose = rule.allclose.value_or(AccuracyRule::Allclose{-1, -1});
-    return std::tuple(rule.relative_l2, allclose.rtol, allclose.atol, rule.draws);
-  };
-  return !a.task_file && !b.task_file && a.workload == b.workload && terms(a.rule) == terms(b.rule);
-}
 
 class Session::State {
  public:
@@ -37,11 +32,13 @@ class Session::State {
   CaseOutcome run(const Case& test_case) {
     try {
       throw_if_interrupted();
-      for (const auto& [earlier, outcome] : measured_) {
-        if (same_computation(earlier, test_case)) return repeat(outcome, test_case);
+      const std::string key = computation_key(test_case);
+      if (const auto first = measured_.find(key); first != measured_.end()) {
+        return repeat(first->second, test_case);
       }
-      const CaseOutcome outcome = run_on(test_case, taking_part(test_case, false));
-      return measured_.emplace_back(test_case, outcome).second;
+      CaseOutcome outcome = run_on(test_case, taking_part(test_case, false));
+      if (!key.empty()) measured_.emplace(key, outcome);
+      return outcome;
     } catch (const Interrupted&) {
       for (Contestant& contestant : roster_) contestant.worker.stop();
       model_roster_.clear();
@@ -106,7 +103,7 @@ class Session::State {
   UserWinners user_winners_;
   /// For a PyTorch model, each of these stands in for its namesake above.
   std::vector<Contestant> model_roster_;
-  std::vector<std::pair<Case, CaseOutcome>> measured_;
+  std::map<std::string, CaseOutcome> measured_;  ///< By `computation_key`.
 };
 
 Session::Session(const Settings& settings) : state_(std::make_unique<State>(settings)) {}
@@ -129,10 +126,11 @@ void Session::measure_ceilings() { state_->ceilings().measure_all(); }
 
 std::vector<double> Session::estimate_seconds(const std::vector<Case>& cases) {
   std::vector<double> seconds;
-  for (auto next = cases.begin(); next != cases.end(); ++next) {
-    const bool repeated = std::any_of(
-        cases.begin(), next, [&](const Case& earlier) { return same_computation(earlier, *next); });
-    seconds.push_back(next->problem ? 0 : state_->estimate(*next, repeated));
+  std::set<std::string> seen;
+  for (const Case& each : cases) {
+    const std::string key = computation_key(each);
+    const bool repeated = !key.empty() && !seen.insert(key).second;
+    seconds.push_back(each.problem ? 0 : state_->estimate(each, repeated));
   }
   return seconds;
 }

@@ -42,15 +42,13 @@ struct Settings {
   std::vector<std::string> kernels{};
   std::string baseline{};
   std::string kernel_flags{};       ///< For compiling a .c, .cpp or .cu kernel.
+  std::string compilers{};          ///< `chosen_compilers`, for the record.
   std::string cuda_architecture{};  ///< For a .cu kernel. Empty for the device's.
   std::vector<std::string> runners{};
 
   /// The kingpost binary whose `worker` command serves our kernels. Empty for the running program.
   std::string executable{};
 };
-
-/// Whether a session measures only the first of the two, and repeats its result for the second.
-bool same_computation(const Case& a, const Case& b);
 
 class Session {
  public:

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "harness/computation.h"
 #include "harness/foreign/files.h"
 #include "harness/session/case_run.h"
 #include "history/schema.h"
@@ -37,15 +38,13 @@ struct CaseGroup {
 
 std::vector<CaseGroup> dearest_groups_first(const std::vector<const Case*>& cases) {
   std::vector<CaseGroup> groups;
+  std::map<std::string, std::size_t> group_of;
   for (std::size_t place = 0; place < cases.size(); ++place) {
-    const auto group = std::ranges::find_if(groups, [&](const CaseGroup& earlier) {
-      return same_computation(*cases[earlier.places.front()], *cases[place]);
-    });
-    if (group == groups.end()) {
-      groups.push_back({shard_cost(*cases[place]), {place}});
-    } else {
-      group->places.push_back(place);
-    }
+    const std::string key = computation_key(*cases[place]);
+    const std::size_t group =
+        key.empty() ? groups.size() : group_of.try_emplace(key, groups.size()).first->second;
+    if (group == groups.size()) groups.push_back({shard_cost(*cases[place]), {}});
+    groups[group].places.push_back(place);
   }
   std::ranges::stable_sort(groups, std::greater(), &CaseGroup::cost);
   return groups;
@@ -166,11 +165,10 @@ void absorb(RunHeader& whole, const RunHeader& part) {
   for (const auto& [name, rate] : part.ceilings) {
     whole.ceilings[name] = std::max(whole.ceilings[name], rate);
   }
+  std::set<CaseKey> known;
+  for (const InvalidCase& invalid : whole.invalid_cases) known.emplace(invalid.suite, invalid.name);
   for (const InvalidCase& invalid : part.invalid_cases) {
-    const auto is_it = [&invalid](const InvalidCase& known) {
-      return known.suite == invalid.suite && known.name == invalid.name;
-    };
-    if (std::ranges::none_of(whole.invalid_cases, is_it)) whole.invalid_cases.push_back(invalid);
+    if (known.emplace(invalid.suite, invalid.name).second) whole.invalid_cases.push_back(invalid);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graph/access.h"
+#include "harness/computation.h"
 #include "harness/session/user_winners.h"
 #include "harness/tuning/trial_ground.h"
 
@@ -83,6 +84,9 @@ class Tuner::State {
       require_tunable(test_case);
       if (std::optional<TunedCase> repeated = repeat(test_case)) return *repeated;
       tune_afresh(test_case, sweeps, tuned);
+      if (std::string key = computation_key(test_case); !key.empty()) {
+        places_.emplace(std::move(key), finished_.size());
+      }
       finished_.emplace_back(test_case, tuned);
     } catch (const Interrupted&) {
       stop_workers();
@@ -129,8 +133,9 @@ class Tuner::State {
   }
 
   std::optional<TunedCase> repeat(const Case& test_case) const {
-    for (const auto& [earlier, findings] : finished_) {
-      if (!same_computation(earlier, test_case)) continue;
+    const auto [first, last] = places_.equal_range(computation_key(test_case));
+    for (auto place = first; place != last; ++place) {
+      const auto& [earlier, findings] = finished_[place->second];
       if (!is_ours() && earlier.parameters != test_case.parameters) continue;
       TunedCase tuned = findings;
       tuned.suite = test_case.suite;
@@ -312,6 +317,7 @@ class Tuner::State {
   std::string machine_;
   Choices earlier_;
   std::vector<std::pair<Case, TunedCase>> finished_;
+  std::multimap<std::string, std::size_t> places_;  ///< In that, by `computation_key`.
 };
 
 Tuner::Tuner(const Settings& settings, const TuningFile& earlier)
