@@ -6,6 +6,7 @@
 #include "cli/flags.h"
 #include "cli/text.h"
 #include "cli/values.h"
+#include "harness/foreign/compiler.h"
 #include "harness/foreign/files.h"
 #include "harness/timing/protocol.h"
 #include "history/run.h"
@@ -320,6 +321,8 @@ void add_commands(Flags app, Options& options) {
   add_records_commands(app, options);
   add_generate_command(app, options);
 
+  app.hidden_command("save", "Copy the results on standard input to a file")
+      .argument("FILE", "As for --json", options.json, true);
   app.hidden_command("worker", "Serve the worker protocol")
       .argument("LIBRARY", "A user's kernel to serve in place of kingpost's", options.library,
                 false);
@@ -358,6 +361,7 @@ std::optional<Options> parse_arguments(int argc, const char* const* argv) {
   }
   settle_protocol(options.settings);
   require_kernel(options.settings);
+  options.settings.compilers = chosen_compilers(options.settings.kernels);
   return options;
 }
 

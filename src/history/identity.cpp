@@ -22,7 +22,7 @@ std::map<std::string, std::string> setup_parts(const RunHeader& header) {
     take(environment, key, key);
   }
   const Json protocol = protocol_to_json(header.settings);
-  for (const char* key : {"command", "cold"}) take(protocol, key, key);
+  for (const char* key : {"command", "cold", "compilers"}) take(protocol, key, key);
   take(protocol, "name", "protocol");
   if (header.settings.math != Math::exact) take(protocol, "math", "math");
   if (!header.settings.context.tuning.empty()) parts["tuning"] = "on";
@@ -37,11 +37,21 @@ std::string file_name_of(const std::string& path) { return std::filesystem::path
 
 }  // namespace
 
-std::string setup_digest(const RunHeader& header) { return short_digest(setup_parts(header)); }
+// The flags stay outside the digest, where the history's migration can put them too.
+std::string setup_digest(const RunHeader& header) {
+  const std::string& flags = header.settings.kernel_flags;
+  return short_digest(setup_parts(header)) + (flags.empty() ? "" : " " + flags);
+}
 
 std::vector<std::string> setup_differences(const RunHeader& base, const RunHeader& head) {
-  auto before = setup_parts(base);
-  auto after = setup_parts(head);
+  const auto with_flags = [](const RunHeader& header) {
+    auto parts = setup_parts(header);
+    const std::string& flags = header.settings.kernel_flags;
+    if (!flags.empty()) parts["kernel_flags"] = compact_text(flags);
+    return parts;
+  };
+  auto before = with_flags(base);
+  auto after = with_flags(head);
   for (const auto& part : after) before.try_emplace(part.first, "the default");
   std::vector<std::string> differences;
   for (const auto& [name, was] : before) {

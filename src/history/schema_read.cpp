@@ -77,6 +77,13 @@ class Fields {
     return items;
   }
 
+  /// The text of each field. Asking for many by name would search the object for each.
+  std::map<std::string, std::string> texts() const {
+    std::map<std::string, std::string> found;
+    for (const auto& field : json_->items()) found[field.key()] = compact_text(field.value());
+    return found;
+  }
+
   Attributes attributes() const { return attributes_from_json(*json_); }
 
  private:
@@ -123,6 +130,7 @@ Settings read_protocol(const Fields& fields) {
   fields.read("kernels", settings.kernels);
   fields.read("baseline", settings.baseline);
   fields.read("kernel_flags", settings.kernel_flags);
+  fields.read("compilers", settings.compilers);
   fields.read("runners", settings.runners);
   return settings;
 }
@@ -308,11 +316,8 @@ Run run_from_json(const Json& file) {
     run.cases[place->second].outcome.results.push_back(read_result(row));
   }
   if (top.has("workloads")) {
-    const Fields workloads = top.object("workloads");
-    for (CaseRecord& record : run.cases) {
-      const char* digest = record.workload.c_str();
-      if (workloads.has(digest)) record.definition = compact_text(workloads.required<Json>(digest));
-    }
+    auto definitions = top.object("workloads").texts();
+    for (CaseRecord& record : run.cases) record.definition = definitions[record.workload];
   }
   for (const Fields& row : top.objects("comparisons")) {
     const auto name = row.required<std::string>("case");

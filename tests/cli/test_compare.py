@@ -135,6 +135,14 @@ def test_a_commit_is_the_median_of_its_clean_runs(here, past):
     assert "the tip of main has no run" in here.run("compare", "v1", "main").stderr
 
 
+def test_other_code_from_one_commit_is_not_in_its_median(here, past):
+    base = past.record({"x": 9000}, code="generated before")
+    past.record({"x": 9000}, commit=base, code="generated before")
+    past.record({"x": 1000}, commit=base, code="generated now")
+    change = compare(here, base, past.record({"x": 1000}, code="generated now"))["x"]
+    assert (change["base_ns"], change["finding"]) == (1000, "ambiguous")
+
+
 def test_a_baseline_in_heads_run_decides_if_it_is_the_bases_code(here, past):
     def paired_with(code):
         run = past.document({"x": 1050})

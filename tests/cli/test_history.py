@@ -1,6 +1,7 @@
 """What `bench` records, and what happens when it cannot."""
 
 import json
+import shlex
 import signal
 import subprocess
 import time
@@ -76,6 +77,32 @@ def test_a_newer_file_is_refused_untouched(here):
     for command in ([*BENCH, suite], ["report"], ["compare", "latest", "latest"]):
         assert "use a newer kingpost" in here.run(*command, status=2).stderr
     assert (here.folder / HISTORY).read_bytes() == before
+
+
+def test_runs_with_other_flags_or_another_compiler_are_another_trend(here):
+    git(here, "init", "-b", "main")
+    bench = (*BENCH, here.suite(here.case("a")), "--kernel", here.kernel())
+    here.environment.pop("CC", None)
+    commit_all(here)
+    for _ in range(2):
+        here.run(*bench, "--kernel-flags=-O0")
+    commit_all(here)
+    here.run(*bench)
+    assert compare(here, "HEAD~1", "HEAD", status=2)["a"]["finding"] == "passed"
+    assert here.read("changes.json")["differences"] == [
+        'kernel_flags is "-O0" in base and the default in head'
+    ]
+
+    # Where both sides have the same flags, those runs alone are compared.
+    git(here, "switch", "--detach", "HEAD~1")
+    here.run(*bench, "--json", "out.json")
+    here.run(*bench, "--kernel-flags=-O0")
+    here.environment["CC"] = "cc -fno-inline"
+    here.run(*bench)
+    # The times are real, so the verdict may be any.
+    here.shell(f"{shlex.quote(here.binary)} compare HEAD main --json changes.json; [ $? != 2 ]")
+    [change] = here.read("changes.json")["changes"]
+    assert change["base_ns"] == here.read()["results"][1]["median_ns"]
 
 
 def test_shards_written_at_once_or_merged_are_one_run(here):

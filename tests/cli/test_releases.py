@@ -1,6 +1,7 @@
 """What each release stored still opens, whole. The files under releases/ are never changed."""
 
 import csv
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,6 +10,18 @@ from pathlib import Path
 import pytest
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
+
+# Only kingpost's results are kept, since beside a user's kernel they have no trend in a report.
+TWO_EARLIER_RUNS = """
+    DELETE FROM results WHERE implementation != 'kingpost';
+    CREATE TEMP TABLE copies AS SELECT -1 AS n UNION SELECT 0;
+    INSERT INTO runs SELECT n, n, started, setup, code, 'abcdef', branch, dirty,
+      json_set(header, '$.protocol.kernel_flags', '-O0') FROM runs, copies;
+    INSERT INTO revisions SELECT n, implementation, 'abcdef', branch, dirty, code
+      FROM revisions, copies;
+    INSERT INTO results SELECT NULL, n, series, suite, name, implementation, status, median_ns,
+      document, comparisons FROM results, copies;
+"""
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -45,6 +58,17 @@ def test_a_history_is_reported_and_takes_new_runs(stored):
     stored.run("bench", "suite.json", "--budget", "0.002", "--history", "old.db")
     with closing(sqlite3.connect(stored.folder / "old.db")) as history:
         assert history.execute("SELECT count(*) FROM runs").fetchone() == (2,)
+
+
+@pytest.mark.parametrize("mode", [0o644, 0o444], ids=["writable", "read-only"])
+def test_an_old_historys_runs_with_kernel_flags_get_their_own_trend(stored, mode):
+    with closing(sqlite3.connect(stored.folder / "old.db")) as history:
+        history.executescript((stored.folder / "history.sql").read_text() + TWO_EARLIER_RUNS)
+    (stored.folder / "old.db").chmod(mode)
+    for head, runs in (("abcdef", 2), ("latest", 1)):
+        page = stored.run("report", head, "--history", "old.db", "--format", "html").stdout
+        data = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
+        assert [len(change["trend"]) for change in data["changes"]] == [runs] * 3
 
 
 def test_a_suite_means_the_same_workloads(stored):

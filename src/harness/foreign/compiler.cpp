@@ -1,9 +1,12 @@
 #include "harness/foreign/compiler.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 #include <wordexp.h>
 
 #include <cstdlib>
+#include <map>
+#include <set>
 #include <sstream>
 #include <vector>
 
@@ -113,6 +116,19 @@ void run_compiler(std::vector<std::string> words, const std::vector<std::string>
 }
 
 }  // namespace
+
+std::string chosen_compilers(const std::vector<std::string>& kernels) {
+  static const std::map<std::string, const char*> variables{
+      {".c", "CC"}, {".cc", "CXX"}, {".cpp", "CXX"}, {".cxx", "CXX"}, {".cu", "CUDACXX"}};
+  std::set<std::string> choices;
+  for (const std::filesystem::path kernel : kernels) {
+    const auto variable = variables.find(kernel.extension());
+    const char* value = variable == variables.end() ? nullptr : std::getenv(variable->second);
+    if (value == nullptr || *value == '\0') continue;
+    choices.insert(fmt::format("{}={}", variable->second, value));
+  }
+  return fmt::format("{}", fmt::join(choices, " "));
+}
 
 CompiledKernel compile_kernel(const std::filesystem::path& source, const ForeignOptions& options) {
   const std::vector<std::string> words = compiler_words(source, options);

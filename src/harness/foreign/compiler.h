@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "harness/foreign/foreign.h"
 
@@ -17,6 +18,9 @@ struct CompiledKernel {
   /// The compiler's words.
   std::optional<std::string> error{};
 };
+
+/// What the environment chooses for these kernels in place of the usual compilers: "CC=clang".
+std::string chosen_compilers(const std::vector<std::string>& kernels);
 
 CompiledKernel compile_kernel(const std::filesystem::path& source, const ForeignOptions& options);
 

@@ -95,13 +95,15 @@ std::optional<Finding> finding_by_status(const Change& change) {
   return change.base || change.appeared ? Finding::appeared : Finding::passed;
 }
 
-/// The median of a side's runs, which may be several of one commit.
-double centre_of(const Side& side, const Points& points, const Timing& newest) {
+/// The median of a side's runs, which may be several of one commit. One commit may still give other
+/// code, as when a kernel is generated, and only the newest code counts.
+double centre_of(const Side& side, const Points& points, const Entry& newest) {
+  const std::string code = code_of(newest);
   std::vector<double> times;
   for (const TrendPoint& point : points) {
-    if (side.numbers.contains(point.run)) times.push_back(point.median_ns);
+    if (side.numbers.contains(point.run) && point.code == code) times.push_back(point.median_ns);
   }
-  return times.size() > 1 ? median(times) : newest.median_ns;
+  return times.size() > 1 ? median(times) : timing_of(newest)->median_ns;
 }
 
 class Reviewer {
@@ -115,7 +117,10 @@ class Reviewer {
             options.threshold_percent.value_or(head.header().settings.threshold_percent) / 100)) {
     if (!base.runs.empty()) review_.differences = setup_differences(base.header(), head.header());
     for (const Entry& entry : base.entries()) {
-      if (!is_rival(entry.result->role)) before_[key_of(entry)].push_back(entry);
+      if (is_rival(entry.result->role)) continue;
+      const CaseOutcome& outcome = entry.record->outcome;
+      Namesakes& known = before_.try_emplace(key_of(entry), Namesakes{entry}).first->second;
+      known.by_name[outcome.name].try_emplace(outcome.suite, entry);
     }
   }
 
@@ -143,6 +148,12 @@ class Reviewer {
  private:
   using Key = std::pair<std::string, std::string>;
 
+  /// Base's entries of one key.
+  struct Namesakes {
+    Entry first;
+    std::map<std::string, std::map<std::string, Entry>> by_name{};  ///< And then by suite.
+  };
+
   /// The history of one case, and the part of it that is not head's own.
   struct Past {
     Points earlier;
@@ -157,10 +168,11 @@ class Reviewer {
   Entry counterpart(const Entry& head) const {
     const auto found = before_.find(key_of(head));
     if (found == before_.end()) return {};
-    for (const Entry& entry : found->second) {
-      if (entry.record->outcome.name == head.record->outcome.name) return entry;
-    }
-    return found->second.front();
+    const auto& [first, by_name] = found->second;
+    const auto named = by_name.find(head.record->outcome.name);
+    if (named == by_name.end()) return first;
+    const auto exact = named->second.find(head.record->outcome.suite);
+    return (exact != named->second.end() ? exact : named->second.begin())->second;
   }
 
   Change examine(const Entry& head) {
@@ -188,17 +200,21 @@ class Reviewer {
     return change;
   }
 
-  Points series(const Key& key, const std::string& branch) const {
+  /// Any number of names may share a series, so each is read once.
+  const Points& series(const Key& key, const std::string& branch) {
+    const auto [known, is_new] = series_.try_emplace({key, branch});
+    if (!is_new) return known->second;
     const auto& base = review_.base->numbers;
     const auto& head = review_.head->numbers;
     const std::int64_t last = head.empty()
                                   ? std::numeric_limits<std::int64_t>::max()
                                   : std::max(*head.rbegin(), base.empty() ? 0 : *base.rbegin());
-    return history_->trend({key.first, key.second, setup_, branch}, last, remembered_runs);
+    return known->second =
+               history_->trend({key.first, key.second, setup_, branch}, last, remembered_runs);
   }
 
   /// The runs on base's branch and on head's.
-  Past recall(const Entry& base, const Entry& head) const {
+  Past recall(const Entry& base, const Entry& head) {
     if (history_ == nullptr) return {};
     const std::string& branch = origin_of(head).branch;
     Points points = series(key_of(head), branch);
@@ -256,8 +272,8 @@ class Reviewer {
     }
     const Spread spread =
         run_to_run_spread({past.earlier, past.own}, is_same_code(change.base, change.head));
-    const double base_ns = centre_of(*review_.base, past.earlier, *base);
-    const double head_ns = centre_of(*review_.head, past.own, *head);
+    const double base_ns = centre_of(*review_.base, past.earlier, change.base);
+    const double head_ns = centre_of(*review_.head, past.own, change.head);
     const bool is_one_run =
         !review_.head->numbers.empty() && review_.head->numbers == review_.base->numbers;
     const MeanEstimate size{
@@ -310,7 +326,8 @@ class Reviewer {
   ReviewOptions options_;
   std::string setup_;
   double threshold_;
-  std::map<Key, std::vector<Entry>> before_;
+  std::map<Key, Namesakes> before_;
+  std::map<std::pair<Key, std::string>, Points> series_;
 };
 
 void add_notes(const Side& side, std::vector<std::string>& notes) {

@@ -66,6 +66,23 @@ CREATE TABLE published (
   ns INTEGER NOT NULL,
   document TEXT NOT NULL,
   PRIMARY KEY (workload, digest));
+)",
+    // Kernel flags become part of the setup, and so of the series.
+    R"(
+UPDATE runs SET setup = setup || ' ' || json_extract(header, '$.protocol.kernel_flags')
+  WHERE CASE WHEN json_valid(header) THEN json_extract(header, '$.protocol.kernel_flags') != '' END
+  AND NOT instr(setup, ' ');
+INSERT OR IGNORE INTO series (workload, implementation, setup, branch)
+  SELECT workload, old.implementation, runs.setup, old.branch
+  FROM runs CROSS JOIN results ON run = runs.id CROSS JOIN series old ON old.id = results.series
+  WHERE instr(runs.setup, ' ');
+UPDATE results SET series = (
+    SELECT fresh.id FROM runs, series old, series fresh
+    WHERE runs.id = results.run AND old.id = results.series
+    AND (fresh.workload, fresh.implementation, fresh.setup, fresh.branch) =
+        (old.workload, old.implementation, runs.setup, old.branch))
+  WHERE run IN (SELECT id FROM runs WHERE instr(setup, ' '));
+DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM results WHERE results.series = series.id);
 )"};
 
 std::int64_t checked_version(sql::Database& database) {
@@ -90,6 +107,7 @@ void upgrade_history(sql::Database& database) {
     const sql::Transaction reading(database, sql::Transaction::Kind::read);
     if (checked_version(database) == std::ssize(migrations)) return;
   }
+  const bool is_copy = database.copy_if_read_only();
   sql::Transaction writing(database, sql::Transaction::Kind::write);
   // Another writer may have come first.
   for (auto step = checked_version(database); step < std::ssize(migrations); ++step) {
@@ -98,6 +116,7 @@ void upgrade_history(sql::Database& database) {
   database.script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
                               application_id, migrations.size()));
   writing.commit();
+  if (is_copy) database.script("PRAGMA query_only = ON");
 }
 
 }  // namespace kingpost

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 
@@ -63,6 +64,21 @@ Database::Database(const std::filesystem::path& path) : name_(path.string()) {
 Database::~Database() {
   for (const auto& [text, statement] : statements_) sqlite3_finalize(statement);
   sqlite3_close(handle_);
+}
+
+bool Database::copy_if_read_only() {
+  if (sqlite3_db_readonly(handle_, "main") != 1) return false;
+  sqlite3* copy = nullptr;
+  sqlite3_open("", &copy);  // A temporary file, which SQLite removes.
+  sqlite3_backup* backup = sqlite3_backup_init(copy, "main", handle_, "main");
+  const int status = backup == nullptr ? SQLITE_NOMEM : sqlite3_backup_step(backup, -1);
+  sqlite3_backup_finish(backup);
+  for (const auto& [text, statement] : std::exchange(statements_, {})) sqlite3_finalize(statement);
+  sqlite3_close(std::exchange(handle_, copy));
+  if (status != SQLITE_DONE) {
+    fail(ErrorKind::runtime, "cannot use the history {}: {}", name_, sqlite3_errstr(status));
+  }
+  return true;
 }
 
 void Database::script(const std::string& text) {

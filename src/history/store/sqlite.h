@@ -47,6 +47,9 @@ class Database {
 
   const std::string& name() const { return name_; }
 
+  /// If the file cannot be written, goes on with a copy that nothing keeps, and returns true.
+  bool copy_if_read_only();
+
   /// Runs any number of statements.
   void script(const std::string& text);
   /// `text` is a literal, and is compiled only once.
