@@ -53,9 +53,17 @@ std::string_view npy_descr(DType dtype) {
 
 }  // namespace
 
-std::string npy_stem(std::string name) {
-  std::ranges::replace(name, '/', '_');
-  return name;
+std::string npy_stem(std::string_view name) {
+  const bool is_like_an_output = name.ends_with(".got") || name.ends_with(".wanted");
+  std::string stem;
+  for (const unsigned char c : name) {
+    if (c == '/' || c == '%' || c < ' ' || (c == '.' && is_like_an_output)) {
+      stem += fmt::format("%{:02X}", c);
+    } else {
+      stem += static_cast<char>(c);
+    }
+  }
+  return stem;
 }
 
 void write_npy(const std::filesystem::path& path, const Source& source) {

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "harness/npy.h"
 #include "harness/process/process_table.h"
 #include "kingpost/error.h"
 #include "support/paths.h"
@@ -241,9 +242,17 @@ TEST(Session, AFailureIsDumpedInsideTheFolder) {
   expect_failure(runner_result(settings, escaping), Status::incorrect_numerical, "are saved in");
   std::set<std::string> files;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
-    if (entry.is_regular_file()) files.insert(entry.path().filename());
+    if (entry.path().extension() == ".npy") files.insert(entry.path().filename());
   }
   EXPECT_EQ(files, (std::set<std::string>{"bias.npy", "x.npy", "y.got.npy", "y.wanted.npy"}));
+}
+
+TEST(Dump, NoTwoTensorsShareAFile) {
+  std::set<std::string> files{npy_stem("y") + ".got"};
+  for (const char* name : {"a/b", "a_b", "a%2Fb", "y.got"}) {
+    EXPECT_TRUE(files.insert(npy_stem(name)).second) << name;
+  }
+  EXPECT_EQ(npy_stem("fc1.weight"), "fc1.weight");
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ class Contest {
         outcome_(outcome),
         cost_(cost_on(Access::backend(facilities.context)->info(), test_case, settings_.math)),
         stage_(test_case.workload, facilities.memory),
-        examiner_(test_case, oracle, stage_, facilities.parallel, settings_.dump_folder) {
+        examiner_(test_case, oracle, stage_, facilities.parallel, facilities.dumps) {
     const Venue venue{
         case_,     settings_,          cost_, facilities.guarded, contestants.size() > 1, stage_,
         examiner_, facilities.parallel};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/oracle.h"
+#include "harness/session/dump_folder.h"
 #include "harness/session/roster.h"
 #include "harness/timing/ceilings.h"
 
@@ -16,6 +17,7 @@ struct Facilities {
   const Context& context;
   Parallel& parallel;
   Ceilings& ceilings;
+  DumpFolder& dumps;
   int memory;
   /// Whether the session has any user code.
   bool guarded;

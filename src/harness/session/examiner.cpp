@@ -14,21 +14,11 @@ Failure oracle_fault(const std::exception& error) {
           fmt::format("the reference failed: {}", error.what())};
 }
 
-/// Names come from suite files and commands, and must not lead out of the dump's folder.
-std::string folder_name(const std::string& name) {
-  constexpr std::size_t longest = 200;
-  return npy_stem(name.empty() || name.front() == '.' ? "_" + name : name).substr(0, longest);
-}
-
 }  // namespace
 
 Examiner::Examiner(const Case& test_case, Oracle& oracle, Stage& stage, Parallel& parallel,
-                   std::filesystem::path dump_folder)
-    : case_(test_case),
-      oracle_(oracle),
-      stage_(stage),
-      parallel_(parallel),
-      dump_folder_(std::move(dump_folder)) {}
+                   DumpFolder& dumps)
+    : case_(test_case), oracle_(oracle), stage_(stage), parallel_(parallel), dumps_(dumps) {}
 
 void Examiner::load_draw(int draw) {
   forget();
@@ -85,10 +75,8 @@ CheckReport Examiner::check(VariantKey key, Math math, const std::optional<State
 
 std::string Examiner::dump(const std::string& who, VariantKey key, Math math,
                            std::span<const std::byte> output_bytes) {
-  if (dump_folder_.empty()) return "";
-  const std::filesystem::path folder = dump_folder_ / folder_name(case_.name) / folder_name(who);
-  try {
-    std::filesystem::create_directories(folder);
+  if (!dumps_.is_wanted()) return "";
+  const auto write = [&](const std::filesystem::path& folder) {
     const std::vector<SourcePtr> inputs = stage_.inputs(key);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       write_npy(folder / (npy_stem(case_.workload.inputs[i].name) + ".npy"), *inputs[i]);
@@ -98,10 +86,12 @@ std::string Examiner::dump(const std::string& who, VariantKey key, Math math,
                 *memory_source(stage_.outputs(output_bytes)[i]));
     }
     expectation(key, math).dump(folder);
+  };
+  try {
+    return "\nthe tensors are saved in " + dumps_.save(case_, who, write).string();
   } catch (const std::exception& error) {
     return fmt::format("\nthe tensors could not be saved: {}", error.what());
   }
-  return fmt::format("\nthe tensors are saved in {}", folder.string());
 }
 
 }  // namespace kingpost

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +8,7 @@
 
 #include "harness/failure.h"
 #include "harness/oracle.h"
+#include "harness/session/dump_folder.h"
 #include "harness/session/stage.h"
 
 namespace kingpost {
@@ -17,9 +17,8 @@ namespace kingpost {
 /// A fault in the oracle is thrown as a Failure.
 class Examiner {
  public:
-  /// `dump_folder` may be empty.
   Examiner(const Case& test_case, Oracle& oracle, Stage& stage, Parallel& parallel,
-           std::filesystem::path dump_folder);
+           DumpFolder& dumps);
 
   void load_draw(int draw);
   /// Negates half the elements of these inputs, or restores them.
@@ -45,7 +44,7 @@ class Examiner {
   Oracle& oracle_;
   Stage& stage_;
   Parallel& parallel_;
-  std::filesystem::path dump_folder_;
+  DumpFolder& dumps_;
   std::array<std::unique_ptr<Expectation>, 2> expectations_;  ///< By `Math`.
   VariantKey expected_key_ = as_drawn;
   std::optional<Failure> fault_;

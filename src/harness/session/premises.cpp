@@ -34,7 +34,7 @@ Premises::Premises(const Settings& settings)
 Backend& Premises::backend() const { return *Access::backend(context_); }
 
 Facilities Premises::facilities(bool guarded) {
-  return {settings_, context_, loops_, ceilings_, memory(), guarded};
+  return {settings_, context_, loops_, ceilings_, dumps_, memory(), guarded};
 }
 
 CaseOutcome Premises::run(const Case& test_case, const std::vector<Contestant*>& contestants,

@@ -33,6 +33,7 @@ class Premises {
   ThreadPool pool_;
   InterruptibleLoops loops_{pool_};
   Ceilings ceilings_;
+  DumpFolder dumps_{settings_.dump_folder};
   Descriptor memory_;
 };
 

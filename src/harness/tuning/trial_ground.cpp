@@ -42,7 +42,7 @@ TrialGround::TrialGround(const Case& test_case, Contestant& challenger, Contesta
       trial_settings_(premises.settings()),
       oracle_(admitted_oracle(test_case, challenger, holder, facilities_)),
       stage_(test_case.workload, facilities_.memory),
-      examiner_(test_case, *oracle_, stage_, facilities_.parallel, trial_settings_.dump_folder),
+      examiner_(test_case, *oracle_, stage_, facilities_.parallel, facilities_.dumps),
       venue_{test_case, trial_settings_, cost_of(test_case), facilities_.guarded,
              true,      stage_,          examiner_,          facilities_.parallel},
       holder_(holder, held_, venue_) {
