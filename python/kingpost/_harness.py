@@ -113,7 +113,8 @@ def _run(
         if status == 130:
             raise KeyboardInterrupt
         # With status 2, tables mean that only some of the suite's cases were unreadable.
-        if status not in (0, 1) and not (status == 2 and tables and saved.exists()):
+        has_results = tables and "error: cannot write" not in messages and saved.exists()
+        if status not in (0, 1) and not (status == 2 and has_results):
             error = ValueError if status == 2 else RuntimeError
             raise error(messages.strip() or f"kingpost {command} ended with status {status}")
         return Results(json.loads(saved.read_text(encoding="utf-8")), tables, passed=status == 0)

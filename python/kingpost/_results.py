@@ -2,10 +2,12 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Callable, Iterator
 from html import escape
-from pathlib import Path
 from typing import Any, TypeAlias
+
+from ._command import BINARY
 
 Row: TypeAlias = dict[str, Any]
 # A column's heading, the field that a row needs in order to have it, and its text.
@@ -40,8 +42,20 @@ class Results:
         return self.passed
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a results file, as `--json` does."""
-        Path(path).write_text(json.dumps(self.document, indent=1) + "\n", encoding="utf-8")
+        """Writes a results file, as `--json` does.
+
+        Raises OSError, and changes nothing, if `path` is another kind of file or a run is using it.
+        """
+        done = subprocess.run(
+            [BINARY, "save", os.path.abspath(path)],
+            input=json.dumps(self.document, indent=1) + "\n",
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+        if done.returncode != 0:
+            raise OSError(done.stderr.strip())
 
     def __repr__(self) -> str:
         return self._tables.strip("\n")

@@ -20,5 +20,6 @@ int tune_command(const Options& options);
 int compare_command(const Options& options);
 int report_command(const Options& options);
 int generate_command(const Options& options);
+int save_command(const Options& options);
 
 }  // namespace kingpost::cli

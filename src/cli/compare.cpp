@@ -1,12 +1,13 @@
 // `kingpost compare` and `kingpost report`.
 #include <algorithm>
+#include <fstream>
 
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/formats/formats.h"
+#include "cli/outputs.h"
 #include "cli/sides.h"
 #include "cli/text.h"
-#include "history/output_file.h"
 
 namespace kingpost::cli {
 namespace {
@@ -15,11 +16,14 @@ struct ReportFormat {
   std::string_view name;
   std::string_view extension;
   std::string (*render)(const Review&);
+  bool (*matches)(std::string_view);
 };
 
 constexpr std::array report_formats{
-    ReportFormat{"markdown", ".md", render_markdown}, ReportFormat{"html", ".html", render_html},
-    ReportFormat{"csv", ".csv", render_csv}, ReportFormat{"junit", ".xml", render_junit}};
+    ReportFormat{"markdown", ".md", render_markdown, is_markdown_report},
+    ReportFormat{"html", ".html", render_html, is_html_report},
+    ReportFormat{"csv", ".csv", render_csv, is_csv_report},
+    ReportFormat{"junit", ".xml", render_junit, is_junit_report}};
 
 const ReportFormat& choose_format(const Options& options) {
   for (const ReportFormat& format : report_formats) {
@@ -32,23 +36,22 @@ const ReportFormat& choose_format(const Options& options) {
   reject("--format {}: the formats are markdown, html, csv and junit", options.report_format);
 }
 
-void protect_results(const Options& options, const std::string& flag, const std::string& output) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(output, error)) return;
-  for (const std::string& input :
-       {options.base, options.head, options.history, std::string(default_history_file)}) {
-    if (std::filesystem::equivalent(input, output, error)) {
-      reject("{} {} would overwrite {}, which holds results", flag, output, input);
-    }
-  }
+OutputKind report_kind() {
+  return {"a report of kingpost's", [](const std::filesystem::path& path) {
+            std::string text(std::size_t{1} << 20, '\0');
+            std::ifstream stream(path, std::ios::binary);
+            text.resize(stream.read(text.data(), std::ssize(text)).gcount());
+            return std::ranges::any_of(report_formats, [&text](const ReportFormat& format) {
+              return format.matches(text);
+            });
+          }};
 }
 
 }  // namespace
 
 int compare_command(const Options& options) {
-  protect_results(options, "--json", options.json);
   std::optional<OutputFile> json;
-  if (!options.json.empty()) json.emplace(options.json);
+  if (!options.json.empty()) json.emplace(options.json, json_kind(options.command));
   const Sides sides = find_both_sides(options);
   const Review review = review_sides(sides.base, sides.head, sides.history.get(),
                                      {.threshold_percent = options.threshold_percent});
@@ -67,8 +70,7 @@ int compare_command(const Options& options) {
 
 int report_command(const Options& options) {
   const ReportFormat& format = choose_format(options);
-  protect_results(options, "--output", options.report_file);
-  const OutputFile output(options.report_file.empty() ? "-" : options.report_file);
+  OutputFile output(options.report_file.empty() ? "-" : options.report_file, report_kind());
   const Sides sides = find_report_sides(options);
   const Review review =
       review_sides(sides.base, sides.head, sides.history.get(),

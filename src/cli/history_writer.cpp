@@ -1,5 +1,7 @@
 #include "cli/history_writer.h"
 
+#include <bit>
+
 #include "base/error.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
@@ -13,12 +15,6 @@ HistoryWriter::HistoryWriter(const Options& options) {
   if (options.no_history || !options.settings.timed) return;
   file_ = options.history.empty() ? default_history_file : options.history;
   std::error_code error;
-  if (!options.json.empty() &&
-      std::filesystem::weakly_canonical(std::filesystem::absolute(file_), error) ==
-          std::filesystem::weakly_canonical(std::filesystem::absolute(options.json), error) &&
-      !error) {
-    reject("--json {} would overwrite the history", options.json);
-  }
   if (!std::filesystem::exists(file_, error)) return;
   try {
     history_ = std::make_unique<History>(file_, History::Open::existing);
@@ -30,24 +26,26 @@ HistoryWriter::HistoryWriter(const Options& options) {
 
 void HistoryWriter::add(const RunHeader& header, std::span<const CaseRecord> cases) {
   if (file_.empty() || cases.empty()) return;
-  started_ = true;
   unwritten_.insert(unwritten_.end(), cases.begin(), cases.end());
   const bool had_failed = !failure_.empty();
-  flush(header);
+  // A header lists a shard's cases, so it is stored again only as the count doubles, and at the
+  // end.
+  flush(header, std::has_single_bit(++additions_));
   if (!had_failed && !failure_.empty()) show_warning(failure_ + "; the run goes on");
 }
 
 std::string HistoryWriter::finish(const RunHeader& header) {
-  if (started_) flush(header);
+  if (additions_ > 0) flush(header, true);
   if (unwritten_.empty()) return "";
   return fmt::format("{}. It lacks {} of this run", failure_,
                      counted(std::ssize(unwritten_), "case"));
 }
 
-void HistoryWriter::flush(const RunHeader& header) {
+void HistoryWriter::flush(const RunHeader& header, bool with_header) {
   try {
     if (!history_) history_ = std::make_unique<History>(file_, History::Open::or_create);
-    history_->add(header, unwritten_);
+    history_->add(header, unwritten_,
+                  with_header ? History::Header::replace : History::Header::keep);
     unwritten_.clear();
   } catch (const Error& failure) {
     failure_ = failure.what();

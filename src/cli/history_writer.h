@@ -21,12 +21,12 @@ class HistoryWriter {
   std::string finish(const RunHeader& header);
 
  private:
-  void flush(const RunHeader& header);
+  void flush(const RunHeader& header, bool with_header);
 
   std::string file_;  ///< Empty if nothing is recorded.
   std::unique_ptr<History> history_;
   std::vector<CaseRecord> unwritten_;
-  bool started_ = false;
+  std::size_t additions_ = 0;
   std::string failure_;
 };
 

@@ -88,7 +88,7 @@ std::string info_text(const Environment& machine, const std::vector<BackendSurve
 }  // namespace
 
 int info_command(const Options& options) {
-  const JsonOutput output(options);
+  JsonOutput output(options);
   const Environment machine = describe_environment(options.settings.context);
   const std::vector<PeerState> peers = look_for_peers(machine.threads);
   const std::vector<BackendSurvey> backends = survey_backends();

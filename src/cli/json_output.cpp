@@ -2,17 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/selection.h"
+#include "cli/outputs.h"
 #include "history/schema.h"
 
 namespace kingpost::cli {
 
 JsonOutput::JsonOutput(const Options& options) {
-  protect_inputs(options);
-  if (!options.json.empty()) file_.emplace(options.json);
+  if (!options.json.empty()) file_.emplace(options.json, json_kind(options.command));
 }
 
-void JsonOutput::write(const Environment& environment, const Json& fields) const {
+void JsonOutput::write(const Environment& environment, const Json& fields) {
   if (!file_) return;
   Json document = {{"schema", results_schema}, {"environment", environment_to_json(environment)}};
   document.update(fields);

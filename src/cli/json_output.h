@@ -1,4 +1,4 @@
-// The `--json` document of `info` or `list`.
+// The `--json` document of `info`, `list` or `tune`.
 #pragma once
 
 #include <cstdio>
@@ -19,7 +19,7 @@ class JsonOutput {
   std::FILE* tables() const { return file_ && file_->is_standard_output() ? stderr : stdout; }
 
   /// Writes `fields` after the schema and the environment, if a document was asked for.
-  void write(const Environment& environment, const Json& fields) const;
+  void write(const Environment& environment, const Json& fields);
 
  private:
   std::optional<OutputFile> file_;

@@ -182,7 +182,7 @@ Json listing_to_json(const Listing& listing, bool explain) {
 }  // namespace
 
 int list_command(const Options& options) {
-  const JsonOutput output(options);
+  JsonOutput output(options);
   const Context context(options.settings.context);
   Selection selection = load_selection(options);
   narrow_to_shard(selection, options);

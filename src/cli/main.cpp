@@ -2,6 +2,7 @@
 #include <new>
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/terminal.h"
 
 namespace kingpost::cli {
@@ -9,6 +10,8 @@ namespace {
 
 int dispatch(const Options& options) {
   if (options.command == "worker") return serve_worker(options.library);
+  reject_clashing_paths(options);
+  if (options.command == "save") return save_command(options);
   if (options.command == "info") return info_command(options);
   if (options.command == "merge") return merge_command(options);
   if (options.command == "records") return records_command(options);

@@ -1,8 +1,6 @@
 // `kingpost merge`.
 #include <algorithm>
-#include <filesystem>
 
-#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/reproduce.h"
 #include "cli/shard.h"
@@ -13,13 +11,7 @@ namespace kingpost::cli {
 
 int merge_command(const Options& options) {
   std::vector<RunPart> parts;
-  for (const std::string& file : options.files) {
-    std::error_code error;
-    if (std::filesystem::equivalent(file, options.json, error)) {
-      reject("--json {} would overwrite {}, which this command reads", options.json, file);
-    }
-    parts.push_back({file, read_results(file)});
-  }
+  for (const std::string& file : options.files) parts.push_back({file, read_results(file)});
   const Run run = merge_runs(parts);
 
   Options merged = options;

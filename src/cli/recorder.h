@@ -7,24 +7,27 @@
 
 #include "cli/history_writer.h"
 #include "cli/options.h"
-#include "history/output_file.h"
-#include "history/results_file.h"
+#include "history/results_writer.h"
 
 namespace kingpost::cli {
+
+/// Gives a new run its id and revisions. They are asked for first, since the files may be edited
+/// while it goes on.
+void describe_origin(RunHeader& header);
 
 /// Saves to the `--json` file. Without one, or if that is a pipe, it saves to the user's state
 /// folder until the run is complete, so that `--resume` always has something to continue. `bench`
 /// saves to the history as well.
 class Recorder {
  public:
-  /// Throws Error if the `--json` file cannot be written. Nothing is written before `add`.
+  /// Throws Error if the `--json` file may not be written. Nothing is written before `add`.
   explicit Recorder(const Options& options);
 
-  bool uses_standard_output() const { return json_ && json_->is_standard_output(); }
+  bool uses_standard_output() const { return json_ && json_->file().is_standard_output(); }
   /// The file that holds the results so far, if there is one.
   std::optional<std::string> saved_in() const;
 
-  /// The cases of the saved run, which stay in the file. `header` takes over its start and its
+  /// The cases of the saved run, which stay in the file. `header` takes over its id, start and
   /// ceilings. Throws Error, leaving the file as it is, if the two runs cannot be joined.
   std::vector<CaseRecord> resume(RunHeader& header);
 
@@ -34,17 +37,16 @@ class Recorder {
   void finish(const RunHeader& header);
 
  private:
-  const OutputFile* checkpoint() const;
-  /// With the run's id and revisions.
-  RunHeader stamped(RunHeader header) const;
+  ResultsWriter* checkpoint() const;
+  void open_unfinished();
+  void save_json(const RunHeader& header);
 
+  const Options& options_;
   HistoryWriter history_;
-  bool history_was_named_;
-  RunHeader origin_;
-  std::unique_ptr<OutputFile> json_;
-  std::unique_ptr<OutputFile> unfinished_;
+  std::unique_ptr<ResultsWriter> json_;
+  std::unique_ptr<ResultsWriter> unfinished_;
   ResultsText text_;
-  bool saved_ = false;
+  bool resumed_ = false;
   bool warned_ = false;
 };
 

@@ -8,8 +8,8 @@
 #include "cli/terminal.h"
 #include "cli/text.h"
 #include "history/kernelindex/export.h"
+#include "history/kernelindex/export_folder.h"
 #include "history/kernelindex/import.h"
-#include "history/output_file.h"
 #include "history/results_file.h"
 
 namespace kingpost::cli {
@@ -120,7 +120,9 @@ int export_records(const Options& options) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) reject("cannot make the folder {}: {}", folder.string(), error.message());
-  for (const auto& [name, text] : exported.files) OutputFile(folder / name).write(text);
+  for (const std::string& file : kernelindex::write_export(exported, folder)) {
+    show_warning(file + " has been edited, so it is left as it is");
+  }
   show(stdout, fmt::format("Wrote {} to {}: {} and submission.yaml\n",
                            counted(exported.runs, "run"), printable(folder.string()),
                            counted(std::ssize(exported.files) - 1, "document")));

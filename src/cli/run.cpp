@@ -183,14 +183,14 @@ int run_elsewhere(const Options& options) {
 }  // namespace
 
 int run_command(const Options& options) {
-  protect_inputs(options);
   check_dump_folder(options.settings.dump_folder);
   if (options.slurm_shards > 0) return run_elsewhere(options);
-  Recorder recorder(options);
   Run run{.header = {.environment = describe_environment(options.settings.context),
                      .settings = options.settings,
                      .started = utc_now()}};
+  describe_origin(run.header);
   Selection selection = load_selection(options);
+  Recorder recorder(options);
   run.header.shard = narrow_to_shard(selection, options);
   suggest_a_kernel(options);
   run.header.invalid_cases = selection.invalid_cases;

@@ -1,10 +1,8 @@
 #include "cli/selection.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <limits>
 #include <set>
-#include <sstream>
 
 #include "base/error.h"
 #include "cli/terminal.h"
@@ -151,27 +149,6 @@ Selection load_selection(const Options& options) {
   for (const std::string& reason : reasons) show_warning(reason);
   warn_of_idle_filters(suites, options);
   return selection;
-}
-
-void protect_inputs(const Options& options) {
-  const Settings& settings = options.settings;
-  std::vector<std::string> inputs = options.suites;
-  inputs.insert(inputs.end(), settings.kernels.begin(), settings.kernels.end());
-  inputs.insert(inputs.end(), settings.against.begin(), settings.against.end());
-  inputs.push_back(settings.baseline);
-  inputs.push_back(settings.context.tuning);
-  inputs.push_back(options.program);
-  for (const std::string& runner : settings.runners) {
-    std::istringstream words(runner);
-    for (std::string word; words >> word;) inputs.push_back(word);
-  }
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(options.json, error)) return;
-  for (const std::string& input : inputs) {
-    if (std::filesystem::equivalent(input, options.json, error)) {
-      reject("--json {} would overwrite {}, which this command reads", options.json, input);
-    }
-  }
 }
 
 }  // namespace kingpost::cli

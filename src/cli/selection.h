@@ -28,7 +28,4 @@ bool is_task_file(const std::string& argument);
 /// be selected, if nothing is.
 Selection load_selection(const Options& options);
 
-/// Throws Error if the `--json` file is one that the command reads.
-void protect_inputs(const Options& options);
-
 }  // namespace kingpost::cli

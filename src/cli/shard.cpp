@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/text.h"
 #include "cli/verdicts.h"
 #include "history/results_file.h"
@@ -50,18 +51,18 @@ void sleep_unless_interrupted(double seconds) {
 
 Delivery::Delivery(const Options& options)
     : history_(options), history_was_named_(!options.history.empty()) {
-  if (!options.json.empty()) json_.emplace(options.json);
+  if (!options.json.empty()) json_.emplace(options.json, json_kind(options.command));
 }
 
 int Delivery::deliver(const Run& run, const Reproduce& reproduce) {
   history_.add(run.header, run.cases);
   const std::string lacking = history_.finish(run.header);
-  std::FILE* tables = json_ && json_->is_standard_output() ? stderr : stdout;
+  std::FILE* tables = json_ && json_->file().is_standard_output() ? stderr : stdout;
   show(tables, render_report(run, reproduce, palette_for(tables)));
   if (json_) {
     ResultsText text;
     for (const CaseRecord& record : run.cases) text.put(record);
-    json_->write(text.render(run.header));
+    json_->save_all(run.header, text);
   }
   if (!lacking.empty() && history_was_named_) fail(ErrorKind::runtime, "{}", lacking);
   return exit_status(run);

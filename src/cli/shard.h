@@ -7,7 +7,7 @@
 #include "cli/history_writer.h"
 #include "cli/report/report.h"
 #include "cli/selection.h"
-#include "history/output_file.h"
+#include "history/results_writer.h"
 
 namespace kingpost::cli {
 
@@ -35,7 +35,7 @@ class Delivery {
  private:
   HistoryWriter history_;
   bool history_was_named_;
-  std::optional<OutputFile> json_;
+  std::optional<ResultsWriter> json_;
 };
 
 }  // namespace kingpost::cli

@@ -113,7 +113,7 @@ class Campaign {
       fs::remove(file_of(shard, "json"));
       fs::remove(file_of(shard, "log"));
     }
-    OutputFile(folder_ / "job.sh").write(script());
+    OutputFile(folder_ / "job.sh", {}).write(script());
   }
 
   /// SBATCH_ variables take precedence over the directives.

@@ -1,6 +1,5 @@
 // `kingpost tune`.
 #include <algorithm>
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -18,14 +17,7 @@ namespace kingpost::cli {
 namespace {
 
 std::string winners_path(const Options& options) {
-  std::string path = options.winners_file.empty() ? ".kingpost/tuning.txt" : options.winners_file;
-  const auto resolved = [](const std::string& name) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(name), ignored);
-  };
-  if (!options.json.empty() && options.json != "-" && resolved(options.json) == resolved(path)) {
-    reject("--json {} would overwrite the tuning file", options.json);
-  }
+  std::string path = options.winners_file.empty() ? default_tuning_file : options.winners_file;
   if (const std::error_code error = make_folder_for(path)) {
     reject("cannot write {}: {}", path, error.message());
   }
@@ -138,7 +130,7 @@ class TuningRun {
     }
   }
 
-  void report(bool saved) const {
+  void report(bool saved) {
     std::string text;
     for (std::size_t i = 0; i < sections_.size(); ++i) {
       const std::size_t end = i + 1 < sections_.size() ? sections_[i + 1] : all_.size();

@@ -9,29 +9,16 @@
 
 #include "base/error.h"
 #include "history/fast_p.h"
+#include "history/journal.h"
+#include "history/json_reader.h"
 #include "history/schema.h"
 
 namespace kingpost {
 namespace {
 
-Json parse_shallow(std::istream& stream) {
-  // Copying a value recurses, so depth is limited. Our own files nest five deep.
-  static constexpr int deepest = 32;
-  const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
-    if (depth > deepest) reject("it nests more than {} levels deep", deepest);
-    return true;
-  };
-  try {
-    return Json::parse(stream, limit_depth);
-  } catch (const Json::exception& error) {
-    const std::string_view words = error.what();
-    reject("it is not JSON:{}", words.substr(words.find(']') + 1));
-  }
-}
-
 Run read_run(std::istream& stream, const std::string& source) {
   try {
-    return run_from_json(parse_shallow(stream));
+    return run_from_json(read_json(stream));
   } catch (const std::runtime_error& error) {
     reject("cannot read {} as a results file: {}", source, error.what());
   }
@@ -51,11 +38,8 @@ void ResultsText::put(const CaseRecord& record) {
   const auto [place, is_new] = places_.try_emplace({outcome.suite, outcome.name}, cases_.size());
   if (is_new) cases_.emplace_back();
   cases_[place->second] = std::move(lines);
-  if (!is_kernelbench_problem(record)) return;
-  std::erase_if(problems_, [&](const CaseRecord& old) {
-    return old.outcome.suite == outcome.suite && old.outcome.name == outcome.name;
-  });
-  problems_.push_back(record);
+  problems_.erase(place->second);
+  if (is_kernelbench_problem(record)) problems_.emplace(place->second, record);
 }
 
 void ResultsText::append_list(std::string& text, const char* key,
@@ -85,7 +69,9 @@ void ResultsText::append_workloads(std::string& text) const {
 std::string ResultsText::render(const RunHeader& header) const {
   std::string text = "{\n";
   Json fields = header_to_json(header);
-  for (const FastP& score : fast_p(problems_)) fields["fast_p"].push_back(fast_p_to_json(score));
+  std::vector<CaseRecord> problems;
+  for (const auto& [place, record] : problems_) problems.push_back(record);
+  for (const FastP& score : fast_p(problems)) fields["fast_p"].push_back(fast_p_to_json(score));
   for (const auto& field : fields.items()) {
     text += fmt::format(" \"{}\": {},\n", field.key(), compact_text(field.value()));
   }
@@ -105,12 +91,23 @@ Run read_results(const std::filesystem::path& path) {
   if (!stream) {
     reject("cannot read {}: {}", path.string(), std::generic_category().message(errno));
   }
-  return read_run(stream, path.string());
+  Run run = read_run(stream, path.string());
+  if (!run.header.complete) Journal(path).replay(run);
+  return run;
 }
 
 Run parse_results(const std::string& text, const std::string& source) {
   std::istringstream stream(text);
   return read_run(stream, source);
+}
+
+Json outline_of(const std::filesystem::path& path) {
+  try {
+    std::ifstream stream(path);
+    return read_json_outline(stream);
+  } catch (const Error&) {
+    return nullptr;
+  }
 }
 
 }  // namespace kingpost

@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "harness/process/descriptor.h"
+#include "harness/foreign/files.h"
+#include "history/output_file.h"
 
 namespace kingpost {
 namespace {
@@ -16,12 +18,18 @@ namespace {
 /// The file itself is replaced as it is written, so the lock is on its folder. Where the file
 /// system has no locks, each write is still whole.
 Descriptor lock_folder_of(const std::string& path) {
-  const auto folder =
-      std::filesystem::weakly_canonical(std::filesystem::absolute(path)).parent_path();
+  const std::filesystem::path folder = link_target(path).parent_path();
   Descriptor held(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   while (flock(held.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
   return held;
+}
+
+/// Readers pass over comments, but a file of nothing else is someone's notes, or a C header.
+OutputKind tuning_kind() {
+  return {"a tuning file", [](const std::filesystem::path& path) {
+            return read_user_file(path, "tuning file").find("kingpost-tuning") != std::string::npos;
+          }};
 }
 
 Json choice_to_json(const Choice& choice) {
@@ -76,31 +84,38 @@ Json problem_to_json(const TunedProblem& problem) {
 
 }  // namespace
 
-TuningStore::TuningStore(const std::string& path) : file_(path) {
-  if (file_.is_stream()) reject("--tuning {}: winners can be kept only in a regular file", path);
-  read();
+TuningStore::TuningStore(std::string path) : path_(std::move(path)) {
+  const Descriptor lock = lock_folder_of(path_);
+  std::error_code error;
+  if (std::filesystem::is_regular_file(path_, error)) read();
+  if (std::filesystem::is_other(path_, error) || OutputFile(path_, tuning_kind()).is_stream()) {
+    reject("--tuning {}: winners can be kept only in a regular file", path_);
+  }
 }
 
 TuningFile TuningStore::read() const {
-  if (!std::filesystem::exists(file_.name())) return TuningFile();
+  if (!std::filesystem::exists(path_)) return TuningFile();
   try {
-    return TuningFile::read(file_.name());
+    return TuningFile::read(path_);
   } catch (const Error& error) {
     reject("{}. It is left as it is: move it away, or give another --tuning FILE", error.what());
   }
 }
 
 void TuningStore::add(const TunedCase& tuned) const {
-  const Descriptor lock = lock_folder_of(file_.name());
+  const auto is_news = [](const TunedProblem& problem) {
+    return problem.same_as.empty() && (problem.earlier_winner_lost || problem.winner);
+  };
+  if (std::ranges::none_of(tuned.problems, is_news) && std::filesystem::exists(path_)) return;
+  const Descriptor lock = lock_folder_of(path_);
+  OutputFile file(path_, tuning_kind());
   TuningFile merged = read();
-  bool changed = !std::filesystem::exists(file_.name());
   for (const TunedProblem& problem : tuned.problems) {
-    if (!problem.same_as.empty()) continue;
+    if (!is_news(problem)) continue;
     if (problem.earlier_winner_lost) merged.erase(problem.key);
     if (problem.winner) merged.put({problem.key, *problem.winner});
-    changed = changed || problem.earlier_winner_lost || problem.winner;
   }
-  if (changed) file_.write(merged.text());
+  file.write(merged.text());
 }
 
 Json tuned_case_to_json(const TunedCase& tuned) {

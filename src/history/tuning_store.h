@@ -4,15 +4,16 @@
 #include <string>
 
 #include "harness/tuning/outcome.h"
-#include "history/output_file.h"
 #include "suites/workload.h"
 
 namespace kingpost {
 
+inline constexpr const char* default_tuning_file = ".kingpost/tuning.txt";
+
 class TuningStore {
  public:
   /// Throws Error, leaving the file as it is, if it cannot be written or cannot be added to.
-  explicit TuningStore(const std::string& path);
+  explicit TuningStore(std::string path);
 
   /// As it is now. One that does not exist has no entries.
   TuningFile read() const;
@@ -20,7 +21,7 @@ class TuningStore {
   void add(const TunedCase& tuned) const;
 
  private:
-  OutputFile file_;
+  std::string path_;
 };
 
 /// docs/tuning.md describes each field.

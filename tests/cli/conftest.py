@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,14 @@ int kingpost_kernel(KingpostCall* call) {
   %s
   return KINGPOST_OK;
 }
+"""
+
+# On the case of length 7 the kernel says that it has come, and waits while `hold` exists.
+HOLD = """
+  while (n == 7 && access("hold", F_OK) == 0) {
+    fclose(fopen("waiting", "w"));
+    usleep(10000);
+  }
 """
 
 
@@ -88,6 +98,30 @@ class Workplace:
 
     def kernel(self, afterwards="", name="mine.c"):
         return self.write(name, SCALE_KERNEL % afterwards)
+
+    def start_held(self, command, *flags, before=1, afterwards=""):
+        """Runs mine.c on tiny.json, and returns once it waits in the last case but one."""
+        cases = [self.case(f"early{i}", 8 + i) for i in range(before)]
+        self.suite(*cases, self.case("held", 7), self.case("last", 6))
+        self.kernel(HOLD + afterwards)
+        self.write("hold", "")
+        (self.folder / "waiting").unlink(missing_ok=True)
+        process = self.start(self.binary, command, "tiny.json", "--kernel", "mine.c", *flags)
+        deadline = time.monotonic() + 100
+        while not (self.folder / "waiting").exists() and time.monotonic() < deadline:
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.01)
+        return process
+
+    def release(self, process, signal_number=None, status=0):
+        """Lets a held run go on, or stops it."""
+        if signal_number:
+            # A terminal sends it to the whole foreground group.
+            os.killpg(process.pid, signal_number)
+            status = -signal.SIGKILL if signal_number == signal.SIGKILL else 130
+            process.wait(timeout=120)
+        (self.folder / "hold").unlink()
+        return self.finish(process, status)
 
 
 @pytest.fixture(scope="session")

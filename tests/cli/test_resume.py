@@ -1,48 +1,22 @@
 """Ctrl-C, and continuing afterwards."""
 
 import json
-import os
 import signal
-import time
 
 import pytest
-
-# On the case of length 9 the kernel says that it has come, and waits while `hold` exists.
-WAIT = """
-  while (n == 9 && access("hold", F_OK) == 0) {
-    fclose(fopen("waiting", "w"));
-    usleep(10000);
-  }
-"""
-
-
-def interrupt_second_case(here, arguments, signal_number):
-    here.suite(here.case("first", 8), here.case("second", 9), here.case("third", 10))
-    here.kernel(WAIT)
-    here.write("hold", "")
-    process = here.start(here.binary, *arguments)
-    deadline = time.monotonic() + 100
-    while not (here.folder / "waiting").exists() and time.monotonic() < deadline:
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.01)
-    # A terminal sends it to the whole foreground group.
-    os.killpg(process.pid, signal_number)
-    run = here.finish(process, -signal.SIGKILL if signal_number == signal.SIGKILL else 130)
-    (here.folder / "hold").unlink()
-    return run
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 def test_results_so_far_are_kept_and_not_run_again(here, signal_number):
     arguments = ["check", "tiny.json", "--kernel", "mine.c", "--json", "out.json"]
-    interrupt_second_case(here, arguments, signal_number)
+    here.release(here.start_held("check", "--json", "out.json"), signal_number)
     earlier = here.read()
-    assert here.statuses() == {"first": "passed"}
+    assert here.statuses() == {"early0": "passed"}
     assert earlier["complete"] is False
 
     run = here.run(*arguments, "--resume")
     assert "1 of 3 cases already done" in run.stderr
-    assert "first" in run.stdout
+    assert "early0" in run.stdout
     assert list(here.statuses("mine.c").values()) == ["passed"] * 3
     assert here.read()["results"][:2] == earlier["results"]
     assert here.read()["complete"] is True
@@ -50,9 +24,9 @@ def test_results_so_far_are_kept_and_not_run_again(here, signal_number):
 
 def test_ctrl_c_prints_the_table_and_resume_needs_no_results_file(here):
     arguments = ["check", "tiny.json", "--kernel", "mine.c"]
-    run = interrupt_second_case(here, arguments, signal.SIGINT)
-    assert "first" in run.stdout
-    assert "second" not in run.stdout
+    run = here.release(here.start_held("check"), signal.SIGINT)
+    assert "early0" in run.stdout
+    assert "held" not in run.stdout
     assert "Interrupted after 1 of 3 cases" in run.stderr
 
     assert "1 of 3 cases already done" in here.run(*arguments, "--resume").stderr

@@ -62,6 +62,14 @@ def test_a_bad_candidate_costs_only_itself_and_the_winner_is_used_when_asked(her
     assert winners(here) == []
 
 
+def test_runs_that_share_a_tuning_file_keep_each_others_winners(here):
+    words = ["--runner", RUNNER, "--sweep", "tile=3,2", "--tuning", "t.txt", "--budget", "100"]
+    suites = [here.suite(here.case("a", n), name=f"{n}.json") for n in (8, 9, 10)]
+    for run in [here.start(here.binary, "tune", suite, *words) for suite in suites]:
+        here.finish(run, 0)
+    assert winners(here) == ["tile=2"] * 3
+
+
 def test_luck_is_not_stored(here):
     done, problem = tune(here, here.suite(here.case("a")), "15")
     assert problem["trials"][0]["speedup"] == pytest.approx(3)
@@ -117,14 +125,14 @@ def test_our_candidates_all_pass_and_any_of_them_can_be_loaded(here):
     listed = here.run("list", *PRODUCT, "--explain", "--tuning", "t.txt")
     assert f"{trial['description']} (tuned)" in listed.stdout
     assert "(tuned)" not in here.run("list", *PRODUCT, "--explain").stdout
-    check = ["check", *PRODUCT, "--tuning", "t.txt", "--json", "out.json"]
+    check = ["check", *PRODUCT, "--tuning", "t.txt", "--json", "check.json"]
     assert "warning" not in here.run(*check).stderr
-    assert here.read()["results"][0]["tuned"]
+    assert here.read("check.json")["results"][0]["tuned"]
 
     here.write("t.txt", f"kingpost-tuning 1\n{line.replace(trial['kernel'] + ' |', 'gone |')}\n")
     assert "tuning_digest was" in here.run(*check, "--resume", status=2).stderr
     assert here.run(*check).stderr.count("stale winner") == 1
-    assert "tuned" not in here.read()["results"][0]
+    assert "tuned" not in here.read("check.json")["results"][0]
 
 
 @pytest.mark.parametrize("text", ["kingpost-tuning 2\nof the future\n", "# Notes\nmine\n"])

@@ -19,7 +19,7 @@ std::string rest_of(std::ifstream stream) { return {std::istreambuf_iterator<cha
 
 TEST(OutputFile, ChangesNothingUntilItIsWritten) {
   const testing::TemporaryFolder folder;
-  const OutputFile file(folder.path() / "out.json");
+  const OutputFile file(folder.path() / "out.json", {});
   EXPECT_TRUE(fs::is_empty(folder.path()));
 }
 
@@ -28,7 +28,7 @@ TEST(OutputFile, ReplacesTheFileInOneStepAndKeepsItsPermissions) {
   const fs::path path = folder.write("out.json", "old");
   fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
   std::ifstream earlier_reader(path);
-  OutputFile(path).write("new");
+  OutputFile(path, {}).write("new");
   EXPECT_EQ(rest_of(std::move(earlier_reader)), "old");
   EXPECT_EQ(rest_of(std::ifstream(path)), "new");
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
@@ -38,7 +38,7 @@ TEST(OutputFile, ReplacesTheFileInOneStepAndKeepsItsPermissions) {
 TEST(OutputFile, WritesThroughALink) {
   const testing::TemporaryFolder folder;
   fs::create_symlink("real.json", folder.path() / "link.json");
-  OutputFile(folder.path() / "link.json").write("new");
+  OutputFile(folder.path() / "link.json", {}).write("new");
   EXPECT_TRUE(fs::is_symlink(folder.path() / "link.json"));
   EXPECT_EQ(rest_of(std::ifstream(folder.path() / "real.json")), "new");
 }
@@ -46,7 +46,7 @@ TEST(OutputFile, WritesThroughALink) {
 TEST(OutputFile, WritesToAPipe) {
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
-  const OutputFile file("/dev/fd/" + std::to_string(ends[1]));
+  OutputFile file("/dev/fd/" + std::to_string(ends[1]), {});
   EXPECT_TRUE(file.is_stream());
   file.write("text");
   std::string received(4, ' ');
@@ -59,10 +59,34 @@ TEST(OutputFile, WritesToAPipe) {
 TEST(OutputFile, RefusesAtOnceWhatItCouldNotWrite) {
   const testing::TemporaryFolder folder;
   fs::create_symlink("loop", folder.path() / "loop");
-  EXPECT_THROW(OutputFile{folder.path()}, Error);
-  EXPECT_THROW(OutputFile{folder.path() / "missing/out.json"}, Error);
-  EXPECT_THROW(OutputFile{folder.write("file", "") / "out.json"}, Error);
-  EXPECT_THROW(OutputFile{folder.path() / "loop"}, Error);
+  EXPECT_THROW(OutputFile(folder.path(), {}), Error);
+  EXPECT_THROW(OutputFile(folder.path() / "missing/out.json", {}), Error);
+  EXPECT_THROW(OutputFile(folder.write("file", "") / "out.json", {}), Error);
+  EXPECT_THROW(OutputFile(folder.path() / "loop", {}), Error);
+}
+
+TEST(OutputFile, HasOneWriterAtATimeUnderAnyName) {
+  const testing::TemporaryFolder folder;
+  const fs::path path = folder.path() / "out.json";
+  fs::create_symlink("out.json", folder.path() / "link.json");
+  {
+    OutputFile first(path, {});
+    EXPECT_THROW(OutputFile(path, {}), OutputInUse);
+    first.write("first");
+    EXPECT_THROW(OutputFile(folder.path() / "link.json", {}), OutputInUse);
+    OutputFile(folder.path() / "other.json", {}).write("other");
+  }
+  OutputFile(path, {}).write("second");
+  EXPECT_EQ(rest_of(std::ifstream(path)), "second");
+}
+
+TEST(OutputFile, LeavesWhatAnotherProgramWroteMeanwhile) {
+  const testing::TemporaryFolder folder;
+  OutputFile file(folder.path() / "out.json", {});
+  file.write("ours");
+  const fs::path path = folder.write("out.json", "hers");
+  EXPECT_THROW(file.write("more"), Error);
+  EXPECT_EQ(rest_of(std::ifstream(path)), "hers");
 }
 
 }  // namespace

@@ -23,6 +23,18 @@ def test_a_suite_alone(tmp_path):
     assert json.loads((tmp_path / "saved.json").read_text())["results"] == results.results
 
 
+def test_no_other_kind_of_file_is_replaced(tmp_path):
+    results = kp.check("relu", set=TINY, json=tmp_path / "results.json")
+    results.save(tmp_path / "results.json")
+    mine = tmp_path / "mine.json"
+    mine.write_text('{"cases": []}')
+    with pytest.raises(OSError, match="mine.json"):
+        results.save(mine)
+    with pytest.raises(ValueError, match="mine.json"):
+        kp.check("relu", set=TINY, json=mine)
+    assert mine.read_text() == '{"cases": []}'
+
+
 def test_a_closure_is_timed_and_displayed():
     floor = np.float32(0)
 

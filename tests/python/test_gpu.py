@@ -317,13 +317,22 @@ def bundle(checkout, binary, tmp_path_factory):
 
 
 def test_the_bundle_writes_several_suites_to_one_file(bundle):
-    (bundle.folder / "out.json").write_text("from an earlier run")
+    earlier = {"schema": 1, "environment": {"cpu": "Another"}, "results": []}
+    (bundle.folder / "out.json").write_text(json.dumps(earlier))
     filters = ["--filter", "kernel-*-114", "--filter=swiglu_decode_1x2048x2048_0"]
     done = bundle("--backend", "cpu", "--output", "out.json", "--budget", "0.01", *filters)
     assert done.returncode == 0, done.stderr
     results = json.loads((bundle.folder / "out.json").read_text())["results"]
     assert [(r["suite"], r["status"]) for r in results] == [("iron", "passed"), ("mxfp4", "passed")]
     assert all(result["median_ns"] > 0 for result in results)
+
+
+def test_the_bundle_neither_replaces_nor_is_written_over_another_file(bundle, checkout, binary):
+    notes = bundle.folder / "notes.json"
+    notes.write_text("[1]")
+    assert bundle("--backend", "cpu", "--output", notes, "--filter", "matmul/3").returncode == 2
+    assert subprocess.run([checkout / "scripts/gpu-bundle", binary, notes]).returncode == 2
+    assert notes.read_text() == "[1]"
 
 
 @extensive

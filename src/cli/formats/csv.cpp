@@ -79,4 +79,9 @@ std::string render_csv(const Review& review) {
   return text;
 }
 
+bool is_csv_report(std::string_view text) {
+  return text.substr(0, text.find_first_of("\r\n")) ==
+         csv_headings.substr(0, csv_headings.find('\r'));
+}
+
 }  // namespace kingpost::cli

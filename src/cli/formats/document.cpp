@@ -162,5 +162,12 @@ std::string render_html(const Review& review) {
   return page.append(rest);
 }
 
+bool is_html_report(std::string_view text) {
+  return text.starts_with("<!DOCTYPE html>") &&
+         text.find("<title>kingpost report</title>") != std::string_view::npos &&
+         text.find(R"(<script id="data" type="application/json">{"schema":1,)") !=
+             std::string_view::npos;
+}
+
 }  // namespace cli
 }  // namespace kingpost

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "cli/terminal.h"
 #include "history/compare/review.h"
@@ -16,5 +17,11 @@ std::string render_markdown(const Review& review);
 std::string render_html(const Review& review);
 std::string render_csv(const Review& review);
 std::string render_junit(const Review& review);
+
+/// Whether a file is a report that this or an earlier release wrote, going by its first megabyte.
+bool is_markdown_report(std::string_view text);
+bool is_html_report(std::string_view text);
+bool is_csv_report(std::string_view text);
+bool is_junit_report(std::string_view text);
 
 }  // namespace kingpost::cli

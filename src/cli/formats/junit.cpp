@@ -106,4 +106,9 @@ std::string render_junit(const Review& review) {
       all.counts(), all.cases);
 }
 
+bool is_junit_report(std::string_view text) {
+  return text.starts_with("<?xml ") &&
+         text.substr(text.find('\n') + 1).starts_with("<testsuites name=\"kingpost\" ");
+}
+
 }  // namespace kingpost::cli

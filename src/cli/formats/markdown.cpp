@@ -76,12 +76,14 @@ class Comment {
 
  private:
   void write(const MarkdownTable& table) {
-    const auto line = [&table](const std::function<std::string(std::size_t)>& cell) {
+    std::vector<std::size_t> columns;
+    for (std::size_t column = 0; column < table.headings.size(); ++column) {
+      const auto is_filled = [column](const auto& row) { return !row[column].empty(); };
+      if (std::ranges::any_of(table.rows, is_filled)) columns.push_back(column);
+    }
+    const auto line = [&columns](const std::function<std::string(std::size_t)>& cell) {
       std::vector<std::string> cells;
-      for (std::size_t column = 0; column < table.headings.size(); ++column) {
-        const auto is_filled = [column](const auto& row) { return !row[column].empty(); };
-        if (std::ranges::any_of(table.rows, is_filled)) cells.push_back(cell(column));
-      }
+      std::ranges::transform(columns, std::back_inserter(cells), cell);
       return table_line(cells);
     };
     const std::size_t end = (std::min(text_.size(), comment_bytes) + comment_bytes) / 2;
@@ -253,6 +255,12 @@ std::string render_markdown(const Review& review) {
                rest);
   return comment.finish(fmt::format("<sub>{} {}</sub>\n",
                                     as_code(machine_of(review.head->header())), method_of(review)));
+}
+
+bool is_markdown_report(std::string_view text) {
+  const std::string_view title = text.substr(0, text.find(" kingpost: "));
+  return (title == "### ❌" || title == "### ⚠️" || title == "### ✅") &&
+         (text.ends_with("</sub>\n") || text.ends_with("</sub>\r\n"));
 }
 
 }  // namespace kingpost::cli

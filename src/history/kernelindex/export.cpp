@@ -56,7 +56,7 @@ class Exporter {
 
   Export finish() {
     export_.runs = static_cast<int>(submission_["runs"].size());
-    export_.files["submission.yaml"] = to_yaml(submission_);
+    export_.files[submission_file] = to_yaml(submission_);
     return std::move(export_);
   }
 

@@ -9,6 +9,8 @@
 
 namespace kingpost::kernelindex {
 
+inline constexpr const char* submission_file = "submission.yaml";
+
 struct Export {
   /// By name: a JSON file for each distinct document, and submission.yaml, which has them all.
   std::map<std::string, std::string> files;

@@ -68,18 +68,24 @@ History::History(const std::filesystem::path& path, Open open)
   upgrade_history(database_);
 }
 
-void History::add(const RunHeader& header, std::span<const CaseRecord> cases) {
+void History::add(const RunHeader& header, std::span<const CaseRecord> cases, Header stored) {
   sql::Transaction writing(database_, sql::Transaction::Kind::write);
   const Revision& revision = header.revision;
   const std::string setup = setup_digest(header);
-  const std::string fields = compact_text(header_to_json(header));
-  const std::string run_id = header.run_id.empty() ? content_digest(fields) : header.run_id;
-  database_.change(
-      "INSERT INTO runs (run_id, started, setup, code, commit_id, branch, dirty, header) "
-      "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO UPDATE SET header = excluded.header",
-      {run_id, header.started, setup, code_digest(header), revision.commit, revision.branch,
-       as_integer(revision.dirty), fields});
-  const std::int64_t run = database_.integer("SELECT id FROM runs WHERE run_id = ?", {run_id});
+  const auto fields = [&header] { return compact_text(header_to_json(header)); };
+  const std::string run_id = header.run_id.empty() ? content_digest(fields()) : header.run_id;
+  const auto number = [&] {
+    return database_.integer("SELECT id FROM runs WHERE run_id = ?", {run_id});
+  };
+  if (stored == Header::replace || number() == 0) {
+    database_.change(
+        "INSERT INTO runs (run_id, started, setup, code, commit_id, branch, dirty, header) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (run_id) DO UPDATE SET header = excluded.header",
+        {run_id, header.started, setup, code_digest(header), revision.commit, revision.branch,
+         as_integer(revision.dirty), fields()});
+  }
+  const std::int64_t run = number();
   for (const CaseRecord& record : cases) {
     for (const Result& result : record.outcome.results) {
       add_result(run, header, setup, record, result);
@@ -94,9 +100,9 @@ void History::add_result(std::int64_t run, const RunHeader& header, const std::s
   // A baseline's own commit is not one that this run can stand for.
   const Revision& revision =
       is_rival(result.role) ? header.revision : revision_of(header, result.implementation);
+  const std::string code = identity_of(header, result.implementation);
   database_.change("INSERT OR IGNORE INTO revisions VALUES (?, ?, ?, ?, ?, ?)",
-                   {run, name, revision.commit, revision.branch, as_integer(revision.dirty),
-                    identity_of(header, result.implementation)});
+                   {run, name, revision.commit, revision.branch, as_integer(revision.dirty), code});
 
   const std::string workload = tracked_workload(record);
   const std::initializer_list<sql::Value> key{workload, name, setup, revision.branch};
@@ -120,10 +126,13 @@ void History::add_result(std::int64_t run, const RunHeader& header, const std::s
   // Merged shards may be here already, and a measurement counted twice would look like no noise.
   const bool is_repeat =
       database_.integer(
-          "SELECT 1 FROM results CROSS JOIN runs ON runs.id = run "
-          "WHERE series = ?1 AND median_ns = ?2 AND run != ?3 AND document = ?4 "
-          "AND (commit_id, code) = (SELECT commit_id, code FROM runs WHERE id = ?3)",
-          {series, median, run, text}) != 0;
+          "SELECT 1 FROM revisions r CROSS JOIN results CROSS JOIN runs "
+          "WHERE (r.commit_id, r.implementation, r.code) = (?1, ?2, ?3) AND r.run != ?4 "
+          "AND (results.run, suite, name, results.implementation) = (r.run, ?5, ?6, ?7) "
+          "AND +series = ?8 AND median_ns = ?9 AND document = ?10 AND runs.id = r.run "
+          "AND (runs.commit_id, runs.code) = (SELECT commit_id, code FROM runs WHERE id = ?4)",
+          {revision.commit, name, code, run, outcome.suite, outcome.name, result.implementation,
+           series, median, text}) != 0;
   if (is_repeat) return;
   database_.change(
       "INSERT OR REPLACE INTO results (run, series, suite, name, implementation, status, "

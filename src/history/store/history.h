@@ -52,12 +52,15 @@ struct TrendPoint {
 class History {
  public:
   enum class Open { existing, or_create };
+  /// What becomes of the header of a run that is there already.
+  enum class Header { replace, keep };
   History(const std::filesystem::path& path, Open open);
 
   const std::string& name() const { return database_.name(); }
 
   /// Stores all of the cases or none. They replace any of the same run, suite and name.
-  void add(const RunHeader& header, std::span<const CaseRecord> cases);
+  void add(const RunHeader& header, std::span<const CaseRecord> cases,
+           Header stored = Header::replace);
   /// False if it was there already.
   bool add_published(const PublishedRun& run);
 
