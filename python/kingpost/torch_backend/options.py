@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any, Self
 
 import torch
@@ -49,9 +49,10 @@ class Options:
         return options
 
     def context(self) -> Any:
-        return _context_for(torch.get_num_threads(), self.isa, self.tuning)
+        tuning = None if self.tuning is None else fspath(self.tuning)
+        return _context_for(torch.get_num_threads(), self.isa, tuning)
 
 
 @cache
-def _context_for(threads: int, isa: str, tuning: str | PathLike[str] | None) -> Any:
+def _context_for(threads: int, isa: str, tuning: str | None) -> Any:
     return kingpost.Context(threads=threads, isa=isa, tuning=tuning)
