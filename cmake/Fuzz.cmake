@@ -5,7 +5,7 @@ include(Embed)
 function(kingpost_fuzzed name)
   add_library(fuzzed_${name} STATIC ${ARGN})
   target_include_directories(fuzzed_${name} PUBLIC include src)
-  target_link_libraries(fuzzed_${name} PUBLIC fmt::fmt nlohmann_json::nlohmann_json PCRE2::8BIT)
+  target_link_libraries(fuzzed_${name} PUBLIC fmt::fmt nlohmann_json::nlohmann_json Oniguruma::onig ICU::uc)
 endfunction()
 
 kingpost_sources(sources src/base src/models src/ops)

@@ -12,7 +12,7 @@ function(kingpost_layer name)
   target_link_libraries(kingpost_${name} PUBLIC ${ARGN})
 endfunction()
 
-kingpost_layer(models kingpost fmt::fmt nlohmann_json::nlohmann_json PCRE2::8BIT)
+kingpost_layer(models kingpost fmt::fmt nlohmann_json::nlohmann_json Oniguruma::onig ICU::uc)
 kingpost_layer(suites kingpost_models fmt::fmt nlohmann_json::nlohmann_json)
 kingpost_embed(kingpost_suites embedded_suite_files suites *.json *.txt)
 kingpost_layer(harness kingpost_suites OpenSSL::Crypto dlpack::dlpack ${CMAKE_DL_LIBS})

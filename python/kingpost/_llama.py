@@ -79,7 +79,7 @@ class Llama:
         self._lock = threading.Lock()
 
     def encode(self, text: str, *, add_special_tokens: bool = True) -> list[int]:
-        """The ids that the `tokenizers` package gives."""
+        """The ids that the `tokenizers` package gives, with every token that the folder adds."""
         return self._core.encode(_text(text), add_special_tokens)
 
     def decode(self, tokens: Iterable[int], *, skip_special_tokens: bool = True) -> str:
@@ -95,20 +95,22 @@ class Llama:
         self,
         prompt: Prompt,
         *,
-        max_tokens: int = 256,
-        temperature: float = 0.7,
-        top_k: int = 0,
-        top_p: float = 1.0,
+        max_tokens: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
         seed: int | None = None,
     ) -> Generation:
         """Continues text or token ids. `"".join(...)` of the result is the whole continuation.
 
         A temperature of 0 is greedy, a `top_k` of 0 keeps all, and with no seed one is drawn.
+        What is left out comes from generation_config.json, or else is 256 tokens, a temperature
+        of 0.7, and all tokens kept.
         """
         settings = (
-            _whole("max_tokens", max_tokens, 1, 2**63),
+            None if max_tokens is None else _whole("max_tokens", max_tokens, 1, 2**63),
             temperature,
-            _whole("top_k", top_k, 0, 2**63),
+            None if top_k is None else _whole("top_k", top_k, 0, 2**63),
             top_p,
             None if seed is None else _whole("seed", seed, 0, 2**64),
         )

@@ -32,15 +32,14 @@ llama::DecoderOptions decoder_options_of(const GenerateRequest& request, Math ma
 }
 
 llama::GenerationOptions generation_options_of(const GenerateRequest& request) {
-  const llama::GenerationOptions usual;
-  return {.max_tokens = request.max_tokens.value_or(usual.max_tokens),
-          .sampling = {.temperature = request.temperature.value_or(usual.sampling.temperature),
-                       .top_k = request.top_k.value_or(usual.sampling.top_k),
-                       .top_p = request.top_p.value_or(usual.sampling.top_p)},
+  return {.max_tokens = request.max_tokens,
+          .temperature = request.temperature,
+          .top_k = request.top_k,
+          .top_p = request.top_p,
           .seed = request.seed};
 }
 
-std::string describe_speed(const llama::Generation& generation, bool sampled) {
+std::string describe_speed(const llama::Generation& generation) {
   const auto tokens = [](int64_t count) {
     return fmt::format("{} token{}", count, count == 1 ? "" : "s");
   };
@@ -51,7 +50,7 @@ std::string describe_speed(const llama::Generation& generation, bool sampled) {
   if (const std::optional<double> rate = generation.tokens_per_second()) {
     text += fmt::format(": {} tokens/s after the first", three_digits(*rate));
   }
-  if (sampled) text += fmt::format(" (--seed {})", generation.seed());
+  if (generation.is_sampled()) text += fmt::format(" (--seed {})", generation.seed());
   return text + "\n";
 }
 
@@ -78,7 +77,7 @@ int generate_command(const Options& options) {
     show_warning(fmt::format("stopped at the end of the model's context of {} tokens",
                              model->config().context));
   }
-  show_status(describe_speed(generation, settings.sampling.temperature > 0));
+  show_status(describe_speed(generation));
   return exit_ok;
 }
 

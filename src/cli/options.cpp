@@ -257,19 +257,21 @@ void add_records_commands(Flags& app, Options& options) {
 void add_sampling_flags(Flags& flags, GenerateRequest& request) {
   constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
   flags.heading("Sampling");
-  flags.value("--max-tokens", "N", "Stop after so many (default: 256)",
+  flags.value("--max-tokens", "N", "Stop after so many (default: the model's, or 256)",
               [&request](const std::string& flag, const std::string& text) {
                 request.max_tokens = parse_whole(flag, text, 1, most);
               });
-  flags.value("--temperature", "T", "Divides the logits; 0 is greedy (default: 0.7)",
+  flags.value("--temperature", "T",
+              "Divides the logits; 0 is greedy (default: the model's, or 0.7)",
               [&request](const std::string& flag, const std::string& text) {
                 request.temperature = parse_real(flag, text, 0, 1e6);
               });
-  flags.value("--top-k", "K", "Keep the K likeliest tokens (default: 0, which is all)",
+  flags.value("--top-k", "K", "Keep the K likeliest tokens (default: the model's, or 0 for all)",
               [&request](const std::string& flag, const std::string& text) {
                 request.top_k = parse_whole(flag, text, 0, most);
               });
-  flags.value("--top-p", "P", "Keep the likeliest that hold this share (default: 1)",
+  flags.value("--top-p", "P",
+              "Keep the likeliest that hold this share (default: the model's, or 1)",
               [&request](const std::string& flag, const std::string& text) {
                 request.top_p = parse_real(flag, text, 0, 1);
               });

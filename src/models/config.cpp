@@ -22,15 +22,7 @@ int64_t size_or(const JsonValue& object, std::string_view key, int64_t usual,
   return found ? found->integer(1, most) : usual;
 }
 
-double number_within(const JsonValue& value, double least, double most) {
-  const double number = value.number();
-  if (number < least || number > most) {
-    value.refuse(fmt::format("expected a number from {} to {}, but found {}", least, most, number));
-  }
-  return number;
-}
-
-double rope_number(const JsonValue& value) { return number_within(value, 1e-6, 1e30); }
+double rope_number(const JsonValue& value) { return value.number(1e-6, 1e30); }
 
 void check_architecture(const JsonValue& root) {
   const auto refuse = [](const JsonValue& name) {
@@ -57,6 +49,9 @@ void check_architecture(const JsonValue& root) {
   if (root.flag("rope_interleaved", false)) {
     root.at("rope_interleaved").unsupported("only RoPE that pairs the halves is supported");
   }
+  // Each of these makes transformers read another model than the one at the top of this file.
+  refuse_if_set(root, {"per_layer_config", "text_config", "decoder", "generator",
+                       "is_encoder_decoder", "configuration_files"});
 }
 
 void read_sizes(const JsonValue& root, Config& config) {
@@ -113,17 +108,40 @@ void read_rope_scaling(const JsonValue& rope, Config& config) {
   }
 }
 
-std::vector<Token> end_tokens_of(const JsonValue& root) {
-  std::vector<Token> tokens;
-  const auto add = [&](const JsonValue& id) {
-    // Some files write -1 for none.
-    const auto token = static_cast<Token>(id.integer(-1, largest_size));
-    if (token >= 0) tokens.push_back(token);
-  };
-  if (const std::optional<JsonValue> ids = root.find("eos_token_id")) {
-    ids->is_list() ? ids->each_item(add) : add(*ids);
+void read_rope(const JsonValue& root, Config& config) {
+  read_rope_base(root, config);
+  // transformers 5 renamed the first to the second, and moved theta into it.
+  std::optional<JsonValue> rope = root.find("rope_scaling");
+  if (!rope || !rope->is_set()) rope = root.find("rope_parameters");
+  if (!rope) return;
+  rope->each_member([](const std::string& /*key*/, const JsonValue& value) {
+    if (value.is_object()) value.unsupported("RoPE for each type of layer is not supported");
+  });
+  read_rope_base(*rope, config);
+  read_rope_scaling(*rope, config);
+  if (std::optional<Llama3Scaling>& scaling = config.llama3_scaling) {
+    scaling->original_context = size_or(root, "original_max_position_embeddings",
+                                        scaling->original_context, longest_context);
   }
-  return tokens;
+}
+
+/// transformers' masks and caches obey these in any model, although Llama does not define them.
+void check_attention(const JsonValue& root, const Config& config) {
+  if (!root.flag("is_causal", true))
+    root.at("is_causal").unsupported("only causal attention is supported");
+  for (const char* key : {"sliding_window", "attention_chunk_size"}) {
+    const std::optional<JsonValue> window = root.find(key);
+    if (window && window->number() < static_cast<double>(config.context)) {
+      window->unsupported("a window shorter than max_position_embeddings is not supported");
+    }
+  }
+  if (const std::optional<JsonValue> types = root.find("layer_types")) {
+    types->each_item([](const JsonValue& type) {
+      if (type.text() == "full_attention" || type.text() == "attention") return;
+      type.unsupported(quote(type.text()) + " is not supported, only 'full_attention'");
+    });
+  }
+  refuse_if_set(root, {"kv_sharing_modes", "num_kv_shared_layers"});
 }
 
 }  // namespace
@@ -134,15 +152,10 @@ Config parse_config(std::string_view json, const std::string& origin) {
     check_architecture(root);
     read_sizes(root, config);
     const std::optional<JsonValue> eps = root.find("rms_norm_eps");
-    config.norm_eps = eps ? number_within(*eps, 0, 1) : 1e-6;
-    read_rope_base(root, config);
-    // transformers 5 renamed the first to the second, and moved theta into it.
-    std::optional<JsonValue> rope = root.find("rope_scaling");
-    if (!rope) rope = root.find("rope_parameters");
-    if (rope) {
-      read_rope_base(*rope, config);
-      read_rope_scaling(*rope, config);
-    }
+    config.norm_eps = eps ? eps->number(0, 1) : 1e-6;
+    read_rope(root, config);
+    check_attention(root, config);
+    config.weights_file = root.text_or("transformers_weights", "");
     config.tied = root.flag("tie_word_embeddings", false);
     config.attention_bias = root.flag("attention_bias", false);
     config.mlp_bias = root.flag("mlp_bias", false);
@@ -151,9 +164,16 @@ Config parse_config(std::string_view json, const std::string& origin) {
   return config;
 }
 
-std::vector<Token> parse_end_tokens(std::string_view json, const std::string& origin) {
+std::vector<Token> end_tokens_of(const JsonValue& root) {
   std::vector<Token> tokens;
-  read_json(json, origin, [&](const JsonValue& root) { tokens = end_tokens_of(root); });
+  const auto add = [&](const JsonValue& id) {
+    // Some files write -1 for none.
+    const auto token = static_cast<Token>(id.integer(-1, largest_size));
+    if (token >= 0) tokens.push_back(token);
+  };
+  if (const std::optional<JsonValue> ids = root.find("eos_token_id")) {
+    ids->is_list() ? ids->each_item(add) : add(*ids);
+  }
   return tokens;
 }
 

@@ -11,6 +11,8 @@
 
 namespace kingpost::llama {
 
+class JsonValue;
+
 using Token = std::int32_t;
 
 /// Llama 3's stretching of the slow rotations, which leaves the fast ones alone.
@@ -42,13 +44,15 @@ struct Config {
   bool attention_bias = false;
   bool mlp_bias = false;
   std::vector<Token> end_tokens{};
+  /// The weights or their index, if that has not the usual name.
+  std::string weights_file{};
 };
 
 /// Reads the text of a config.json. `origin` names it in errors.
 Config parse_config(std::string_view json, const std::string& origin);
 
-/// The end tokens that the text of a generation_config.json names.
-std::vector<Token> parse_end_tokens(std::string_view json, const std::string& origin);
+/// The end tokens that the root of a config.json or a generation_config.json names.
+std::vector<Token> end_tokens_of(const JsonValue& root);
 
 /// Throws if a token is not in the vocabulary.
 void check_tokens(const Config& config, std::span<const Token> tokens);

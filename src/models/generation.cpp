@@ -6,17 +6,48 @@
 #include "base/error.h"
 
 namespace kingpost::llama {
+namespace {
+
+constexpr int64_t usual_max_tokens = 256;
+
+int64_t max_tokens_of(const GenerationConfig& config, int64_t prompt_length) {
+  if (config.max_new_tokens) return *config.max_new_tokens;
+  if (!config.max_length) return usual_max_tokens;
+  if (prompt_length >= *config.max_length) {
+    reject(
+        "the prompt's {} tokens leave no room within the model's max_length of {}; say how many "
+        "tokens to generate",
+        prompt_length, *config.max_length);
+  }
+  // Many files give the whole context here, and the cache is sized for what is asked.
+  return std::min(usual_max_tokens, *config.max_length - prompt_length);
+}
+
+SamplingOptions sampling_of(const GenerationConfig& config, const GenerationOptions& options) {
+  const SamplingOptions& usual = config.sampling;
+  return {.temperature = options.temperature.value_or(usual.temperature),
+          .top_k = options.top_k.value_or(usual.top_k),
+          .top_p = options.top_p.value_or(usual.top_p),
+          .min_p = usual.min_p};
+}
+
+}  // namespace
 
 Generation::Generation(std::shared_ptr<TextModel> model, std::vector<Token> prompt,
                        const GenerationOptions& options)
     : model_(std::move(model)),
       sequence_(std::move(prompt)),
       prompt_length_(std::ssize(sequence_)),
-      max_tokens_(options.max_tokens),
+      max_tokens_(options.max_tokens ? *options.max_tokens
+                                     : max_tokens_of(model_->generation_config(), prompt_length_)),
       seed_(options.seed ? *options.seed : std::random_device()()),
-      sampler_(options.sampling, seed_) {
+      sampling_(sampling_of(model_->generation_config(), options)),
+      sampler_(sampling_, seed_) {
+  const GenerationConfig& config = model_->generation_config();
+  if (config.refusal) throw Error(*config.refusal);
+  if (config.sampling_refusal && is_sampled()) throw Error(*config.sampling_refusal);
   if (max_tokens_ < 1) reject("at least one token must be asked for, not {}", max_tokens_);
-  model_->tokenizer();  // Throws now if there is none.
+  model_->tokenizer().bytes_of(0);  // Throws now if no text could be given.
   model_->check_prompt(sequence_);
   take_cache();
 }
@@ -33,8 +64,12 @@ std::string Generation::step() {
   const auto began = std::chrono::steady_clock::now();
   // After a step that threw, the cache may hold the last token already.
   decoder_->reset(std::min(decoder_->length(), std::ssize(sequence_) - 1));
-  const Token token =
-      sampler_.choose(decoder_->feed(std::span(sequence_).subspan(decoder_->length())));
+  const std::span<const float> logits =
+      decoder_->feed(std::span(sequence_).subspan(decoder_->length()));
+  logits_.assign(logits.begin(), logits.end());
+  const LogitRules& rules = model_->generation_config().rules;
+  rules.apply(sequence_, prompt_length_, logits_);
+  const Token token = sampler_.choose(logits_);
   sequence_.push_back(token);
   const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began;
   if (first_token_seconds_) {
@@ -43,7 +78,7 @@ std::string Generation::step() {
     first_token_seconds_ = took.count();
   }
 
-  if (std::ranges::count(model_->config().end_tokens, token) != 0) {
+  if (std::ranges::count(rules.end_tokens, token) != 0) {
     stop_ = Stop::end_token;
     return {};
   }

@@ -10,9 +10,12 @@
 
 namespace kingpost::llama {
 
+/// What is left empty comes from the model's generation config, or else takes the usual value.
 struct GenerationOptions {
-  int64_t max_tokens = 256;
-  SamplingOptions sampling{};
+  std::optional<int64_t> max_tokens{};
+  std::optional<double> temperature{};
+  std::optional<int64_t> top_k{};
+  std::optional<double> top_p{};
   /// With none, one is drawn.
   std::optional<std::uint64_t> seed{};
 };
@@ -34,6 +37,7 @@ class Generation {
   /// Those chosen so far, with the end token if one came.
   std::span<const Token> tokens() const { return std::span(sequence_).subspan(prompt_length_); }
   Stop stop() const { return stop_; }
+  bool is_sampled() const { return sampling_.temperature > 0; }
   std::uint64_t seed() const { return seed_; }
 
   /// These count only the time spent in `next`, and are empty until they are known.
@@ -50,7 +54,9 @@ class Generation {
   int64_t prompt_length_;
   int64_t max_tokens_;
   std::uint64_t seed_;
+  SamplingOptions sampling_;
   Sampler sampler_;
+  std::vector<float> logits_;
   Utf8Stream text_;
   Stop stop_ = Stop::not_yet;
 

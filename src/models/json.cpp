@@ -41,6 +41,13 @@ std::string quote(std::string_view text) { return "'" + printable(text, 100) + "
 
 bool JsonValue::is_list() const { return json_->is_array(); }
 bool JsonValue::is_text() const { return json_->is_string(); }
+bool JsonValue::is_object() const { return json_->is_object(); }
+
+bool JsonValue::is_set() const {
+  if (json_->is_boolean()) return json_->get<bool>();
+  if (json_->is_number()) return number() != 0;
+  return is_text() ? !text().empty() : !json_->empty();
+}
 
 JsonValue JsonValue::member(const nlohmann::json& json, std::string_view key) const {
   return {json, (path_.empty() ? "" : path_ + ".") + printable(key, 100)};
@@ -94,6 +101,13 @@ double JsonValue::number() const {
   return json_->get<double>();
 }
 
+double JsonValue::number(double least, double most) const {
+  const double value = number();
+  if (value < least || value > most)
+    expect(false, fmt::format("a number from {} to {}", least, most));
+  return value;
+}
+
 bool JsonValue::flag(std::string_view key, bool usual) const {
   const std::optional<JsonValue> found = find(key);
   if (!found) return usual;
@@ -120,6 +134,18 @@ void JsonValue::refuse(std::string_view why) const {
 
 void JsonValue::unsupported(std::string_view why) const {
   fail(ErrorKind::unsupported, "{}{}{}", path_, path_.empty() ? "" : ": ", why);
+}
+
+void refuse_if_set(const JsonValue& object, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    const std::optional<JsonValue> found = object.find(key);
+    if (found && found->is_set()) found->unsupported("this is not supported");
+  }
+}
+
+std::optional<JsonFile> find_json_file(const std::filesystem::path& path) {
+  if (!is_present(path)) return std::nullopt;
+  return JsonFile{read_small_file(path), path.string()};
 }
 
 void read_json(std::string_view text, const std::string& origin,

@@ -1,6 +1,7 @@
 // The JSON of a model's files. Every complaint names its file and its field.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -20,6 +21,9 @@ class JsonValue {
 
   bool is_list() const;
   bool is_text() const;
+  bool is_object() const;
+  /// Whether it is true to Python: not null, false, 0 or empty.
+  bool is_set() const;
 
   /// A member that is null counts as missing.
   std::optional<JsonValue> find(std::string_view key) const;
@@ -32,6 +36,7 @@ class JsonValue {
   /// Takes 12.0 as well as 12.
   int64_t integer(int64_t least, int64_t most) const;
   double number() const;
+  double number(double least, double most) const;
 
   /// A member's value, or `usual` if it is missing.
   bool flag(std::string_view key, bool usual) const;
@@ -48,6 +53,18 @@ class JsonValue {
   const nlohmann::json* json_;
   std::string path_;
 };
+
+/// Refuses the first of those members that is set.
+void refuse_if_set(const JsonValue& object, std::initializer_list<std::string_view> keys);
+
+struct JsonFile {
+  std::string text;
+  /// Names it in errors.
+  std::string origin;
+};
+
+/// Empty if nothing has that name.
+std::optional<JsonFile> find_json_file(const std::filesystem::path& path);
 
 /// Parses `text` and calls `read` on it. `origin` is put before any error from either.
 void read_json(std::string_view text, const std::string& origin,

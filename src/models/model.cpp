@@ -43,6 +43,16 @@ StoredTensors open_weights(const fs::path& folder) {
       folder.string());
 }
 
+StoredTensors open_named_weights(const fs::path& config_file, const std::string& name) {
+  if (fs::path(name).filename() == name) {
+    const fs::path path = config_file.parent_path() / name;
+    if (name.ends_with(".safetensors")) return open_safetensors(path);
+    if (name.ends_with(".safetensors.index.json")) return open_shards(path);
+  }
+  reject("{}: transformers_weights: {} is not a safetensors file or index in the same folder",
+         config_file.string(), quote(name));
+}
+
 bool same_elements(const SourcePtr& a, const SourcePtr& b) {
   if (!a || !b || a->type() != b->type()) return false;
   constexpr int64_t block = 1 << 18;
@@ -133,11 +143,14 @@ Model open_model(const fs::path& folder) {
   }
   const fs::path config_file = folder / "config.json";
   Config config = parse_config(read_small_file(config_file), config_file.string());
-  if (const fs::path file = folder / "generation_config.json"; is_present(file)) {
-    std::vector<Token> tokens = parse_end_tokens(read_small_file(file), file.string());
-    if (!tokens.empty()) config.end_tokens = std::move(tokens);
+  if (const fs::path file = folder / "adapter_config.json"; is_present(file)) {
+    fail(ErrorKind::unsupported,
+         "{}: adapters are not supported; merge it into the weights, and remove this file",
+         file.string());
   }
-  StoredTensors tensors = open_weights(folder);
+  StoredTensors tensors = config.weights_file.empty()
+                              ? open_weights(folder)
+                              : open_named_weights(config_file, config.weights_file);
   settle_tying(config, tensors);
   Weights weights = take_weights(config, tensors, folder.string());
   return {std::move(config), std::move(weights)};

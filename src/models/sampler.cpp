@@ -59,6 +59,7 @@ Token Sampler::choose(std::span<const float> logits) {
     choice.weight = std::exp(static_cast<float>((choice.weight - largest) / options_.temperature));
   }
   keep_top_p();
+  std::erase_if(choices_, [this](const Choice& choice) { return choice.weight < options_.min_p; });
 
   double left = static_cast<double>(random_() >> 11) * 0x1p-53 * total(choices_);
   for (const Choice& choice : choices_) {

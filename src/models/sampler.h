@@ -17,6 +17,8 @@ struct SamplingOptions {
   int64_t top_k = 0;
   /// Keeps the fewest of the likeliest that hold this share of the probability, and at least one.
   double top_p = 1;
+  /// Keeps those that are at least this many times as likely as the likeliest.
+  double min_p = 0;
 };
 
 /// A choice takes time linear in the vocabulary, which is never sorted.

@@ -29,8 +29,17 @@ TextModel::TextModel(Context context, std::filesystem::path folder, const Decode
       folder_(std::move(folder)),
       options_(options),
       model_(open_model(folder_)) {
+  const std::optional<JsonFile> config = find_json_file(folder_ / "config.json");
+  const std::optional<JsonFile> generation = find_json_file(folder_ / "generation_config.json");
+  generation_config_ =
+      parse_generation_config(generation ? *generation : config.value(), model_.config);
   if (const std::filesystem::path file = folder_ / "tokenizer.json"; is_present(file)) {
-    tokenizer_.emplace(read_small_file(file), file.string());
+    const TokenizerSettings settings = parse_tokenizer_settings(
+        {.model_config = config,
+         .config = find_json_file(folder_ / "tokenizer_config.json"),
+         .special_tokens_map = find_json_file(folder_ / "special_tokens_map.json"),
+         .added_tokens = find_json_file(folder_ / "added_tokens.json")});
+    tokenizer_.emplace(read_small_file(file), file.string(), settings);
     return_free_memory();
   }
 }

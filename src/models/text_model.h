@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "models/decoder.h"
+#include "models/generation_config.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace kingpost::llama {
@@ -16,6 +17,7 @@ class TextModel {
   TextModel(Context context, std::filesystem::path folder, const DecoderOptions& options);
 
   const Config& config() const { return model_.config; }
+  const GenerationConfig& generation_config() const { return generation_config_; }
   /// Throws if the folder has no tokenizer.json.
   const Tokenizer& tokenizer() const;
 
@@ -34,6 +36,7 @@ class TextModel {
   std::filesystem::path folder_;
   DecoderOptions options_;
   Model model_;
+  GenerationConfig generation_config_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<Decoder> decoder_;
   int64_t starts_ = 0;

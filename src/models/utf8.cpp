@@ -1,45 +1,45 @@
 #include "models/utf8.h"
 
-#include <utility>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
+
+#include <algorithm>
 
 namespace kingpost::llama {
 namespace {
 
-constexpr std::string_view replacement_character = "\uFFFD";
+const std::uint8_t* units_of(std::string_view text) {
+  return reinterpret_cast<const std::uint8_t*>(text.data());
+}
+
+std::int32_t longest_character_in(std::string_view text) {
+  return static_cast<std::int32_t>(std::min<std::size_t>(text.size(), U8_MAX_LENGTH));
+}
 
 }  // namespace
 
 Utf8Character first_character(std::string_view text) {
-  using State = Utf8Character::State;
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return {State::whole, 1, lead};
-  if (lead < 0xC2 || lead > 0xF4) return {State::invalid};
-  const std::size_t size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  // The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF.
-  unsigned least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  char32_t code = lead & (0x7FU >> size);
-  for (std::size_t i = 1; i < size; ++i) {
-    if (i == text.size()) return {State::unfinished, i};
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte < least || byte > most) return {State::invalid, i};
-    code = (code << 6) | (byte & 0x3FU);
-    least = 0x80;
-    most = 0xBF;
-  }
-  return {State::whole, size, code};
+  const std::uint8_t* units = units_of(text);
+  const std::int32_t length = longest_character_in(text);
+  std::int32_t end = 0;
+  UChar32 code = 0;
+  U8_NEXT(units, end, length, code);
+  return {code, static_cast<std::size_t>(end)};
 }
 
 Utf8Character last_character(std::string_view text) {
-  std::size_t start = text.size() - 1;
-  while (start > 0 && (text[start] & 0xC0) == 0x80) --start;
-  return first_character(text.substr(start));
+  const std::int32_t length = longest_character_in(text);
+  const std::uint8_t* units = units_of(text.substr(text.size() - length));
+  std::int32_t begin = length;
+  UChar32 code = 0;
+  U8_PREV(units, 0, begin, code);
+  return {code, static_cast<std::size_t>(length - begin)};
 }
 
 std::size_t find_invalid_utf8(std::string_view text) {
   for (std::size_t at = 0; at < text.size();) {
     const Utf8Character character = first_character(text.substr(at));
-    if (character.state != Utf8Character::State::whole) return at;
+    if (character.code < 0) return at;
     at += character.size;
   }
   return std::string_view::npos;
@@ -47,21 +47,19 @@ std::size_t find_invalid_utf8(std::string_view text) {
 
 std::string Utf8Stream::push(std::string_view bytes) {
   held_ += bytes;
-  std::string text;
-  std::string_view rest = held_;
-  while (!rest.empty()) {
-    const Utf8Character character = first_character(rest);
-    if (character.state == Utf8Character::State::unfinished) break;
-    const bool whole = character.state == Utf8Character::State::whole;
-    text += whole ? rest.substr(0, character.size) : replacement_character;
-    rest.remove_prefix(character.size);
-  }
-  held_.erase(0, held_.size() - rest.size());
-  return text;
+  const std::uint8_t* units = units_of(held_);
+  auto whole = static_cast<std::int32_t>(held_.size());
+  U8_TRUNCATE_IF_INCOMPLETE(units, 0, whole);
+  return take(whole);
 }
 
-std::string Utf8Stream::finish() {
-  return std::string(std::exchange(held_, {}).empty() ? "" : replacement_character);
+std::string Utf8Stream::finish() { return take(static_cast<std::int32_t>(held_.size())); }
+
+std::string Utf8Stream::take(std::int32_t count) {
+  std::string text;
+  icu::UnicodeString::fromUTF8({held_.data(), count}).toUTF8String(text);
+  held_.erase(0, count);
+  return text;
 }
 
 }  // namespace kingpost::llama

@@ -8,16 +8,14 @@
 namespace kingpost::llama {
 
 struct Utf8Character {
-  enum class State : std::uint8_t { whole, unfinished, invalid };
-  State state = State::whole;
-  /// In bytes. For one that is not whole, the longest start of a valid character, and at least 1.
+  /// Negative for bytes that make no character.
+  std::int32_t code = 0;
+  /// In bytes, and at least 1.
   std::size_t size = 1;
-  char32_t code = 0;
 };
 
-/// `text` must not be empty.
+/// For these, `text` must not be empty.
 Utf8Character first_character(std::string_view text);
-/// `text` must be valid, and not empty.
 Utf8Character last_character(std::string_view text);
 
 /// The offset of the first byte that is not part of a whole character, or npos.
@@ -31,6 +29,8 @@ class Utf8Stream {
   std::string finish();
 
  private:
+  std::string take(std::int32_t count);
+
   std::string held_;
 };
 

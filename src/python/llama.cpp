@@ -66,13 +66,16 @@ void bind_generation(nb::module_& module) {
   nb::class_<Generation>(module, "Generation")
       .def(
           "__init__",
-          [](Generation* self, std::shared_ptr<TextModel> model, Tokens prompt, int64_t max_tokens,
-             double temperature, int64_t top_k, double top_p, std::optional<std::uint64_t> seed) {
+          [](Generation* self, std::shared_ptr<TextModel> model, Tokens prompt,
+             std::optional<int64_t> max_tokens, std::optional<double> temperature,
+             std::optional<int64_t> top_k, std::optional<double> top_p,
+             std::optional<std::uint64_t> seed) {
             const nb::gil_scoped_release released;
             new (self) Generation(std::move(model), std::move(prompt),
-                                  {max_tokens, {temperature, top_k, top_p}, seed});
+                                  {max_tokens, temperature, top_k, top_p, seed});
           },
-          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
+          nb::arg().none(), nb::arg().none())
       .def("next", &Generation::next, WithoutGil())
       .def(
           "tokens",

@@ -72,6 +72,7 @@ TEST(Safetensors, RefusesExtentsThatDoNotTileTheFile) {
 
 Tokenizer tokenizer_splitting_by(const std::string& pattern) {
   return {R"({"model": {"vocab": {"a": 0, "b": 1, "aa": 2, "aab": 7}, "merges": ["a a", "aa b"]},
+      "decoder": {"type": "ByteLevel"},
       "pre_tokenizer": {"type": "Sequence", "pretokenizers": [
           {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": ")" +
               pattern + R"("}}, {"type": "ByteLevel", "add_prefix_space": false}]}})",
@@ -85,7 +86,8 @@ TEST(Tokenizer, MergesLeftmostFirstAndDropsBytesWithNoToken) {
 }
 
 TEST(Tokenizer, AHarmfulPatternIsAnErrorAndNoHang) {
-  EXPECT_THAT([] { tokenizer_splitting_by(R"(\\C)"); }, fails_with("pattern cannot be used"));
+  EXPECT_THAT([] { tokenizer_splitting_by(R"(\\p{Absent})"); },
+              fails_with("pattern cannot be used"));
   EXPECT_THAT([] { tokenizer_splitting_by("(a|aa)+$").encode(std::string(80, 'a') + "b"); },
               fails_with("pattern failed on this text"));
 }

@@ -103,7 +103,7 @@ def reference_logits(model, tokens):
 
 @functools.cache
 def _download():
-    files = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json"]
+    files = ["*config.json", "*token*.json", "model.safetensors"]
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     try:
         return Path(

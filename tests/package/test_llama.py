@@ -1,6 +1,7 @@
 """Logits and text against `transformers`, from Python and from the command."""
 
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import kingpost as kp
@@ -91,6 +92,28 @@ def test_the_older_spelling_of_rope(tmp_path):
     edit_json(tmp_path / "config.json", respell)
     tokens = drawn_tokens(50)
     assert error_of(kp.Llama(tmp_path).logits(tokens), reference_logits(reference, tokens)) < 2e-5
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"rope_scaling": {}},
+        {"rope_scaling": None, "rope_theta": 70.0},
+        {"rope_scaling": {"type": "linear", "factor": 2.0}},
+        {"rope_parameters": {}, "rope_theta": 70.0},
+        {"original_max_position_embeddings": 16},
+        {"sliding_window": 1024, "layer_types": ["full_attention"] * 2, "pretraining_tp": 2},
+        {"transformers_weights": "other.safetensors"},
+    ],
+    ids=str,
+)
+def test_fields_that_override_others(seeded, tmp_path, fields):
+    folder = shutil.copytree(seeded[0], tmp_path / "model")
+    edit_json(folder / "config.json", fields)
+    if "transformers_weights" in fields:
+        (folder / "model.safetensors").rename(folder / fields["transformers_weights"])
+    wanted = reference_logits(load_reference(folder), drawn_tokens(50))
+    assert error_of(kp.Llama(folder).logits(drawn_tokens(50)), wanted) < 2e-5
 
 
 def test_a_head_of_its_own_is_kept_though_the_config_ties_it(tmp_path):

@@ -1,5 +1,6 @@
 """Each fault in a model's folder or in a request gets a message that names it, and status 2."""
 
+import json
 import shutil
 
 import kingpost as kp
@@ -50,11 +51,24 @@ def bpe(**fields):
     return tokenizer(lambda document: document["model"].update(fields))
 
 
+def split_by(pattern):
+    step = {"pattern": {"Regex": pattern}}
+    return tokenizer(lambda document: document["pre_tokenizer"]["pretokenizers"][0].update(step))
+
+
 def index(file):
     def change(document):
         document["weight_map"]["model.norm.weight"] = file
 
     return lambda folder: edit_json(folder / INDEX, change)
+
+
+def write(name, **fields):
+    return lambda folder: (folder / name).write_text(json.dumps(fields))
+
+
+def settings(**fields):
+    return write("tokenizer_config.json", **fields)
 
 
 def remove(name):
@@ -93,6 +107,24 @@ FAULTS = [
     (bpe(merges=[["a", "absent"]]), "model.merges[0]: 'absent' is not in the vocabulary"),
     (tokenizer({"pre_tokenizer": {"type": "Metaspace"}}), "does not end in ByteLevel"),
     (tokenizer({"normalizer": {"type": "NFC"}}), "normalizer: 'NFC' is not supported"),
+    (config(is_causal=False), "is_causal: only causal"),
+    (config(sliding_window=8), "sliding_window: a window shorter"),
+    (config(layer_types=["sliding_attention"] * 2), "layer_types[0]: 'sliding_attention'"),
+    (config(per_layer_config={"0": {"rms_norm_eps": 1}}), "per_layer_config: this is not"),
+    (config(rope_parameters={"full_attention": {}}), "rope_parameters.full_attention: RoPE for"),
+    (config(transformers_weights="../a.safetensors"), "transformers_weights: '../a"),
+    (write("adapter_config.json", r=8), "adapter_config.json: adapters are not supported"),
+    (split_by("[[:punct:]]"), "[:punct:], \\X, \\y and \\Y are not supported"),
+    (tokenizer({"version": "2.0"}), "version: only '1.0'"),
+    (tokenizer({"decoder": None}), "'decoder' is missing"),
+    (settings(tokenizer_class="Qwen2Tokenizer"), "tokenizer_class: 'Qwen2Tokenizer' is not"),
+    (config(tokenizer_class="T5Tokenizer"), "config.json: tokenizer_class: 'T5Tokenizer'"),
+    (settings(tokenizer_class="GPT2Tokenizer", add_prefix_space=True), "add_prefix_space in"),
+    (settings(pad_token={"content": "<a>", "single_word": True}), "pad_token.single_word: this"),
+    (settings(image_token="<a>", audio_token="<b>"), "no id for the special tokens '<b>' and"),
+    (settings(added_tokens_decoder={"x": {}}), "added_tokens_decoder.x: its key must be"),
+    (write("added_tokens.json", a="1"), "added_tokens.json: a: expected a whole number"),
+    (write("generation_config.json", max_length=2), "no room within the model's max_length of 2"),
     (shutil.rmtree, "no such folder"),
 ]
 

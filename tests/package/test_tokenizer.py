@@ -15,10 +15,10 @@ from llama_folders import (
     trained_tokenizer,
 )
 
-# Only characters from Unicode 14 or before: the two libraries' tables differ on later ones.
 ALPHABET = [
     *"abehilstTSLé ſßİ'''    \t\r\n\n0123456789٣²½.,!-_<|>日本語한🙂",
     *"\u0301\u00a0\u180e\u2028\u200b\u3000\x85\x0b\x1c\x00\x04",
+    *"\U00031350\U00011f50\U00011de0\ua7cb\U0001fae8",  # Since Unicode 14.
     *["'ll", "'RE", " the", "License", "<|eot_id|>", "<|im_end|>", "<x>", "<x>y", "<l>", "<r>"],
 ]
 
@@ -109,6 +109,10 @@ def added_tokens(document):
         "e<x": {"normalized": True},
         "<l>": {"lstrip": True},
         "<r>": {"rstrip": True},
+        "\n": {},
+        "\u0120S": {},
+        "icense": {},
+        "é": {},
     }.items():
         added.append(added[-1] | {"id": added[-1]["id"] + 1, "content": content, "special": False})
         added[-1].update({"normalized": False, "lstrip": False, "rstrip": False} | fields)
@@ -127,6 +131,9 @@ def added_tokens(document):
         split_by(behavior="Removed", invert=True, pattern={"Regex": r"\S+|\n"}),
         split_by(behavior="Removed", pattern={"String": "."}),
         split_by(pattern={"Regex": "e*"}),
+        split_by(pattern={"Regex": r"[\p{L}&&[^\p{Han}]]+|\p{Han}"}),
+        split_by(pattern={"Regex": r"[a-e[0-9]]+|\h+|\p{Punct}{,2}|(?m:.)$"}),
+        split_by(pattern={"Regex": r"\p{N}{1,2}+|(?i)ss|\b\w|^\s|\R|.\Z"}),
         unknown_bytes,
         added_tokens,
     ],
@@ -135,6 +142,25 @@ def test_trained(load, change):
     document = json.loads(trained_tokenizer())
     change(document)
     assert_same_ids(*load(json.dumps(document)))
+
+
+def every_character():
+    """Planes 4 to 13 are empty, and 15 and 16 are for private use."""
+    codes = [*range(0xD800), *range(0xE000, 0x34000), *range(0xE0000, 0xE0200)]
+    return "".join(map(chr, codes))
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [r"\p{L}", r"\p{N}", r"[\s\p{M}]", r"[\p{Lu}\p{Lt}\p{P}]", r"[\p{Ll}\p{S}]", r"\w", r"\p{Han}"],
+)
+def test_classes_hold_the_same_characters(load, pattern):
+    document = json.loads(trained_tokenizer())
+    split_by(behavior="Removed", pattern={"Regex": pattern})(document)
+    ours, _ = load(json.dumps(document))
+    text = every_character()
+    wanted = tokenizers.normalizers.Replace(tokenizers.Regex(pattern), "").normalize_str(text)
+    assert set(ours.decode(ours.encode(text))) ^ set(wanted) == set()
 
 
 def test_any_ids_decode_as_whole_characters(load):

@@ -2,46 +2,51 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
-#include "models/config.h"
-#include "models/json.h"
+#include "models/tokenizer/bpe.h"
+#include "models/tokenizer/settings.h"
 
 namespace kingpost::llama {
-
-struct AddedToken {
-  Token token = 0;
-  std::string text{};
-  bool special = false;
-  /// Those that are not normalized are looked for first.
-  bool normalized = false;
-  /// Whether it takes the white space beside it.
-  bool strips_left = false;
-  bool strips_right = false;
-};
 
 class AddedTokens {
  public:
   using Plain = std::function<void(std::string_view text)>;
 
-  /// Reads the root of a tokenizer.json.
-  explicit AddedTokens(const JsonValue& root);
+  /// Those of the root of a tokenizer.json, and then those that only the other files declare.
+  AddedTokens(const JsonValue& root, const TokenizerSettings& settings, const Bpe& bpe);
 
-  const AddedToken* find(Token token) const;
+  /// The bytes that it decodes to, or null if it is not an added token.
+  const std::string* bytes_of(Token token) const;
+  bool is_special(Token token) const { return special_.contains(token); }
 
   /// Goes through `text` in order. It appends each added token to `tokens`, leftmost and then
   /// longest first, and passes what lies between them to `plain`.
   void split(std::string_view text, std::vector<Token>& tokens, const Plain& plain) const;
 
  private:
+  struct Entry {
+    AddedToken declared;
+    Token token;
+    std::string bytes;
+  };
+
+  void add(const AddedToken& added, const Bpe& bpe);
+  void add_named(const TokenizerSettings& settings, const Bpe& bpe);
   void split(bool normalized, std::string_view text, std::vector<Token>& tokens,
              const Plain& plain) const;
-  const AddedToken* longest_at(bool normalized, std::string_view text) const;
+  const Entry* longest_at(bool normalized, std::string_view text) const;
 
+  std::map<Token, Entry> entries_;
+  std::map<std::string, Token> ids_;
+  /// A token stays special, even if it is declared again as not.
+  std::set<Token> special_;
+  Token next_id_;
+  bool splits_special_;
   /// Two tries, for the two passes. Node 0 and node 1 are their roots.
   std::map<std::pair<std::size_t, char>, std::size_t> edges_;
   std::map<std::size_t, Token> ends_;
-  std::map<Token, AddedToken> tokens_;
 };
 
 }  // namespace kingpost::llama

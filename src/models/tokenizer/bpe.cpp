@@ -23,18 +23,6 @@ constexpr auto byte_of_code = [] {
   return bytes;
 }();
 
-/// Empty if a character stands for no byte.
-std::optional<std::string> spelled_bytes(std::string_view spelling) {
-  std::string bytes;
-  while (!spelling.empty()) {
-    const Utf8Character character = first_character(spelling);
-    if (character.code >= byte_of_code.size() || byte_of_code[character.code] < 0) return {};
-    bytes += static_cast<char>(byte_of_code[character.code]);
-    spelling.remove_prefix(character.size);
-  }
-  return bytes;
-}
-
 /// A merge is written "a b" or, in newer files, ["a", "b"].
 std::vector<std::string> halves_of(const JsonValue& merge) {
   std::vector<std::string> halves;
@@ -66,6 +54,17 @@ void check_plain_bpe(const JsonValue& model) {
 }
 
 }  // namespace
+
+std::optional<std::string> spelled_bytes(std::string_view spelling) {
+  std::string bytes;
+  while (!spelling.empty()) {
+    const Utf8Character character = first_character(spelling);
+    if (character.code >= std::ssize(byte_of_code) || byte_of_code[character.code] < 0) return {};
+    bytes += static_cast<char>(byte_of_code[character.code]);
+    spelling.remove_prefix(character.size);
+  }
+  return bytes;
+}
 
 /// The tokens as the file spells them, while it is read.
 class Bpe::Spellings {
@@ -110,6 +109,7 @@ void Bpe::read_vocabulary(const JsonValue& vocabulary, Spellings& spellings) {
     by_token_.push_back({token, static_cast<std::uint32_t>(bytes_.size()),
                          static_cast<std::uint32_t>(meaning.size())});
     if (bytes) by_bytes_.push_back(by_token_.back());
+    if (!bytes) unspelled_[spelling] = token;
     bytes_ += meaning;
   });
   if (by_token_.empty()) vocabulary.refuse("it is empty");
@@ -147,6 +147,12 @@ std::optional<Token> Bpe::find(std::string_view bytes) const {
       by_bytes_, bytes, {}, [this](const Entry& entry) { return bytes_of(entry); });
   if (found == by_bytes_.end() || bytes_of(*found) != bytes) return std::nullopt;
   return found->token;
+}
+
+std::optional<Token> Bpe::token_spelled(const std::string& spelling) const {
+  if (const std::optional<std::string> bytes = spelled_bytes(spelling)) return find(*bytes);
+  const auto found = unspelled_.find(spelling);
+  return found != unspelled_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 const Bpe::Merge* Bpe::find_merge(Token left, Token right) const {

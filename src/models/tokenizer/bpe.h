@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace kingpost::llama {
 
 /// Sixteen times the largest vocabulary in use.
 inline constexpr int64_t largest_token = 1 << 22;
+
+/// The bytes that a token's spelling in the file stands for. Empty if a character stands for none.
+std::optional<std::string> spelled_bytes(std::string_view spelling);
 
 /// Its tables are sorted arrays, which for Llama 3 take 8 MiB beside the weights.
 class Bpe {
@@ -24,6 +28,9 @@ class Bpe {
 
   /// Empty for a token that the vocabulary lacks.
   std::string_view bytes_of(Token token) const;
+
+  std::optional<Token> token_spelled(const std::string& spelling) const;
+  Token size() const { return static_cast<Token>(by_token_.size()); }
 
  private:
   struct Entry {
@@ -48,6 +55,8 @@ class Bpe {
   std::string bytes_;
   std::vector<Entry> by_token_;
   std::vector<Entry> by_bytes_;
+  /// Tokens whose spelling stands for no bytes.
+  std::map<std::string, Token> unspelled_;
   /// By pair, and then latest first: a pair that is listed twice takes its last rank.
   std::vector<Merge> merges_;
   /// A byte with no token becomes the unknown token or, if there is none, is dropped.

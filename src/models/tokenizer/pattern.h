@@ -1,9 +1,11 @@
-// The regular expressions of tokenizer.json, which are written for Oniguruma, on PCRE2.
+// The regular expressions of tokenizer.json, on Oniguruma as in `tokenizers`.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <string_view>
+
+struct re_pattern_buffer;
 
 namespace kingpost::llama {
 
@@ -18,11 +20,7 @@ class Pattern {
   void split(std::string_view text, const Visit& visit) const;
 
  private:
-  struct Compiled;
-  std::shared_ptr<const Compiled> compiled_;
+  std::shared_ptr<re_pattern_buffer> regex_;
 };
-
-/// Unicode's White_Space property.
-bool is_white_space(char32_t code);
 
 }  // namespace kingpost::llama

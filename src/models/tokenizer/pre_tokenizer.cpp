@@ -9,6 +9,9 @@ namespace {
 constexpr std::string_view byte_level_words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
+/// What Digits splits by: Rust's `is_numeric`, which has the numerals of Unicode 17 too.
+constexpr std::string_view numeral = R"([\p{N}\x{11DE0}-\x{11DE9}\x{16FF4}-\x{16FF6}])";
+
 /// Steps are read and applied by recursion.
 constexpr std::size_t most_steps = 32;
 
@@ -38,7 +41,7 @@ std::vector<JsonValue> steps_of(const std::optional<JsonValue>& stage, std::stri
   return steps;
 }
 
-PreTokenizer::PreTokenizer(const JsonValue& root) {
+PreTokenizer::PreTokenizer(const JsonValue& root, const TokenizerSettings& settings) {
   const std::vector<JsonValue> steps = steps_of(root.find("pre_tokenizer"), "pretokenizers");
   if (steps.empty() || steps.back().at("type").text() != "ByteLevel") {
     root.unsupported(
@@ -51,6 +54,13 @@ PreTokenizer::PreTokenizer(const JsonValue& root) {
     }
     steps_.push_back(read_step(step));
   }
+  if (!settings.is_gpt2) return;
+  if (settings.adds_prefix_space && steps_.size() > 1) {
+    root.at("pre_tokenizer")
+        .unsupported(
+            "add_prefix_space in tokenizer_config.json is supported only with a lone ByteLevel");
+  }
+  steps_.back().adds_space = settings.adds_prefix_space;
 }
 
 PreTokenizer::Step PreTokenizer::read_step(const JsonValue& step) {
@@ -61,7 +71,7 @@ PreTokenizer::Step PreTokenizer::read_step(const JsonValue& step) {
     return result;
   }
   if (type == "Digits") {
-    return {Pattern(step.flag("individual_digits", false) ? R"(\p{N})" : R"(\p{N}+)")};
+    return {Pattern(std::string(numeral) + (step.flag("individual_digits", false) ? "" : "+"))};
   }
   if (type != "Split") {
     step.unsupported(quote(type) + " is not supported, only Split, Digits and ByteLevel");

@@ -6,6 +6,7 @@
 
 #include "models/json.h"
 #include "models/tokenizer/pattern.h"
+#include "models/tokenizer/settings.h"
 
 namespace kingpost::llama {
 
@@ -15,7 +16,7 @@ class PreTokenizer {
   using Take = std::function<void(std::string_view word)>;
 
   /// Reads the root of a tokenizer.json.
-  explicit PreTokenizer(const JsonValue& root);
+  PreTokenizer(const JsonValue& root, const TokenizerSettings& settings);
 
   void split(std::string_view text, const Take& take) const { apply(0, text, take); }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "models/config.h"
+#include "models/tokenizer/settings.h"
 
 namespace kingpost::llama {
 
@@ -15,24 +16,27 @@ namespace kingpost::llama {
 class Tokenizer {
  public:
   /// Reads the text of a tokenizer.json. `origin` names it in errors.
-  Tokenizer(std::string_view json, const std::string& origin);
+  Tokenizer(std::string_view json, const std::string& origin,
+            const TokenizerSettings& settings = {});
 
   /// With `framed`, the file's post-processor adds its tokens, such as Llama 3's
-  /// <|begin_of_text|>. Throws unless `text` is UTF-8.
+  /// <|begin_of_text|>. Throws unless `text` is UTF-8, or if the file asks to cut or pad these
+  /// tokens, which `tokenizers` would do and transformers would not.
   std::vector<Token> encode(std::string_view text, bool framed = true) const;
 
-  /// The same, but a prompt that spells out the opening tokens does not get them twice, and none
-  /// closes it.
+  /// A prompt gets the opening tokens unless it spells them out. It is never closed, cut or padded.
   std::vector<Token> encode_prompt(std::string_view text) const;
 
   /// What a token stands for, which may be part of a character. It is empty for an id that has no
-  /// token, and for a special token unless `special` is set.
+  /// token, and for a special token unless `special` is set. Throws if the file has no decoder.
   std::string_view bytes_of(Token token, bool special = false) const;
 
   /// Bytes that make no character give U+FFFD.
   std::string decode(std::span<const Token> tokens, bool special = false) const;
 
  private:
+  std::vector<Token> encode_bare(std::string_view text) const;
+
   struct Stages;
   std::shared_ptr<const Stages> stages_;
 };
