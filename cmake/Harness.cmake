@@ -13,7 +13,7 @@ function(kingpost_layer name)
 endfunction()
 
 kingpost_layer(models kingpost fmt::fmt nlohmann_json::nlohmann_json Oniguruma::onig ICU::uc)
-kingpost_layer(suites kingpost_models fmt::fmt nlohmann_json::nlohmann_json)
+kingpost_layer(suites kingpost_models fmt::fmt nlohmann_json::nlohmann_json ICU::uc)
 kingpost_embed(kingpost_suites embedded_suite_files suites *.json *.txt)
 kingpost_layer(harness kingpost_suites OpenSSL::Crypto dlpack::dlpack ${CMAKE_DL_LIBS})
 kingpost_plain_loops(src/harness/tally.cpp)
@@ -39,8 +39,7 @@ if(KINGPOST_CUDA_HEADERS)
     COMPILE_DEFINITIONS KINGPOST_HAS_CUDA_HEADER COMPILE_OPTIONS "-idirafter${KINGPOST_CUDA_HEADERS}")
 endif()
 kingpost_layer(history kingpost_harness SQLite::SQLite3)
-# The target gained its namespace in yaml-cpp 0.8.
-target_link_libraries(kingpost_history PRIVATE $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+target_link_libraries(kingpost_history PRIVATE LibYAML::yaml)
 kingpost_layer(cli kingpost_history CLI11::CLI11)
 kingpost_embed(kingpost_cli embedded_page_files src/cli/formats/page *.html *.css *.js)
 

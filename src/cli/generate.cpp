@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "cli/units.h"
 #include "models/generation.h"
+#include "suites/encoding.h"
 #include "suites/text.h"
 
 namespace kingpost::cli {
@@ -15,10 +16,8 @@ std::string prompt_of(const GenerateRequest& request) {
   }
   if (request.prompt) return *request.prompt;
   try {
-    const std::string text =
-        read_suite_file(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file);
-    constexpr std::string_view byte_order_mark = "\uFEFF";
-    return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    return to_utf8(
+        read_suite_file(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file));
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", request.prompt_file, error.what());
   }

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <istream>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <streambuf>
 
 #include "base/error.h"
+#include "suites/json_builder.h"
 
 namespace kingpost {
 namespace {
 
 constexpr std::size_t nowhere = std::string_view::npos;
+/// Each starts a parser, which costs far more than passing over other text.
+constexpr int max_stray_brackets = 100'000;
 
 /// Lets the parser read from memory, and tells how far it has come.
 class CountingBuffer final : public std::streambuf {
@@ -24,33 +26,28 @@ class CountingBuffer final : public std::streambuf {
   std::size_t consumed() const { return static_cast<std::size_t>(gptr() - eback()); }
 };
 
-/// Checks syntax, limits and repeated keys without building anything.
-class JsonValidator final : public Json::json_sax_t {
+class JsonReader final : public Json::json_sax_t {
  public:
-  /// Empty if all is well.
-  const std::string& fault() const { return fault_; }
-  bool reached_end() const { return reached_end_; }
+  explicit JsonReader(std::size_t& values) : builder_(values) {}
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool start_object(std::size_t /*size*/) override { return open(); }
-  bool start_array(std::size_t /*size*/) override { return open(); }
+  const std::string& fault() const { return fault_.empty() ? builder_.fault() : fault_; }
+  bool reached_end() const { return reached_end_; }
+  Json take() { return builder_.take(); }
+
+  bool null() override { return builder_.scalar(nullptr); }
+  bool boolean(bool value) override { return builder_.scalar(value); }
+  bool number_integer(number_integer_t value) override { return builder_.scalar(value); }
+  bool number_unsigned(number_unsigned_t value) override { return builder_.scalar(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override {
+    return builder_.scalar(value);
+  }
+  bool string(string_t& value) override { return builder_.scalar(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_object(std::size_t /*size*/) override { return builder_.open(Json::value_t::object); }
+  bool start_array(std::size_t /*size*/) override { return builder_.open(Json::value_t::array); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
-
-  bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) {
-      fault_ = fmt::format("the key {} is repeated in one object", excerpt(name));
-    } else if (keys_.back().size() > max_json_keys) {
-      fault_ = fmt::format("an object is over the limit of {} keys", max_json_keys);
-    }
-    return fault_.empty();
-  }
+  bool key(string_t& name) override { return builder_.key(name); }
 
   bool parse_error(std::size_t /*position*/, const std::string& token,
                    const Json::exception& error) override {
@@ -65,44 +62,38 @@ class JsonValidator final : public Json::json_sax_t {
   }
 
  private:
-  bool open() {
-    keys_.emplace_back();
-    if (keys_.size() <= max_json_depth) return true;
-    fault_ = fmt::format("nesting is deeper than the limit of {} levels", max_json_depth);
-    return false;
-  }
-
   bool close() {
-    keys_.pop_back();
+    builder_.close();
     return true;
   }
 
-  std::vector<std::set<std::string>> keys_;
+  JsonBuilder builder_;
   std::string fault_;
   bool reached_end_ = false;
 };
 
-/// The JSON value at the start of some text: its size, or how far it got and why no further.
+/// The JSON value at the start of some text and its size, or how far it got and why no further.
 struct JsonAttempt {
   std::size_t size = 0;
   std::string fault;
+  Json value{};
 };
 
-JsonAttempt try_json(std::string_view text) {
+JsonAttempt try_json(std::string_view text, std::size_t& values) {
   CountingBuffer buffer(text);
   std::istream stream(&buffer);
-  JsonValidator validator;
-  if (Json::sax_parse(stream, &validator, Json::input_format_t::json, /*strict=*/false,
+  JsonReader reader(values);
+  if (Json::sax_parse(stream, &reader, Json::input_format_t::json, /*strict=*/false,
                       /*ignore_comments=*/true)) {
-    return {buffer.consumed(), {}};
+    return {buffer.consumed(), {}, reader.take()};
   }
   const std::size_t size = trim(text.substr(0, buffer.consumed())).size();
   const bool at_end = text.find_first_not_of(" \t\n", buffer.consumed()) == nowhere;
   const bool closed = text[size - 1] == '}' || text[size - 1] == ']';
-  if (validator.reached_end() || (at_end && !closed)) {
+  if (reader.reached_end() || (at_end && !closed)) {
     return {size, "the JSON is cut short: the text ends before its brackets are closed"};
   }
-  return {size, validator.fault()};
+  return {size, reader.fault()};
 }
 
 /// Whether the text starts as `{"` or `[{"`, which prose seldom does.
@@ -178,11 +169,17 @@ class DocumentFinder {
   }
 
   void try_document() {
-    const JsonAttempt attempt = try_json(rest_);
+    JsonAttempt attempt = try_json(rest_, values_);
+    if (values_ > max_json_values) reject("line {}: {}", line_, attempt.fault);
     after_document_ = false;
-    if (!attempt.fault.empty()) return note_fault(attempt);
-    const Field root = parse_document(rest_.substr(0, attempt.size));
-    if (!wanted_(root)) return pass_over(attempt.size);
+    const Field root(std::make_shared<const Json>(std::move(attempt.value)));
+    if (!attempt.fault.empty() || !wanted_(root)) {
+      if (++stray_brackets_ > max_stray_brackets) {
+        reject("line {}: the file is over the limit of {} brackets that open no document", line_,
+               max_stray_brackets);
+      }
+      return attempt.fault.empty() ? pass_over(attempt.size) : note_fault(attempt);
+    }
     found_.documents.push_back({root, line_});
     advance(attempt.size);
     after_document_ = true;
@@ -205,6 +202,8 @@ class DocumentFinder {
   std::string_view rest_;
   const std::function<bool(const Field&)>& wanted_;
   std::size_t line_ = 1;
+  std::size_t values_ = 0;
+  int stray_brackets_ = 0;
   bool line_start_ = true;
   bool after_document_ = false;
   std::string first_fault_;
@@ -220,10 +219,8 @@ FoundDocuments find_documents(std::string_view text,
 }
 
 Field parse_document(std::string_view text) {
-  CountingBuffer buffer(text);
-  std::istream stream(&buffer);
   return Field(std::make_shared<const Json>(
-      Json::parse(stream, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true)));
+      Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true)));
 }
 
 }  // namespace kingpost

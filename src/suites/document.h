@@ -10,9 +10,6 @@
 
 namespace kingpost {
 
-constexpr std::size_t max_json_depth = 64;
-constexpr std::size_t max_json_keys = 10'000;  ///< In one object.
-
 struct Document {
   Field root;
   std::size_t line = 0;

@@ -14,6 +14,7 @@ namespace kingpost {
 namespace {
 
 constexpr int max_expression_depth = 64;
+constexpr std::size_t max_expression_arguments = 64;
 
 using Arguments = std::vector<Attribute>;
 
@@ -159,7 +160,12 @@ class Evaluator {
     const auto* function = std::ranges::find(expression_functions, name, &ExpressionFunction::name);
     if (function == expression_functions.end()) reject("unknown function {}", excerpt(name));
     Arguments arguments{sum()};
-    while (accept(',')) arguments.push_back(sum());
+    while (accept(',')) {
+      if (arguments.size() == max_expression_arguments) {
+        reject("{} is over the limit of {} arguments", name, max_expression_arguments);
+      }
+      arguments.push_back(sum());
+    }
     if (!accept(')')) expected("')'");
     if (function->arity != 0 && arguments.size() != function->arity) {
       reject("{} takes {} arguments, not {}", name, function->arity, arguments.size());

@@ -122,7 +122,13 @@ std::vector<std::string> Field::texts() const {
 Attribute Field::attribute() const {
   expect(!is_object(), "a boolean, a number, a string or a list of whole numbers");
   if (is_null()) return unset();
+  if (is_array() && json_->size() > max_value_length) {
+    refuse(fmt::format("a list is over the limit of {} numbers", max_value_length));
+  }
   if (is_array()) return integers();
+  if (is_text() && text().size() > max_value_length) {
+    refuse(fmt::format("a word is over the limit of {} bytes", max_value_length));
+  }
   if (is_text()) return text();
   if (json_->is_boolean()) return boolean();
   if (json_->is_number_float()) return number();
@@ -142,7 +148,7 @@ Field Field::child(const Json& json, std::string path) const {
 }
 
 Field Field::member(const Json& json, std::string_view key) const {
-  Field field = child(json, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key));
+  Field field = child(json, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", shortened(key)));
   field.key_ = key;
   return field;
 }

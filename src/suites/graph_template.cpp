@@ -14,6 +14,9 @@
 namespace kingpost {
 namespace {
 
+/// Far more than a shape or an operator's attribute can use.
+constexpr std::size_t max_list_length = 64;
+
 /// An item that gives a list is spliced in, and so one that is unset adds nothing.
 std::vector<int64_t> evaluate_list(const Field& field, const Attributes& values) {
   std::vector<int64_t> list;
@@ -23,6 +26,9 @@ std::vector<int64_t> evaluate_list(const Field& field, const Attributes& values)
       std::ranges::copy(to_list(value), std::back_inserter(list));
     } catch (const Error& error) {
       item.refuse(fmt::format("{}: {}", excerpt(item.display()), error.what()));
+    }
+    if (list.size() > max_list_length) {
+      field.refuse(fmt::format("the list is over the limit of {} numbers", max_list_length));
     }
   }
   return list;
@@ -165,21 +171,24 @@ Workload evaluate_graph(const Field& graph, const Attributes& values) {
 }  // namespace
 
 GraphTemplate::GraphTemplate(std::string name, std::vector<Variable> variables,
-                             std::vector<std::string> parameters, Declare declare)
+                             const std::vector<std::string>& parameters, Declare declare)
     : name_(std::move(name)),
       variables_(std::move(variables)),
-      parameters_(std::move(parameters)),
+      parameters_(parameters.begin(), parameters.end()),
       declare_(std::move(declare)) {
-  if (!find("dtype")) variables_.push_back({"dtype", std::string("f32")});
-  if (!find("seed")) variables_.push_back({"seed", int64_t{1}});
+  for (const Variable& variable : variables_) places_.emplace(variable.name, places_.size());
+  for (const Variable& usual :
+       {Variable{"dtype", std::string("f32")}, Variable{"seed", int64_t{1}}}) {
+    if (places_.emplace(usual.name, places_.size()).second) variables_.push_back(usual);
+  }
   for (const std::string& parameter : parameters_) {
     if (!find(parameter)) reject("parameter {} is not one of its values", excerpt(parameter));
   }
 }
 
 const GraphTemplate::Variable* GraphTemplate::find(std::string_view variable) const {
-  const auto found = std::ranges::find(variables_, variable, &Variable::name);
-  return found == variables_.end() ? nullptr : &*found;
+  const auto found = places_.find(variable);
+  return found == places_.end() ? nullptr : &variables_[found->second];
 }
 
 std::string GraphTemplate::describe_variables() const {
@@ -230,7 +239,7 @@ Workload GraphTemplate::instantiate(const Attributes& given) const {
 Attributes GraphTemplate::parameters(const Attributes& given) const {
   Attributes values = complete(given);
   std::erase_if(values, [&](const auto& entry) {
-    return is_unset(entry.second) || std::ranges::count(parameters_, entry.first) == 0;
+    return is_unset(entry.second) || !parameters_.contains(entry.first);
   });
   return values;
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,7 +26,7 @@ class GraphTemplate {
   /// Every graph also has the variables `dtype` and `seed`. `parameters` names the variables that
   /// a user's kernel receives.
   GraphTemplate(std::string name, std::vector<Variable> variables,
-                std::vector<std::string> parameters, Declare declare);
+                const std::vector<std::string>& parameters, Declare declare);
 
   const std::string& name() const { return name_; }
   const Variable* find(std::string_view variable) const;
@@ -46,7 +47,8 @@ class GraphTemplate {
  private:
   std::string name_;
   std::vector<Variable> variables_;
-  std::vector<std::string> parameters_;
+  std::map<std::string, std::size_t, std::less<>> places_;  ///< In `variables_`.
+  std::set<std::string> parameters_;
   Declare declare_;
 };
 

@@ -61,14 +61,20 @@ SweepAxis read_axis(const Field& field, const GraphTemplate& graph) {
 void read_case_fields(const Field& entry, Sweep& sweep) {
   entry.allow_only(
       {"name", "graph", "set", "sweep", "preset", "primary", "rule", "metrics", "labels"});
+  std::set<std::string> replaced;
   for (const Field& value : entry.members_of("set")) {
     sweep.fixed[value.key()] = read_value(value, value.key(), sweep.graph);
-    std::erase_if(sweep.axes, [&](const SweepAxis& axis) { return axis.variable == value.key(); });
+    replaced.insert(value.key());
   }
-  for (const Field& list : entry.members_of("sweep")) {
-    if (entry.find_path({"set", list.key()})) list.refuse("it is also under set");
-    std::erase_if(sweep.axes, [&](const SweepAxis& axis) { return axis.variable == list.key(); });
-    sweep.axes.push_back(read_axis(list, sweep.graph));
+  const std::vector<Field> lists = entry.members_of("sweep");
+  for (const Field& list : lists) {
+    if (!replaced.insert(list.key()).second) list.refuse("it is also under set");
+  }
+  std::erase_if(sweep.axes,
+                [&](const SweepAxis& axis) { return replaced.contains(axis.variable); });
+  for (const Field& list : lists) sweep.axes.push_back(read_axis(list, sweep.graph));
+  for (const Field& field : entry.members_except({"sweep"})) {
+    sweep.source_bytes += field.display().size();
   }
   if (entry.has("metrics")) sweep.metrics = entry.members_of("metrics");
   for (const Field& metric : sweep.metrics) {
@@ -84,21 +90,49 @@ void read_case_fields(const Field& entry, Sweep& sweep) {
 
 class NativeReader {
  public:
-  explicit NativeReader(const Field& root) : root_(root), defaults_(root.find("defaults")) {}
+  explicit NativeReader(const Field& root)
+      : defaults_(root.find("defaults")),
+        defaults_bytes_(defaults_ ? defaults_->display().size() : 0) {
+    for (const Field& graph : root.members_of("graphs")) {
+      if (!graph.is_null()) own_.emplace(graph.key(), OwnGraph{graph, graph.display().size()});
+    }
+  }
+
+  /// The bytes outside the entry that reading it takes.
+  std::size_t shared_bytes(const Field& entry) const {
+    const Field& holder = graph_holder(entry);
+    return defaults_bytes_ + (holder.has("graph") ? graph_bytes(holder.at("graph")) : 0);
+  }
 
   Sweep read_sweep(const Field& entry) const {
-    const bool inherited = !entry.has("graph") && defaults_ && defaults_->has("graph");
-    const Field graph = (inherited ? *defaults_ : entry).at("graph");
+    const Field graph = graph_holder(entry).at("graph");
     Sweep sweep{entry.has("name") ? entry.at("name").text() : graph.text(), find_graph(graph)};
     if (trim(sweep.name).empty()) entry.at("name").refuse("it is empty");
+    sweep.source_bytes = graph_bytes(graph);
     if (defaults_) read_case_fields(*defaults_, sweep);
     read_case_fields(entry, sweep);
     return sweep;
   }
 
  private:
+  struct OwnGraph {
+    Field definition;
+    std::size_t bytes = 0;
+  };
+
+  const Field& graph_holder(const Field& entry) const {
+    return !entry.has("graph") && defaults_ && defaults_->has("graph") ? *defaults_ : entry;
+  }
+
+  std::size_t graph_bytes(const Field& name) const {
+    const auto own = own_.find(name.display());
+    return own == own_.end() ? 0 : own->second.bytes;
+  }
+
   GraphTemplate find_graph(const Field& name) const {
-    if (const auto own = root_.find_path({"graphs", name.text()})) return read_graph_template(*own);
+    if (const auto own = own_.find(name.text()); own != own_.end()) {
+      return read_graph_template(own->second.definition);
+    }
     if (name.text() == "llama") return llama_graph();
     const auto builtin = builtin_.find(name.text());
     if (builtin == builtin_.end()) {
@@ -107,8 +141,9 @@ class NativeReader {
     return builtin->second;
   }
 
-  Field root_;
   std::optional<Field> defaults_;
+  std::size_t defaults_bytes_;
+  std::map<std::string, OwnGraph> own_;
   GraphLibrary builtin_ = builtin_graphs();
 };
 
@@ -146,6 +181,7 @@ void read_native_suite(const Field& root, const std::vector<std::string>& settin
   const std::vector<Setting> parsed = parse_settings(settings);
   std::set<std::string> applied;
   for (const Field& entry : root.at("cases").items()) {
+    builder.count_rereading(reader.shared_bytes(entry), 1);
     std::optional<Sweep> sweep;
     try {
       sweep = reader.read_sweep(entry.as_root());

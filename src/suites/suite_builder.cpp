@@ -26,6 +26,52 @@ void check_cost(const Workload& workload) {
   }
 }
 
+/// For each part of a case, beside its text.
+constexpr std::size_t part_bytes = 32;
+
+std::size_t attribute_bytes(const Attributes& attributes) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : attributes) {
+    bytes += part_bytes + name.size();
+    if (const auto* word = std::get_if<std::string>(&value)) bytes += word->size();
+    if (const auto* list = std::get_if<std::vector<int64_t>>(&value)) {
+      bytes += list->size() * sizeof(int64_t);
+    }
+  }
+  return bytes;
+}
+
+/// Roughly what the case would take to write out.
+std::size_t case_bytes(const Case& each) {
+  const Workload& workload = each.workload;
+  std::size_t bytes = attribute_bytes(each.parameters) + attribute_bytes(workload.llama);
+  const auto count = [&bytes](const std::string& text) { bytes += part_bytes + text.size(); };
+  count(each.name);
+  if (each.problem) count(each.problem->message);
+  std::ranges::for_each(each.presets, count);
+  for (const auto& [key, value] : each.labels) count(key + value);
+  for (const Workload::Input& input : workload.inputs) count(input.name);
+  for (const Workload::Output& output : workload.outputs) count(output.name);
+  for (const Workload::Node& node : workload.nodes) {
+    std::ranges::for_each(node.inputs, count);
+    std::ranges::for_each(node.outputs, count);
+    bytes += attribute_bytes(node.attributes);
+  }
+  return bytes;
+}
+
+void check_case_count(std::size_t count) {
+  if (count > max_suite_cases) reject("the suite is over the limit of {} cases", max_suite_cases);
+}
+
+void check_expanded_size(std::size_t bytes) {
+  if (bytes <= max_expanded_suite_bytes) return;
+  reject(
+      "the suite is over the limit of {} once each case has its own copy of its names, labels, "
+      "values and graph",
+      format_bytes(max_expanded_suite_bytes));
+}
+
 }  // namespace
 
 void SuiteBuilder::set_tunable(const std::string& parameter, const std::vector<int64_t>& values) {
@@ -36,10 +82,12 @@ void SuiteBuilder::warn(const std::string& message) {
   suite_.warnings.push_back(fmt::format("{}: {}", source_, message));
 }
 
+void SuiteBuilder::count_rereading(std::size_t bytes, std::size_t cases) {
+  check_expanded_size(reread_bytes_ += bytes * cases);
+}
+
 void SuiteBuilder::add(const std::string& name, const std::function<void(Case&)>& fill) {
-  if (suite_.cases.size() == max_suite_cases) {
-    reject("the suite is over the limit of {} cases", max_suite_cases);
-  }
+  check_case_count(suite_.cases.size() + 1);
   Case added;
   added.name = name;
   std::ranges::replace_if(added.name, is_control_character, ' ');
@@ -60,6 +108,7 @@ void SuiteBuilder::add(const std::string& name, const std::function<void(Case&)>
     added.problem = {unsupported, place + error.what()};
     added.workload = {};
   }
+  check_expanded_size(held_bytes_ += suite_.name.size() + case_bytes(added));
   suite_.cases.push_back(std::move(added));
 }
 
@@ -68,8 +117,17 @@ Suite SuiteBuilder::finish() {
   if (!has_llama_ && !(llama_.model + llama_.weights + llama_.cache).empty()) {
     warn("--model, --weights and --cache are for Llama cases, and it has none");
   }
+  if (!passed_over_.empty()) {
+    warn("passed over " + shortened(join({passed_over_.begin(), passed_over_.end()}), 500));
+  }
   for (Case& each : suite_.cases) each.suite = suite_.name;
   return std::move(suite_);
+}
+
+std::vector<Field> listed_cases(const Field& list) {
+  std::vector<Field> items = list.items();
+  check_case_count(items.size());
+  return items;
 }
 
 std::string case_name_or_path(const Field& entry) {

@@ -1,6 +1,7 @@
 #include "suites/sweep.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "suites/text.h"
@@ -23,15 +24,17 @@ std::size_t combination_count(const Sweep& sweep) {
 void add_combination(const Sweep& sweep, std::size_t index, SuiteBuilder& builder) {
   Attributes values = sweep.fixed;
   Case marked = sweep.common;
+  std::vector<std::string> presets;
   std::vector<std::string> parts(sweep.axes.size());
   for (std::size_t i = sweep.axes.size(); i-- > 0;) {
     const SweepAxis& axis = sweep.axes[i];
     const SweepAxis::Choice& choice = axis.choices[index % axis.choices.size()];
     index /= axis.choices.size();
     values[axis.variable] = choice.value;
-    add_presets(choice.presets, marked);
+    presets.insert(presets.end(), choice.presets.begin(), choice.presets.end());
     parts[i] = fmt::format("{}={}", axis.variable, format_value(choice.value));
   }
+  add_presets(presets, marked);
   builder.add(sweep.name + (parts.empty() ? "" : "/" + join(parts, ",")), [&](Case& added) {
     marked.name = added.name;
     added = marked;
@@ -87,12 +90,14 @@ void apply_setting(const Setting& setting, Sweep& sweep) {
 
 void add_sweep(const Sweep& sweep, SuiteBuilder& builder) {
   const std::size_t count = combination_count(sweep);
+  builder.count_rereading(sweep.source_bytes, count - 1);
   for (std::size_t index = 0; index < count; ++index) add_combination(sweep, index, builder);
 }
 
 void add_presets(const std::vector<std::string>& presets, Case& target) {
+  std::set<std::string> known(target.presets.begin(), target.presets.end());
   for (const std::string& preset : presets) {
-    if (std::ranges::count(target.presets, preset) == 0) target.presets.push_back(preset);
+    if (known.insert(preset).second) target.presets.push_back(preset);
     if (preset == "extensive") target.by_default = false;
   }
 }

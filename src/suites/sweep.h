@@ -29,6 +29,8 @@ struct Sweep {
   Case common{};
   /// Expressions for the work of a call, each under its metric's type.
   std::vector<Field> metrics{};
+  /// How much of the file each of its cases is made from.
+  std::size_t source_bytes = 0;
 };
 
 /// One `--set NAME=VALUE,VALUE`.

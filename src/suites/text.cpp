@@ -1,76 +1,22 @@
 #include "suites/text.h"
 
-#include <iconv.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdint>
 #include <cstdio>
 #include <memory>
 #include <system_error>
 
 #include "base/error.h"
 #include "base/sizes.h"
+#include "suites/encoding.h"
 
 namespace kingpost {
 namespace {
 
 using namespace std::string_view_literals;
-
-struct Converted {
-  std::string text;
-  bool complete = false;  ///< If false, `text` stops before the first invalid character.
-};
-
-Converted to_utf8(std::string_view bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    fail(ErrorKind::runtime, "this system cannot decode {}; save the file as UTF-8", encoding);
-  }
-  std::string input(bytes);
-  std::string output(3 * input.size(), '\0');
-  char* in = input.data();
-  char* out = output.data();
-  std::size_t in_left = input.size();
-  std::size_t out_left = output.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  output.resize(output.size() - out_left);
-  return {std::move(output), in_left == 0};
-}
-
-/// The encoding that a byte-order mark states. Without one, UTF-16 shows by the zero byte that it
-/// gives each ASCII character.
-const char* stated_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (bytes.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (bytes.starts_with("\xFE\xFF")) return "UTF-16BE";
-  if (bytes.starts_with("\xEF\xBB\xBF")) return "UTF-8";
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) zeros.at(i % 2) += bytes[i] == '\0' ? 1 : 0;
-  if (std::max(zeros[0], zeros[1]) <= bytes.size() / 4) return nullptr;
-  return zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE";
-}
-
-std::string decode_characters(std::string_view bytes) {
-  const char* encoding = stated_encoding(bytes);
-  Converted result = to_utf8(bytes, encoding ? encoding : "UTF-8");
-  // Text that is not UTF-8 and does not say what it is has nearly always come from Windows.
-  if (!result.complete && !encoding) result = to_utf8(bytes, "CP1252");
-  const auto line_at = [&](std::size_t end) {
-    return 1 + std::ranges::count(std::string_view(result.text).substr(0, end), '\n');
-  };
-  if (const std::size_t zero = result.text.find('\0'); zero != std::string::npos) {
-    reject("line {}: a zero byte; this is not a text file", line_at(zero));
-  }
-  if (!result.complete) {
-    reject("line {}: not valid {} text; the file is damaged or cut short",
-           line_at(std::string::npos), encoding ? encoding : "UTF-8");
-  }
-  return std::move(result.text);
-}
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
   std::string result;
@@ -133,13 +79,16 @@ std::string read_suite_file(const std::string& path) {
 }
 
 std::string decode_text(std::string_view bytes) {
-  std::string text = decode_characters(bytes);
+  std::string text = to_utf8(bytes);
   for (const auto line_end : {"\r\r\n", "\r\n", "\r"}) text = replace_all(text, line_end, "\n");
   for (const auto space : {"\u00A0", "\u2007", "\u202F", "\u3000"}) {
     text = replace_all(text, space, " ");
   }
   for (const auto invisible : {"\uFEFF", "\u200B", "\u200E", "\u2060", "\u00AD", "\x1A"}) {
     text = replace_all(text, invisible, "");
+  }
+  if (std::ranges::count(text, '\n') > max_suite_file_lines) {
+    reject("the file is over the limit of {} lines", max_suite_file_lines);
   }
   std::string result;
   for (const std::string_view line : split(text, "\n")) result.append(unwrap_row(line)) += '\n';
@@ -172,14 +121,18 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
   return result;
 }
 
+std::string shortened(std::string_view text, std::size_t longest) {
+  if (text.size() <= longest) return std::string(text);
+  std::size_t end = longest - 3;
+  while (end > 0 && U8_IS_TRAIL(text[end])) --end;
+  return std::string(text.substr(0, end)) + "...";
+}
+
 std::string excerpt(std::string_view text) {
-  std::size_t size = std::min<std::size_t>(text.size(), 60);
-  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
-  while (size < text.size() && continues_character(text[size])) ++size;
-  std::string shown(text.substr(0, size));
+  std::string shown = shortened(text);
   std::ranges::replace_if(
       shown, [](unsigned char byte) { return byte < ' '; }, ' ');
-  return fmt::format("'{}{}'", shown, size < text.size() ? "..." : "");
+  return "'" + shown + "'";
 }
 
 void PassedOver::add(std::size_t line, std::string_view text) {

@@ -9,6 +9,7 @@
 namespace kingpost {
 
 constexpr std::size_t max_suite_file_bytes = std::size_t{16} << 20;
+constexpr std::ptrdiff_t max_suite_file_lines = 2'000'000;
 
 /// Reads a file or a pipe, and refuses one that is over the limit.
 std::string read_suite_file(const std::string& path);
@@ -21,7 +22,9 @@ std::string_view trim(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 
-/// The start of `text` in quotes, short and safe enough to show on a terminal.
+/// At most `longest` bytes: the start of `text`, ending in "..." if there is more.
+std::string shortened(std::string_view text, std::size_t longest = 63);
+/// That in quotes, and on one line.
 std::string excerpt(std::string_view text);
 
 /// The text that a reader found no use for, to be reported once.

@@ -176,6 +176,20 @@ def test_unreadable_input_is_an_error(here, text, words):
     assert words in validate(here, text, status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("start", "piece", "count", "limit"),
+    [
+        ("runs:\n", "- {a: 1}\n", 1_500_000, "1000000 values"),
+        ("runs: ", "[", 1_000_000, "64 levels"),
+        ("runs:\n- &a " + "x" * 100_000 + "\n", "- *a\n", 1000, "32.0 MiB"),
+        ("runs:\n", "- 1\n", 20_000, "10000 faults"),
+    ],
+    ids=["values", "depth", "aliases", "faults"],
+)
+def test_yaml_past_a_limit_is_refused_by_name(here, start, piece, count, limit):
+    assert f"limit of {limit}" in validate(here, start + piece * count, status=2).stderr
+
+
 @pytest.fixture
 def results(here):
     """A pass, a repeat and a kernel's failure, under names that no document may have."""

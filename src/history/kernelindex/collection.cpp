@@ -12,9 +12,13 @@
 #include "history/kernelindex/form.h"
 #include "history/kernelindex/source_text.h"
 #include "history/kernelindex/structure.h"
+#include "suites/text.h"
 
 namespace kingpost::kernelindex {
 namespace {
+
+/// Of a whole collection. Each takes far more memory than the few bytes that can cause it.
+constexpr std::size_t max_record_faults = 10'000;
 
 /// The fields in which one document names another, and the other's kind.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 6> links{
@@ -138,6 +142,13 @@ void Collection::read_file(const std::string& path) {
 }
 
 void Collection::add_value(const Json& value, const std::string& place, int scope) {
+  if (document_faults_ + faults_.size() > max_record_faults) {
+    const auto faulty =
+        std::ranges::find_if(entries_, [](const Entry& each) { return !each.faults.empty(); });
+    reject(
+        "the documents are over the limit of {} faults, such as {}", max_record_faults,
+        faulty == entries_.end() ? faults_.front() : faulty->place + ": " + faulty->faults.front());
+  }
   if (value.is_array()) {
     for (std::size_t i = 0; i < value.size(); ++i) {
       add_value(value[i], fmt::format("{}[{}]", place, i), scope);
@@ -180,7 +191,8 @@ void Collection::add_submission(const Json& submission, const std::string& place
                 submission, place, faults_);
   const int scope = ++submissions_;
   for (const auto& member : submission.items()) {
-    if (member.value().is_array()) add_value(member.value(), place + " " + member.key(), scope);
+    if (member.value().is_array())
+      add_value(member.value(), place + " " + shortened(member.key()), scope);
   }
 }
 
@@ -193,6 +205,7 @@ void Collection::add_document(const Json& document, const std::string& place, in
               .scope = scope};
   if (!kind.empty()) one_of(kind)(value_at(document, "/kind"), "kind", entry.faults);
   if (entry.faults.empty()) entry.faults = structure_faults(document);
+  document_faults_ += entry.faults.size();
   entries_.push_back(std::move(entry));
 }
 

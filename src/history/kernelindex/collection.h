@@ -61,6 +61,7 @@ class Collection {
   std::vector<std::string> faults_;
   std::vector<std::string> warnings_;
   int submissions_ = 0;
+  std::size_t document_faults_ = 0;
 };
 
 }  // namespace kingpost::kernelindex

@@ -9,6 +9,7 @@
 #include "history/kernelindex/specs.h"
 #include "history/kernelindex/structure.h"
 #include "history/kernelindex/yaml.h"
+#include "suites/text.h"
 
 namespace kingpost::kernelindex {
 namespace {

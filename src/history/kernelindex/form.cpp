@@ -1,5 +1,7 @@
 #include "history/kernelindex/form.h"
 
+#include <unicode/unistr.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,6 +17,9 @@ namespace {
 
 using Faults = std::vector<std::string>;
 
+/// Past this many, the rest of a list or an object is not looked at.
+constexpr std::size_t most_faults = 100;
+
 void expected(std::string_view wanted, const Json& value, const std::string& path, Faults& faults) {
   const std::string got = value.is_string()   ? excerpt(value.get<std::string>())
                           : value.is_array()  ? fmt::format("a list of {}", value.size())
@@ -25,7 +30,7 @@ void expected(std::string_view wanted, const Json& value, const std::string& pat
 }
 
 std::string member_path(const std::string& path, std::string_view key) {
-  return fmt::format("{}{}{}", path, path.empty() ? "" : ".", key);
+  return fmt::format("{}{}{}", path, path.empty() ? "" : ".", shortened(key));
 }
 
 std::string_view bare_name(std::string_view name) { return name.substr(0, name.find('?')); }
@@ -42,10 +47,9 @@ Form satisfying(std::string wanted, std::function<bool(const Json&)> test) {
 Form text(std::size_t longest) {
   return satisfying(
       fmt::format("text of at most {} characters", longest), [longest](const Json& value) {
-        const auto starts_a_character = [](char byte) { return (byte & 0xC0) != 0x80; };
         return value.is_string() &&
                std::cmp_less_equal(
-                   std::ranges::count_if(value.get<std::string>(), starts_a_character), longest);
+                   icu::UnicodeString::fromUTF8(value.get<std::string>()).countChar32(), longest);
       });
 }
 
@@ -95,7 +99,7 @@ Form list_of(Form item, std::size_t least, std::size_t most) {
       expected(fmt::format("a list of {}{}", least == most ? "" : "at least ", least), value, path,
                faults);
     }
-    for (std::size_t i = 0; i < value.size(); ++i) {
+    for (std::size_t i = 0; i < value.size() && faults.size() < most_faults; ++i) {
       item(value[i], fmt::format("{}[{}]", path, i), faults);
     }
   };
@@ -106,6 +110,7 @@ Form map_of(Form key, Form value) {
                                                           Faults& faults) {
     if (!map.is_object()) return expected("an object", map, path, faults);
     for (const auto& member : map.items()) {
+      if (faults.size() >= most_faults) return;
       key(member.key(), "a key of " + path, faults);
       value(member.value(), member_path(path, member.key()), faults);
     }
@@ -126,6 +131,7 @@ Form object(std::vector<std::pair<std::string_view, Form>> members) {
           }
         }
         for (const auto& member : value.items()) {
+          if (faults.size() >= most_faults) return;
           if (std::ranges::count(names, member.key()) > 0) continue;
           faults.push_back(fmt::format("{}: unknown field; the fields here are {}",
                                        member_path(path, member.key()), join(names)));

@@ -12,12 +12,27 @@
 namespace kingpost::kernelindex {
 namespace {
 
+/// Each run is stored with the documents that it names, which any number of runs may share.
+constexpr std::size_t max_imported_bytes = std::size_t{128} << 20;
+
 class Matcher {
  public:
   explicit Matcher(const Collection& collection)
       : entries_(collection.entries()), checks_(entries_.size()) {
+    std::vector<std::size_t> sizes;
+    sizes.reserve(entries_.size());
+    for (const Entry& entry : entries_) sizes.push_back(compact_text(*entry.document).size());
+    std::size_t bytes = 0;
     for (DigestCheck& check : collection.check_digests()) {
+      if (check.target && entries_[check.stated_by].kind == "BenchmarkRun")
+        bytes += sizes[*check.target];
       checks_[check.stated_by].push_back(std::move(check));
+    }
+    if (bytes > max_imported_bytes) {
+      reject(
+          "the runs are over the limit of {} once each has its own copy of the documents that it "
+          "names",
+          format_bytes(max_imported_bytes));
     }
   }
 

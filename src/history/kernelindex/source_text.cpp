@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "history/kernelindex/yaml.h"
-#include "history/schema.h"
+#include "suites/encoding.h"
 
 namespace kingpost::kernelindex {
 namespace {
@@ -63,13 +63,12 @@ FoundDocuments find_json_or_yaml(const std::string& text, const Wanted& wanted) 
   return find_yaml(text, wanted);
 }
 
-/// Empty unless the file is UTF-8, and has no page text.
+/// Empty if the file has page text.
 std::optional<FoundDocuments> find_as_written(std::string text, const Wanted& wanted) {
-  if (text.starts_with("\uFEFF")) text.erase(0, 3);
   std::erase(text, '\r');
   const bool indented_by_a_page =
       text.find("\n\u00A0") != std::string::npos || text.find(":\u00A0") != std::string::npos;
-  if (indented_by_a_page || Json::parse(compact_text(text)) != text) return std::nullopt;
+  if (indented_by_a_page) return std::nullopt;
   try {
     FoundDocuments found = find_json_or_yaml(text, wanted);
     if (!found.documents.empty() && found.passed_over.empty()) return found;
@@ -86,7 +85,7 @@ FoundDocuments find_values(std::string_view bytes, const Wanted& wanted) {
   if (trim(cleaned).empty()) reject("the file is empty");
   // Cleaning drops characters, such as no-break spaces, that count towards a digest.
   if (cleaned != bytes) {
-    if (auto found = find_as_written(std::string(bytes), wanted)) return std::move(*found);
+    if (auto found = find_as_written(to_utf8(bytes), wanted)) return std::move(*found);
   }
   return find_json_or_yaml(cleaned, wanted);
 }

@@ -211,13 +211,6 @@ std::string simplified(std::string_view text, char separator, std::size_t longes
   return word.empty() ? "unnamed" : word;
 }
 
-std::string shortened(std::string_view text, std::size_t longest) {
-  if (text.size() <= longest) return std::string(text);
-  std::size_t end = longest - 3;
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  return std::string(text.substr(0, end)) + "...";
-}
-
 Json operation_spec(const CaseRecord& record) {
   const Json definition = Json::parse(record.definition);
   Json spec = {{"family", family_of(definition)}, {"axes", axes_of(record)}};

@@ -14,8 +14,6 @@ inline constexpr std::string_view own_workload_prefix = "workload ";
 
 /// Lower-case letters and digits, with one `separator` for each stretch of anything else.
 std::string simplified(std::string_view text, char separator, std::size_t longest);
-/// At most so many bytes, and whole characters.
-std::string shortened(std::string_view text, std::size_t longest);
 
 /// These two throw if the record's definition is damaged. Their digests are left to the caller.
 Json operation_spec(const CaseRecord& record);

@@ -9,7 +9,7 @@
 namespace kingpost::kernelindex {
 
 /// The documents of a stream, typed as YAML 1.2 types them. Throws Error, naming the line, if the
-/// text is broken, repeats a key, or expands beyond reason.
+/// text is broken, repeats a key, or is over a limit.
 std::vector<Json> parse_yaml(const std::string& text);
 
 /// Readers of YAML 1.1 and 1.2 both get `value` back.
