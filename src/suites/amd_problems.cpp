@@ -7,6 +7,7 @@
 #include "suites/graph_template.h"
 #include "suites/readers.h"
 #include "suites/text.h"
+#include "suites/unknown_fields.h"
 #include "suites/values.h"
 
 namespace kingpost {
@@ -36,13 +37,13 @@ void read_amd_labels(const Field& entry, Case& target) {
   }
 }
 
-/// Returns whether the case is MXFP4 with transposes that its operands cannot have.
-bool read_amd_problem(const Field& entry, const GraphLibrary& graphs, Case& target) {
+void read_amd_problem(const Field& entry, const GraphLibrary& graphs, Case& target) {
   read_amd_labels(entry, target);
   if (const std::string kind = read_amd_word(entry.at("kernelType")); kind != "gemm") {
     fail(ErrorKind::unsupported, "kingpost reads the kernelType gemm, not {}", excerpt(kind));
   }
   const Field problem = entry.at("problem");
+  refuse_unknown(unknown_field(problem, {"M", "N", "K", "tA", "tB", "dtype"}));
   const std::string dtype = read_amd_word(problem.at("dtype"));
   const bool quantized = dtype == mxfp4_type_name;
   if (!quantized && !is_float(parse_dtype(dtype).value_or(DType::u8))) {
@@ -55,13 +56,16 @@ bool read_amd_problem(const Field& entry, const GraphLibrary& graphs, Case& targ
   const bool transpose_b = read_gemm_transpose(problem, "tB");
   if (!quantized) {
     values.insert({{"dtype", dtype}, {"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
+  } else if (transpose_a || !transpose_b) {
+    problem.at(transpose_a ? "tA" : "tB")
+        .refuse("kingpost stores MXFP4 operands along K, which is tA N and tB T",
+                ErrorKind::unsupported);
   } else if (const Field depth = problem.at("K"); depth.integer() % mxfp4_block != 0) {
     depth.refuse(fmt::format("MXFP4 needs a multiple of {}, not {}", mxfp4_block, depth.display()));
   }
   const GraphTemplate& graph = graphs.at(quantized ? "matmul_mxfp4" : "matmul");
   target.workload = problem.blame([&] { return graph.instantiate(values); });
   target.parameters = graph.parameters(values);
-  return quantized && (transpose_a || !transpose_b);
 }
 
 /// Zero if the sizes are faulty, which reading the case will report.
@@ -86,19 +90,14 @@ void read_amd_problem_list(const Field& root, SuiteBuilder& builder) {
   builder.set_name("mxfp4");
   const GraphLibrary graphs = builtin_graphs();
   std::multimap<double, Field> smallest_first;
-  for (const Field& entry : root.items()) smallest_first.emplace(gemm_volume(entry), entry);
-  int turned = 0;
+  for (const Field& entry : listed_cases(root)) smallest_first.emplace(gemm_volume(entry), entry);
   for (const auto& sized : smallest_first) {
     const Field& entry = sized.second;
     builder.add(case_name_or_path(entry), [&](Case& added) {
-      turned += read_amd_problem(entry.as_root(), graphs, added) ? 1 : 0;
+      read_amd_problem(entry.as_root(), graphs, added);
+      refuse_unknown(unknown_outer_field(
+          entry.as_root(), {"kernelType", "machines", "workflow", "problem"}, builder));
     });
-  }
-  if (turned > 0) {
-    builder.warn(fmt::format(
-        "MXFP4 operands are stored along K, so tA=N and tB=T are used in {} of the cases that "
-        "state otherwise",
-        turned));
   }
 }
 

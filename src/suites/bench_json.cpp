@@ -10,6 +10,7 @@
 #include "suites/onnx_operators.h"
 #include "suites/readers.h"
 #include "suites/text.h"
+#include "suites/unknown_fields.h"
 #include "suites/values.h"
 
 namespace kingpost {
@@ -162,11 +163,12 @@ void read_bench_labels(const Field& entry, Case& target) {
   if (!provenance) return;
   for (const Field& note :
        provenance->is_object() ? provenance->members() : std::vector{*provenance}) {
-    target.labels[note.path()] = note.display();
+    target.labels[provenance->is_object() ? "provenance." + note.key() : "provenance"] =
+        note.display();
   }
 }
 
-void read_bench_metrics(const Field& entry, Case& target, std::set<std::string>& unused) {
+void read_bench_metrics(const Field& entry, Case& target, SuiteBuilder& builder) {
   const std::optional<Field> metrics = entry.find_path({"bench", "metrics"});
   if (!metrics) return;
   Attributes names;
@@ -180,21 +182,23 @@ void read_bench_metrics(const Field& entry, Case& target, std::set<std::string>&
     if (is_metric_type(type)) {
       target.metrics.push_back(evaluate_metric(type, metric.at("value"), names));
     } else {
-      unused.insert("the metric " + excerpt(type));
+      builder.pass_over("the metric " + excerpt(type));
     }
   }
 }
 
-/// The format is not ours and may grow, so unknown fields are reported and not refused.
-void note_unknown_fields(const Field& entry, std::set<std::string>& unused) {
-  std::vector<Field> fields = entry.members_except(
-      {"name", "preset", "provenance", "vars", "attrs", "inputs", "outputs", "bench"});
+void refuse_unknown_bench_fields(const Field& entry, SuiteBuilder& builder) {
+  refuse_unknown(unknown_outer_field(
+      entry, {"preset", "vars", "attrs", "inputs", "outputs", "bench"}, builder));
   for (const Field& input : entry.members_of("inputs")) {
-    if (!input.is_object()) continue;
-    std::ranges::copy(input.members_except({"shape", "dtype", "dist", "seed", "scale"}),
-                      std::back_inserter(fields));
+    if (input.is_object())
+      refuse_unknown(unknown_field(input, {"shape", "dtype", "dist", "seed", "scale"}));
   }
-  for (const Field& field : fields) unused.insert("the field " + excerpt(field.path()));
+  // An output's recipe is for what it holds before the call.
+  for (const Field& output : entry.members_of("outputs")) {
+    if (output.is_object())
+      refuse_unknown(unknown_field(output, {"shape", "dtype", "dist", "seed", "scale"}));
+  }
 }
 
 }  // namespace
@@ -202,21 +206,22 @@ void note_unknown_fields(const Field& entry, std::set<std::string>& unused) {
 bool is_bench_json(const Field& root) { return root.has("cases") && root.at("cases").is_array(); }
 
 void read_bench_json(const Field& root, const std::string& op, SuiteBuilder& builder) {
-  if (root.items_of("cases").empty()) return;
+  if (listed_cases(root.at("cases")).empty()) return;
   const std::string name = operator_name(root, op, builder.source());
   const std::optional<OnnxOperator> onnx = find_onnx_operator(name);
   std::string suite_name = onnx ? onnx->op : name;
   std::ranges::replace(suite_name, '_', '-');
   builder.set_name(suite_name);
 
-  std::set<std::string> unused;
   for (const Field& parameter : root.members_of("tunableSpace")) {
     try {
       builder.set_tunable(parameter.key(), parameter.integers());
     } catch (const Error&) {
-      unused.insert("the field " + excerpt(parameter.path()));
+      builder.pass_over("the field " + excerpt(parameter.path()));
     }
   }
+  const std::optional<Field> unknown =
+      unknown_outer_field(root, {"op", "version", "tunableSpace", "cases"}, builder);
   for (const Field& listed : root.items_of("cases")) {
     builder.add(case_name_or_path(listed), [&](Case& added) {
       const Field entry = listed.as_root();
@@ -225,13 +230,13 @@ void read_bench_json(const Field& root, const std::string& op, SuiteBuilder& bui
         fail(ErrorKind::unsupported, "kingpost does not have the operator {}; of ONNX's it has {}",
              name, join(onnx_operator_names()));
       }
-      note_unknown_fields(entry, unused);
+      refuse_unknown(unknown);
+      refuse_unknown_bench_fields(entry, builder);
       added.workload = read_bench_workload(entry, *onnx, Detail::everything);
       added.parameters = read_bench_attributes(entry);
-      read_bench_metrics(entry, added, unused);
+      read_bench_metrics(entry, added, builder);
     });
   }
-  if (!unused.empty()) builder.warn("passed over " + join({unused.begin(), unused.end()}));
 }
 
 }  // namespace kingpost

@@ -16,12 +16,15 @@ namespace kingpost {
 namespace {
 
 constexpr std::size_t longest_iron_name = 200;
+constexpr std::size_t longest_iron_line = 1 << 20;
+constexpr std::size_t most_iron_mentions = 10 * max_suite_cases;
 // The results page runs these two into the names beside them.
 constexpr std::string_view iron_heading_end = "Trends";
 constexpr std::string_view iron_no_metrics = "No metrics available.";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
+bool is_small_letter(char c) { return c >= 'a' && c <= 'z'; }
 bool is_letter(char c) { return std::isalpha(static_cast<unsigned char>(c)) != 0; }
 
 /// The length of the True, False or number at the start of `text`.
@@ -43,7 +46,10 @@ std::size_t capture_length(std::string_view text) {
 
 /// Nothing but the end, a glued sentence or closing punctuation may follow a name.
 bool may_follow_name(std::string_view rest) {
-  return rest.find_first_not_of(".,:;`*)") == std::string_view::npos || is_capital(rest.front());
+  rest = rest.substr(0, rest.find_last_not_of(".,:;`*)") + 1);
+  // A word, and not a unit or a type such as K or FP8, which would be part of the name.
+  return rest.empty() || (rest.size() > 1 && is_capital(rest.front()) &&
+                          std::ranges::all_of(rest.substr(1), is_small_letter));
 }
 
 struct IronName {
@@ -70,8 +76,10 @@ std::optional<IronName> match_form(const Field& form, std::string_view word) {
     pattern.remove_prefix(close + 1);
   }
   // pytest numbers duplicates, with an underscore first if the name ends in a digit.
-  const std::size_t suffix = rest.starts_with('_') ? 1 : 0;
-  if (rest.size() > suffix && is_digit(rest[suffix])) rest.remove_prefix(suffix + 1);
+  const std::string_view joint = is_digit(word[word.size() - rest.size() - 1]) ? "_" : "";
+  if (rest.starts_with(joint) && rest.size() > joint.size() && is_digit(rest[joint.size()])) {
+    rest.remove_prefix(joint.size() + 1);
+  }
   if (!may_follow_name(rest)) return std::nullopt;
   name.text = word.substr(0, word.size() - rest.size());
   return name;
@@ -152,8 +160,13 @@ class IronScanner {
   }
 
   bool is_unknown_name(std::string_view word) const {
+    // Such as mha_8 or llama_3.2_1b_int8.
+    const auto extends = [word](const Field& form) {
+      return word.starts_with(form.key()) && word.substr(form.key().size()).starts_with('_');
+    };
     return word.size() <= longest_iron_name &&
-           (looks_like_test_name(word) || !forms_begun_by(word).empty());
+           (looks_like_test_name(word) || !forms_begun_by(word).empty() ||
+            (word.find(".py") == std::string_view::npos && std::ranges::any_of(forms_, extends)));
   }
 
   std::optional<IronName> match(std::string_view word) const {
@@ -219,7 +232,7 @@ bool has_iron_names(std::string_view text) {
   const IronScanner scanner;
   for (const std::string_view line : split(text, "\n")) {
     bool prose = false;
-    for (const IronName& name : scanner.scan(line, prose)) {
+    for (const IronName& name : scanner.scan(line.substr(0, longest_iron_line), prose)) {
       if (name.form || name.text.find("_cols_") != std::string::npos) return true;
     }
   }
@@ -234,10 +247,18 @@ void read_iron_names(std::string_view text, SuiteBuilder& builder) {
   PassedOver passed_over;
   std::set<std::string> seen;
   std::size_t number = 0;
+  std::size_t mentions = 0;
   for (const std::string_view line : split(text, "\n")) {
     ++number;
+    if (line.size() > longest_iron_line) {
+      reject("line {}: a line is over the limit of {}", number, format_bytes(longest_iron_line));
+    }
     bool prose = false;
     for (const IronName& name : scanner.scan(line, prose)) {
+      if (++mentions > most_iron_mentions) {
+        reject("line {}: the file is over the limit of {} names, repeats included", number,
+               most_iron_mentions);
+      }
       if (!seen.insert(name.text).second) continue;
       builder.add(name.text, [&](Case& added) {
         try {

@@ -3,7 +3,9 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/shape.h"
 #include "suites/load.h"
+#include "suites/onnx_operators.h"
 #include "suites/readers.h"
 #include "suites/text.h"
 #include "suites/values.h"
@@ -27,6 +29,7 @@ std::vector<std::string> external_id_parts(const Field& record) {
   std::string id(trim(field.text()));
   if (id.ends_with(".py")) id.resize(id.size() - 3);
   if (id.empty()) field.refuse("it is empty");
+  if (id.size() > max_value_length) field.refuse("it is too long to be an id");
   const std::vector<std::string_view> parts = split(id, "/");
   return {parts.begin(), parts.end()};
 }
@@ -63,6 +66,30 @@ std::optional<PublishedTime> read_published_time(const Field& record) {
                        statistic, read_nanoseconds(timing.at("latencyNs").at(statistic))};
 }
 
+/// The digest of a workload cannot be told from its name, but a document that comes with it can.
+void check_stated_workload(const Field& spec, const Workload& workload) {
+  const auto differs = [](const Field& field) {
+    field.refuse("this is not as in the KernelBench problem of that name", ErrorKind::unsupported);
+  };
+  for (const Field& scalar : spec.members_of("scalars")) differs(scalar);
+  for (const Field& tensor : spec.members_of("tensors")) {
+    const Field dtype = tensor.at("dtype");
+    if (dtype.text() != "fp32" && dtype.text() != "float32") differs(dtype);
+    const std::vector<int64_t> shape = tensor.at("shape").integers();
+    const auto has_shape = [&](const auto& ours) {
+      return std::ranges::equal(ours.type.shape, shape);
+    };
+    if (std::ranges::none_of(workload.inputs, has_shape) &&
+        std::ranges::none_of(workload.outputs, has_shape)) {
+      differs(tensor.at("shape"));
+    }
+    const std::optional<Field> strides = tensor.find("strides");
+    if (strides && !std::ranges::equal(strides->integers(), dense_strides(Dims(shape)))) {
+      differs(*strides);
+    }
+  }
+}
+
 void read_record(const Field& record, const Suite& known, Case& target) {
   const std::string name = workload_name(record);
   const auto found = std::ranges::find(known.cases, name, &Case::name);
@@ -72,11 +99,20 @@ void read_record(const Field& record, const Suite& known, Case& target) {
     fail(ErrorKind::unsupported, "kingpost does not have the workload {}; it has {}", excerpt(name),
          join(names));
   }
+  const Field run = run_of(record);
+  const auto source = run.find_path({"spec", "sourceNative", "source"});
+  if (source && lower_case(source->text()) != "kernelbench" && source->text() != "kingpost") {
+    source->refuse(
+        fmt::format("kingpost has KernelBench's {}, not that of {}", name, excerpt(source->text())),
+        ErrorKind::unsupported);
+  }
+  if (const auto stated = record.find_path({"workload", "spec"})) {
+    check_stated_workload(*stated, found->workload);
+  }
   target.workload = found->workload;
   target.parameters = found->parameters;
   target.rule = found->rule;
   target.published = read_published_time(record);
-  const Field run = run_of(record);
   if (const auto title = run.find_path({"metadata", "title"})) {
     target.labels["record"] = title->text();
   }
@@ -92,9 +128,9 @@ bool is_kernelindex_records(const Field& root) {
 }
 
 void read_kernelindex_records(const Field& root, SuiteBuilder& builder) {
-  const Suite known = load_suite("kernelbench");
+  static const Suite known = load_suite("kernelbench");
   builder.set_name(known.name);
-  for (const Field& record : root.is_array() ? root.items() : std::vector{root}) {
+  for (const Field& record : root.is_array() ? listed_cases(root) : std::vector{root}) {
     std::string name;
     try {
       name = workload_name(record);

@@ -6,6 +6,7 @@
 #include "suites/graph_template.h"
 #include "suites/readers.h"
 #include "suites/text.h"
+#include "suites/unknown_fields.h"
 
 namespace kingpost {
 namespace {
@@ -83,13 +84,18 @@ void read_nkibench_summary(const Field& root, SuiteBuilder& builder) {
   const GraphLibrary graphs = builtin_graphs();
   for (const Field& op : root.members()) {
     if (!op.is_object()) {
-      builder.warn("passed over the field " + excerpt(op.key()));
+      builder.pass_over("the field " + excerpt(op.key()));
     } else if (!has_nki_cases(op)) {
       builder.add(op.key(), [](Case&) { reject("cases: expected an object of cases by id"); });
     } else {
+      const std::optional<Field> unknown =
+          unknown_outer_field(op.as_root(), {"seed", "cases"}, builder);
       for (const Field& entry : op.members_of("cases")) {
-        builder.add(op.key() + "/" + entry.key(),
-                    [&](Case& added) { read_nki_case(op.key(), entry.as_root(), graphs, added); });
+        builder.add(op.key() + "/" + entry.key(), [&](Case& added) {
+          read_nki_case(op.key(), entry.as_root(), graphs, added);
+          refuse_unknown(unknown);
+          refuse_unknown(unknown_outer_field(entry.as_root(), {"values", "impls"}, builder));
+        });
       }
     }
   }

@@ -50,8 +50,13 @@ void check_kernel_shape(const Attribute& stated, const Dims& w) {
 }
 
 void translate_norm_attributes(Attributes& attributes, const Dims& x) {
-  if (const auto epsilon = take_attribute(attributes, "epsilon")) attributes["eps"] = *epsilon;
-  take_attribute(attributes, "stash_type");
+  if (const auto epsilon = take_attribute(attributes, "epsilon")) {
+    if (!attributes.emplace("eps", *epsilon).second) reject("both epsilon and eps are given");
+  }
+  constexpr int64_t onnx_float = 1;
+  if (to_integer(take_attribute(attributes, "stash_type").value_or(onnx_float)) != onnx_float) {
+    fail(ErrorKind::unsupported, "kingpost normalises in f32, which is stash_type 1");
+  }
   const int64_t axis = to_integer(take_attribute(attributes, "axis").value_or(int64_t{-1}));
   if (axis != -1 && axis != x.rank() - 1) {
     fail(ErrorKind::unsupported, "kingpost normalises over the last axis only");

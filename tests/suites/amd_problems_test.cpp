@@ -35,10 +35,16 @@ TEST(AmdProblems, AFloatProblemTakesEachPairOfTransposes) {
             "a bf16[64,3], b bf16[5,64] -> y bf16[3,5]");
 }
 
-TEST(AmdProblems, OtherTransposesOfMxfp4RunAsUsualWithAWarning) {
-  const Suite suite = amd_list(replaced(amd_entry, R"("tA": "N")", R"("tA": "T")"));
-  expect_same_cases(suite, amd_list(amd_entry));
-  EXPECT_TRUE(contains(join(suite.warnings), "stored along K"));
+TEST(AmdProblems, OtherTransposesOfMxfp4AreUnsupported) {
+  EXPECT_TRUE(contains(amd_problem(R"("tA": "N")", R"("tA": "T")"), "unsupported: problem.tA: "));
+  EXPECT_TRUE(contains(amd_problem(R"("tB": "T")", R"("tB": "N")"), "unsupported: problem.tB: "));
+}
+
+TEST(AmdProblems, AnUnknownFieldThatMayChangeTheProductIsUnsupported) {
+  EXPECT_TRUE(
+      contains(amd_problem(R"("M")", R"("splits": 4, "M")"), "unsupported: problem.splits"));
+  EXPECT_TRUE(contains(amd_problem(R"("tag")", R"("batch": 4, "tag")"), "unsupported: batch"));
+  EXPECT_EQ(amd_problem(R"("tag")", R"("owner": "me", "tag")"), "none");
 }
 
 TEST(AmdProblems, OtherKernelsAndTypesAreUnsupported) {

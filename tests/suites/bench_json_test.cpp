@@ -104,10 +104,25 @@ TEST(BenchJson, ATypeThatWeLackIsUnsupported) {
   EXPECT_TRUE(contains(problem_of(suite.cases.at(0)), "unsupported: "));
 }
 
-TEST(BenchJson, UnknownFieldsAreReported) {
-  const Suite suite = load_text(bench_file({replaced(upsample_case, "\"scale\"", "\"std\"")}));
-  EXPECT_EQ(problem_of(suite.cases.at(0)), "none");
-  EXPECT_TRUE(contains(join(suite.warnings), "passed over the field 'inputs.w.std'"));
+TEST(BenchJson, AnUnknownFieldThatMayChangeTheComputationIsUnsupported) {
+  const auto problem = [](const char* from, const char* to) {
+    return problem_of(load_text(replaced(bench_file({upsample_case}), from, to)).cases.at(0));
+  };
+  EXPECT_TRUE(contains(problem(R"("scale")", R"("std")"), "unsupported: inputs.w.std: "));
+  EXPECT_TRUE(contains(problem(R"("y": {)", R"("y": {"order": "nhwc", )"),
+                       "unsupported: outputs.y.order: "));
+  EXPECT_TRUE(
+      contains(problem(R"("vars")", R"("attributes": {}, "vars")"), "unsupported: attributes: "));
+  EXPECT_TRUE(
+      contains(problem(R"("cases")", R"("defaults": {}, "cases")"), "unsupported: defaults: "));
+}
+
+TEST(BenchJson, OtherUnknownFieldsAreReported) {
+  const Suite suite = load_text(
+      bench_file({replaced(upsample_case, R"("vars")", R"("owner": "me", "notes": "", "vars")")}));
+  expect_same_cases(suite, load_text(bench_file({upsample_case})));
+  ASSERT_EQ(suite.warnings.size(), 1U);
+  EXPECT_TRUE(suite.warnings[0].ends_with("passed over the field 'owner'"));
 }
 
 TEST(BenchJson, ReadsOtherOnnxOperators) {
@@ -120,6 +135,8 @@ TEST(BenchJson, ReadsOtherOnnxOperators) {
   EXPECT_EQ(describe(read.workload.nodes[0].attributes), "eps=0.5");
   const Suite other_axis = load_text(replaced(norm, "\"axis\": 1", "\"axis\": 0"), options);
   EXPECT_TRUE(contains(problem_of(other_axis.cases.at(0)), "unsupported: "));
+  const Suite in_f16 = load_text(replaced(norm, "\"axis\": 1", "\"stash_type\": 10"), options);
+  EXPECT_TRUE(contains(problem_of(in_f16.cases.at(0)), "unsupported: "));
 }
 
 }  // namespace

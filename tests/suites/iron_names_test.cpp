@@ -77,6 +77,16 @@ mha_4096_64_8
   for (const Case& each : suite.cases) EXPECT_TRUE(contains(problem_of(each), "unsupported: "));
 }
 
+TEST(IronNames, ASuffixThatChangesTheWorkIsNeverDropped) {
+  for (const std::string name : {"relu_1_cols_1_channels_64_tile_64FP8", "swiglu_decode_1x8x8K",
+                                 "mha_8", "llama_3.2_1b_int8"}) {
+    const Suite suite = load_text("gelu_1_cols_1_channels_64_tile_64\n" + name);
+    ASSERT_EQ(suite.cases.size(), 2U) << name;
+    EXPECT_EQ(suite.cases[1].name, name);
+    EXPECT_NE(problem_of(suite.cases[1]), "none") << name;
+  }
+}
+
 TEST(IronNames, ABadNameIsReportedWithItsLine) {
   const Suite suite = load_text(R"(mha
 softmax_1_cols_1_channels_100_tile_64

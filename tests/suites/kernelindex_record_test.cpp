@@ -1,3 +1,4 @@
+#include "base/shape.h"
 #include "suites/suite_files.h"
 
 namespace kingpost::testing {
@@ -38,6 +39,23 @@ TEST(KernelindexRecord, SeveralMayBeListedOrFollowEachOther) {
     ASSERT_EQ(names_of(suite.cases), "level3/1_MLP level3/9_ResNet18");
     EXPECT_TRUE(contains(problem_of(suite.cases[1]), "unsupported: "));
   }
+}
+
+TEST(KernelindexRecord, AnotherWorkloadOfTheSameNameIsUnsupported) {
+  const auto problem = [](const std::string& from, const std::string& to) {
+    return problem_of(load_text(replaced(mlp_record, from, to)).cases.at(0));
+  };
+  const auto with_input = [&](const std::string& tensor) {
+    return problem(R"("environment")",
+                   R"("workload": {"spec": {"tensors": {"x": )" + tensor + R"(}}}, "environment")");
+  };
+  const std::string shape =
+      to_string(load_text(mlp_record).cases.at(0).workload.inputs[0].type.shape);
+  EXPECT_EQ(with_input(R"({"dtype": "fp32", "shape": )" + shape + "}"), "none");
+  EXPECT_TRUE(
+      contains(with_input(R"({"dtype": "bf16", "shape": )" + shape + "}"), "unsupported: "));
+  EXPECT_TRUE(contains(with_input(R"({"dtype": "fp32", "shape": [3, 5]})"), "unsupported: "));
+  EXPECT_TRUE(contains(problem("kernelbench", "another"), "unsupported: "));
 }
 
 TEST(KernelindexRecord, AFaultNamesItsField) {

@@ -53,6 +53,14 @@ TEST(NkibenchSummary, WorkThatOverflowsIsAProblemOfItsCase) {
   EXPECT_TRUE(contains(problem_of(huge), "overflows"));
 }
 
+TEST(NkibenchSummary, AFieldThatMayChangeTheComputationIsUnsupported) {
+  for (const char* text :
+       {R"({"silu": {"dtype": "bf16", "cases": {"1": {"values": {"M": 2, "N": 3}}}}})",
+        R"({"silu": {"cases": {"1": {"dtype": "bf16", "values": {"M": 2, "N": 3}}}}})"}) {
+    EXPECT_TRUE(contains(problem_of(load_text(text).cases.at(0)), "unsupported: dtype: "));
+  }
+}
+
 TEST(NkibenchSummary, AnUnknownOperatorIsUnsupported) {
   EXPECT_TRUE(contains(problem_of(nki_case("fft", R"("N": 8)")), "unsupported: "));
 }
