@@ -1,10 +1,11 @@
 """What `check`, `bench` and `tune` return, and how it shows in a terminal and in a notebook."""
 
+import html
 import json
 import os
+import re
 import subprocess
 from collections.abc import Callable, Iterator
-from html import escape
 from typing import Any, TypeAlias
 
 from ._command import BINARY
@@ -12,6 +13,8 @@ from ._command import BINARY
 Row: TypeAlias = dict[str, Any]
 # A column's heading, the field that a row needs in order to have it, and its text.
 _Column: TypeAlias = tuple[str, str, Callable[[Row], str]]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
 class Results:
@@ -72,13 +75,20 @@ class Results:
             parts.append(_table(caption, _COMPARISON_COLUMNS, self.comparisons))
         for row in self.results + self.document.get("invalid_cases", []):
             if row.get("message"):
-                title = escape(f"{row['case']}: {row.get('implementation', 'invalid case')}")
+                title = _escape(f"{row['case']}: {row.get('implementation', 'invalid case')}")
+                message = "\n".join(map(_escape, row["message"].expandtabs().split("\n")))
                 opened = "" if row.get("status") == "unsupported" else " open"
                 parts.append(
-                    f"<details{opened}><summary>{title}</summary>"
-                    f"<pre>{escape(row['message'])}</pre></details>"
+                    f"<details{opened}><summary>{title}</summary>" f"<pre>{message}</pre></details>"
                 )
         return "\n".join(parts)
+
+
+def _escape(text: str) -> str:
+    """HTML, with control characters spelled as the command spells them."""
+    return html.escape(
+        _CONTROL.sub(lambda found: "".join(f"\\x{byte:02x}" for byte in found[0].encode()), text)
+    )
 
 
 def _duration(nanoseconds: float) -> str:
@@ -135,13 +145,13 @@ _COMPARISON_COLUMNS: list[_Column] = [
 
 def _table(caption: str, columns: list[_Column], rows: list[Row]) -> str:
     shown = [column for column in columns if any(row.get(column[1]) is not None for row in rows)]
-    lines = [f"<table><caption>{escape(caption)}</caption><thead><tr>"]
+    lines = [f"<table><caption>{_escape(caption)}</caption><thead><tr>"]
     lines += [f"<th>{heading}</th>" for heading, _, _ in shown]
     lines.append("</tr></thead><tbody>")
     for row in rows:
         failed = row.get("status", "passed") not in ("passed", "unsupported")
         lines.append('<tr style="color: #d33">' if failed else "<tr>")
         cells = ("" if row.get(name) is None else text(row) for _, name, text in shown)
-        lines += [f"<td>{escape(cell)}</td>" for cell in cells]
+        lines += [f"<td>{_escape(cell)}</td>" for cell in cells]
         lines.append("</tr>\n")
     return "".join(lines) + "</tbody></table>"

@@ -1,49 +1,38 @@
 #include "cli/text.h"
 
 #include <fmt/core.h>
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <bit>
 #include <cctype>
 
 namespace kingpost::cli {
 namespace {
 
 struct Character {
-  std::size_t bytes = 1;
-  char32_t code = 0;  ///< 0, a control character, for a byte that is not UTF-8.
+  std::string_view bytes;
+  UChar32 code = 0;  ///< 0, a control character, for bytes that are not UTF-8.
 };
 
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
-  if (bytes == 0) return {1, lead};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {};
-    code = code << 6 | (next & 0x3F);
-  }
-  const char32_t least = bytes == 2 ? 0x80 : bytes == 3 ? 0x800 : 0x10000;
-  if (code < least || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF)) return {};
-  return {bytes, code};
+Character take_character(std::string_view& text) {
+  std::size_t size = 0;
+  UChar32 code = 0;
+  U8_NEXT(text.data(), size, text.size(), code);
+  const Character taken{text.substr(0, size), std::max(code, 0)};
+  text.remove_prefix(size);
+  return taken;
 }
 
-bool is_control(char32_t code) {
-  const bool reorders_text =
-      (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-  return code < 0x20 || (code >= 0x7F && code < 0xA0) || reorders_text;
+bool is_control(UChar32 code) {
+  return (U_GET_GC_MASK(code) & (U_GC_CC_MASK | U_GC_ZL_MASK | U_GC_ZP_MASK)) != 0 ||
+         u_hasBinaryProperty(code, UCHAR_BIDI_CONTROL) != 0;
 }
 
-/// Close enough without a locale: accents take no room, and East Asian scripts and emoji take two.
-int columns_of(char32_t code) {
-  const auto within = [code](char32_t first, char32_t last) {
-    return code >= first && code <= last;
-  };
-  if (within(0x300, 0x36F) || within(0x200B, 0x200F) || within(0xFE00, 0xFE0F)) return 0;
-  const bool wide = within(0x1100, 0x115F) || within(0x2E80, 0xA4CF) || within(0xAC00, 0xD7A3) ||
-                    within(0xF900, 0xFAFF) || within(0xFF00, 0xFF60) || within(0x1F300, 0x3FFFD);
-  return wide ? 2 : 1;
+int columns_of(UChar32 code) {
+  if ((U_GET_GC_MASK(code) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK)) != 0) return 0;
+  const int width = u_getIntPropertyValue(code, UCHAR_EAST_ASIAN_WIDTH);
+  return width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2 : 1;
 }
 
 std::vector<std::string_view> split_at(std::string_view text, char separator) {
@@ -75,44 +64,43 @@ std::string wrap_line(std::string_view line, int indent, int hang) {
   return lines + '\n';
 }
 
+std::string single_quoted(std::string_view text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
 }  // namespace
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view text, std::string_view kept) {
   std::string shown;
   while (!text.empty()) {
-    const Character next = first_character(text);
-    for (const char byte : text.substr(0, next.bytes)) {
-      if (is_control(next.code)) {
-        shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
-      } else {
-        shown += byte;
-      }
+    const auto [bytes, code] = take_character(text);
+    if (!is_control(code) || kept.find(bytes) != std::string_view::npos) {
+      shown += bytes;
+    } else {
+      for (const unsigned char byte : bytes) shown += fmt::format("\\x{:02x}", byte);
     }
-    text.remove_prefix(next.bytes);
   }
   return shown;
 }
 
 int display_width(std::string_view text) {
   int width = 0;
-  while (!text.empty()) {
-    const Character next = first_character(text);
-    width += columns_of(next.code);
-    text.remove_prefix(next.bytes);
-  }
+  while (!text.empty()) width += columns_of(take_character(text).code);
   return width;
 }
 
 std::string clip(std::string_view text, int width) {
   if (display_width(text) <= width) return std::string(text);
-  std::size_t kept = 0;
-  for (int used = 3; kept < text.size();) {
-    const Character next = first_character(text.substr(kept));
-    used += columns_of(next.code);
+  std::string kept;
+  for (int used = 3; !text.empty();) {
+    const auto [bytes, code] = take_character(text);
+    used += columns_of(code);
     if (used > width) break;
-    kept += next.bytes;
+    kept += bytes;
   }
-  return std::string(text.substr(0, kept)) + "...";
+  return kept + "...";
 }
 
 std::string wrap(std::string_view text, int indent, int hang) {
@@ -154,17 +142,20 @@ std::string shell_quote(std::string_view text) {
   };
   if (!text.empty() && std::all_of(text.begin(), text.end(), is_plain)) return std::string(text);
 
-  // Only $'...' can spell a control character without holding it.
-  const bool escapes = printable(text) != text;
-  std::string body;
-  for (const char c : text) {
-    if (c == '\'') {
-      body += escapes ? "\\'" : "'\\''";
+  // Not every /bin/sh has $'...'. A substitution drops the line ends that it finishes with.
+  const std::string_view start = text.substr(0, text.find_last_not_of('\n') + 1);
+  if (printable(start) == start) return single_quoted(text);
+  std::string spelled;
+  for (std::string_view rest = start; !rest.empty();) {
+    const auto [bytes, code] = take_character(rest);
+    if (code != '\\' && !is_control(code)) {
+      spelled += bytes;
     } else {
-      body.append(c == '\\' && escapes ? 2 : 1, c);
+      for (const unsigned char byte : bytes) spelled += fmt::format("\\0{:03o}", byte);
     }
   }
-  return escapes ? "$'" + printable(body) + "'" : "'" + body + "'";
+  return fmt::format("\"$(printf %b {})\"{}", single_quoted(spelled),
+                     start == text ? "" : single_quoted(text.substr(start.size())));
 }
 
 }  // namespace kingpost::cli

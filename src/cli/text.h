@@ -12,7 +12,8 @@ namespace kingpost::cli {
 constexpr int page_width = 100;
 
 /// Spells out control characters, line ends among them, and bytes that are not UTF-8: "\x1b".
-std::string printable(std::string_view text);
+/// The characters in `kept` stay as they are.
+std::string printable(std::string_view text, std::string_view kept = "");
 
 /// The columns that printable text takes.
 int display_width(std::string_view text);
@@ -32,7 +33,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// "1 case", "2 cases".
 std::string counted(std::int64_t count, std::string_view noun);
 
-/// One word that a shell reads back as `text`.
+/// One word that any POSIX shell reads back as `text`. Its only control characters are the line
+/// ends that `text` finishes with.
 std::string shell_quote(std::string_view text);
 
 }  // namespace kingpost::cli

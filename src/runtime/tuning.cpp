@@ -1,5 +1,7 @@
 #include "runtime/tuning.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
@@ -149,6 +151,9 @@ TuningFile TuningFile::read(const std::string& path) {
 
 TuningFile::TuningFile(std::string_view text, const std::string& origin) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+    reject("{} is not a tuning file, or is saved as UTF-16 or UTF-32; save it as UTF-8", origin);
+  }
   bool headed = false;
   int damaged = 0;
   while (!text.empty()) {
@@ -219,7 +224,9 @@ std::string TuningFile::text() const {
 
 void warn_of_tuning(const std::string& message) {
   // A file's words must not steer the terminal.
-  std::fputs(fmt::format("kingpost: warning: {}\n", squeezed(message)).c_str(), stderr);
+  const std::string quoted = fmt::format("{:?}", squeezed(message));
+  const std::string shown = quoted.substr(1, quoted.size() - 2);
+  std::fputs(fmt::format("kingpost: warning: {}\n", shown).c_str(), stderr);
 }
 
 std::shared_ptr<const Tuning> Tuning::load(const std::string& path, const DeviceInfo& device) {

@@ -18,6 +18,7 @@ AWKWARD_NAMES = [
     "'); DROP TABLE results; --",
     "line\nbreak\x1b[31m ]]> \uffff <!-- é日本",
 ]
+SPELLED_NAMES = [*AWKWARD_NAMES[:-1], "line\\x0abreak\\x1b[31m ]]> \uffff <!-- é日本"]
 
 
 def query(here, text, *values, file=HISTORY):

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from histories import AWKWARD_NAMES, Past
+from histories import AWKWARD_NAMES, SPELLED_NAMES, Past
 
 # Runs after the page's own script, uses the page as a reader would, and writes down what it sees.
 READER = """<script>
@@ -59,7 +59,7 @@ def test_the_page_is_one_file_whose_data_cannot_end_its_script(page):
     assert not re.search(r"https?:|<link|<img|url\(|@import|innerHTML", page)
     assert page.count("<script") == page.count("</script") == 2
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
-    assert [row["case"] for row in data["changes"]][:6] == AWKWARD_NAMES
+    assert [row["case"] for row in data["changes"]][:6] == SPELLED_NAMES
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -77,7 +77,7 @@ def test_the_page_draws_sorts_and_filters_in_chromium(here, page):
     assert (seen["errors"], seen["images"], seen["fetched"]) == ([], 0, 0)
     assert seen["title"] == "kingpost: 1 new failure"
     assert seen["fits"] and not seen["undrawn"]
-    assert sorted(seen["cases"]) == sorted([*AWKWARD_NAMES, "quick", "steps", "steps"])
+    assert sorted(seen["cases"]) == sorted([*SPELLED_NAMES, "quick", "steps", "steps"])
     assert seen["dots"] == 8
     assert seen["tabs"][0].startswith(AWKWARD_NAMES[1]) and seen["bars"] == ["3.00\u00d7"]
     assert [step[:4] for step in seen["steps"]] == ["\u221250%"]

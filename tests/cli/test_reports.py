@@ -6,7 +6,7 @@ import re
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from histories import AWKWARD_NAMES, Past, digest, query
+from histories import AWKWARD_NAMES, SPELLED_NAMES, Past, digest, query
 
 WRONG = "incorrect_numerical"
 
@@ -99,21 +99,20 @@ def test_csv_and_junit_hold_every_case(here, past):
 
 def test_names_stay_text(here, past):
     past.record(dict.fromkeys(AWKWARD_NAMES, WRONG), branch=AWKWARD_NAMES[0])
-    spelled = [*AWKWARD_NAMES[:-1], "line\\x0abreak\\x1b[31m ]]> \uffff <!-- é日本"]
 
     comment = here.run("report").stdout
     assert set(re.findall(r"<(\W*\w+)", comment)) == {"code", "/code", "sub", "/sub"}
     rows = [line.split("|") for line in comment.splitlines() if line.startswith("|")]
     assert {len(row) for row in rows} == {5}
-    for name, row in zip(spelled, rows[2:], strict=True):
+    for name, row in zip(SPELLED_NAMES, rows[2:], strict=True):
         code = re.fullmatch(r" (?:`([^`]*)`|<code>((?:[^!-/:-@\[-`{-~]|&#\d+;)*)</code>) ", row[1])
         assert (code[1] or html.unescape(code[2])) == name
 
-    as_text = [f"'{name}" if name.startswith("=") else name for name in AWKWARD_NAMES]
+    as_text = [f"'{name}" if name.startswith("=") else name for name in SPELLED_NAMES]
     assert [row["case"] for row in read_csv(here)] == as_text
 
     suites = ElementTree.fromstring(here.run("report", "--format", "junit").stdout)
-    in_xml = [name.replace("\uffff", "\ufffd") for name in spelled]
+    in_xml = [name.replace("\uffff", "\ufffd") for name in SPELLED_NAMES]
     assert [case.get("name") for case in suites.iter("testcase")] == in_xml
     assert "\x1b" not in here.run("compare", "latest", "latest").stdout
 

@@ -21,6 +21,7 @@ TEST(Text, SpellsOutWhatCouldControlATerminal) {
 TEST(Text, CountsColumnsAndNotBytes) {
   EXPECT_EQ(display_width("12 µs"), 5);
   EXPECT_EQ(display_width("行列"), 4);
+  EXPECT_EQ(display_width("e\u0301\u0e31"), 1);
   EXPECT_EQ(clip("µµµµµµµ", 5), "µµ...");
 }
 
@@ -33,7 +34,8 @@ TEST(Text, QuotesForTheShell) {
   EXPECT_EQ(shell_quote("swiglu/2"), "swiglu/2");
   EXPECT_EQ(shell_quote(""), "''");
   EXPECT_EQ(shell_quote("it's $x"), "'it'\\''s $x'");
-  EXPECT_EQ(shell_quote("a\n'\\"), "$'a\\x0a\\'\\\\'");
+  EXPECT_EQ(shell_quote("a\n'\\"), R"sh("$(printf %b 'a\0012'\''\0134')")sh");
+  EXPECT_EQ(shell_quote("a\n"), "'a\n'");
 }
 
 TEST(Units, RoundBeforeChoosingTheUnit) {

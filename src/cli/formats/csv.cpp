@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cli/formats/formats.h"
+#include "cli/text.h"
 #include "history/identity.h"
 
 namespace kingpost::cli {
@@ -14,19 +15,14 @@ constexpr std::string_view csv_headings =
     "commit,workload,message\r\n";
 
 /// A spreadsheet runs what starts like a formula, even in quotes. An apostrophe makes it text.
-std::string csv_text(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r\n");
-  const bool is_formula = first != std::string_view::npos &&
-                          (std::string_view("=+-@").find(text[first]) != std::string_view::npos ||
-                           text[0] == '\t' || text[0] == '\r');
+std::string csv_text(std::string_view raw, std::string_view kept = "") {
+  const std::string text = printable(raw, kept);
+  const std::size_t first = text.find_first_not_of(" \t\n");
+  const bool is_formula =
+      first != std::string::npos &&
+      (std::string_view("=+-@").find(text[first]) != std::string_view::npos || text[0] == '\t');
   std::string field = is_formula ? "'" : "";
-  for (const char c : text) {
-    if (c == '\0') {
-      field += "\\x00";
-    } else {
-      field.append(c == '"' ? 2 : 1, c);
-    }
-  }
+  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
   return field.find_first_of("\",;\t\r\n") == std::string::npos ? field : '"' + field + '"';
 }
 
@@ -66,7 +62,7 @@ std::string csv_line(const Entry& entry, const Change* change) {
   }
   fields.insert(fields.end(),
                 {csv_text(revision_of(*entry.header, result.implementation).commit),
-                 csv_text(entry.record->workload), ran ? csv_text(result.message) : ""});
+                 csv_text(entry.record->workload), ran ? csv_text(result.message, "\t\n") : ""});
   return fmt::format("{}\r\n", fmt::join(fields, ","));
 }
 

@@ -6,6 +6,7 @@
 
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
+#include "cli/text.h"
 #include "history/schema.h"
 #include "suites/embedded.h"
 
@@ -123,6 +124,23 @@ Json page_data(const Review& review) {
   return data;
 }
 
+/// A browser hides control characters, and obeys those that reorder text. Messages keep their
+/// lines.
+Json with_printable_text(Json value, bool is_message = false) {
+  if (value.is_string()) return printable(value.get<std::string>(), is_message ? "\t\n" : "");
+  if (!value.is_structured()) return value;
+  Json shown = value.is_array() ? Json::array() : Json::object();
+  for (const auto& member : value.items()) {
+    if (value.is_array()) {
+      shown.push_back(with_printable_text(std::move(member.value())));
+    } else {
+      shown[printable(member.key())] =
+          with_printable_text(std::move(member.value()), member.key() == "message");
+    }
+  }
+  return shown;
+}
+
 /// With no "<" left in it, no name can end the script element that holds it.
 std::string inside_script(const std::string& json) {
   std::string text;
@@ -155,8 +173,8 @@ std::string render_html(const Review& review) {
     const std::size_t close = rest.find("}}", open);
     const std::string_view name = rest.substr(open + 2, close - open - 2);
     page += rest.substr(0, open);
-    page +=
-        name == "data" ? inside_script(compact_text(page_data(review))) : std::string(file(name));
+    page += name == "data" ? inside_script(compact_text(with_printable_text(page_data(review))))
+                           : std::string(file(name));
     rest.remove_prefix(close + 2);
   }
   return page.append(rest);
