@@ -4,11 +4,14 @@ import hashlib
 import json
 import os
 import re
+import secrets
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -95,8 +98,7 @@ def _run(
         raise TypeError(f"{command}: suite must be a name or a path, or a list of them")
     if framework not in ("numpy", "torch"):
         raise ValueError(f"{command}: framework must be 'numpy' or 'torch', not {framework!r}")
-    with tempfile.TemporaryDirectory(prefix="kingpost-") as temporary:
-        folder = Path(temporary)
+    with _temporary_folder() as (folder, lifeline):
         files = _KernelFiles(folder, prepare, framework)
         for name in ("kernel", "baseline"):
             flags[name] = [files.of(k, f"{command}: {name}") for k in _as_list(flags.get(name))]
@@ -105,11 +107,11 @@ def _run(
         saved = Path(flags.pop("json", None) or folder / "results.json")
         words = [command, "--json", str(saved), *_flag_words(flags), "--", *map(os.fspath, suites)]
 
-        environment = dict(os.environ)
+        environment = os.environ | {"KINGPOST_PARENT": str(os.getpid())}
         # Only this interpreter can read the pickled code.
         if files.written or not environment.get("KINGPOST_PYTHON"):
             environment["KINGPOST_PYTHON"] = sys.executable
-        status, tables, messages = _execute(words, environment, progress)
+        status, tables, messages = _execute(words, environment, lifeline, progress)
         if status == 130:
             raise KeyboardInterrupt
         # With status 2, tables mean that only some of the suite's cases were unreadable.
@@ -117,7 +119,29 @@ def _run(
         if status not in (0, 1) and not (status == 2 and has_results):
             error = ValueError if status == 2 else RuntimeError
             raise error(messages.strip() or f"kingpost {command} ended with status {status}")
-        return Results(json.loads(saved.read_text(encoding="utf-8")), tables, passed=status == 0)
+        return Results(json.loads(saved.read_bytes()), tables, passed=status == 0)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[tuple[Path, int]]:
+    """A folder, and a descriptor. If this process dies without cleaning up, a shell removes the
+    folder once no other process holds that descriptor."""
+    folder = Path(tempfile.gettempdir(), f"kingpost-{secrets.token_hex(8)}")
+    script = 'trap "" HUP INT TERM; read -r line; command -p rm -rf -- "$0"'
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as janitor:
+        assert janitor.stdin is not None
+        try:
+            folder.mkdir(mode=0o700)
+            yield folder, janitor.stdin.fileno()
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            janitor.kill()
 
 
 class _KernelFiles:
@@ -177,7 +201,9 @@ def _word(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _execute(words: list[str], environment: dict[str, str], progress: bool) -> tuple[int, str, str]:
+def _execute(
+    words: list[str], environment: dict[str, str], lifeline: int, progress: bool
+) -> tuple[int, str, str]:
     """Returns the exit status, the tables and the messages."""
     messages = []
     with (
@@ -188,6 +214,7 @@ def _execute(words: list[str], environment: dict[str, str], progress: bool) -> t
             stdout=tables,
             stderr=subprocess.PIPE,
             env=environment,
+            pass_fds=[lifeline],
             encoding="utf-8",
             errors="replace",
         ) as process,

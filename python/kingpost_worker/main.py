@@ -12,8 +12,10 @@ problems        does for such problems what `task` does
 
 import ast
 import faulthandler
+import getpass
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
@@ -42,6 +44,7 @@ def main() -> None:
         sys.exit(not all(find_spec(module) for module in modules))
 
     faulthandler.enable()
+    _keep_compiled_code()
     if command == "problems":
         _serve_problems()
     else:
@@ -76,10 +79,18 @@ def _limit_isa(isa: str) -> None:
     os.environ.update(zip(_ISA_VARIABLES, _ISA_LIMITS.get(isa, ()), strict=False))
 
 
+def _keep_compiled_code() -> None:
+    """By default torch.compile keeps it in TMPDIR, and a worker's TMPDIR goes with the worker."""
+    with suppress(KeyError, OSError):
+        folder = Path(os.environ["KINGPOST_CACHE"], "inductor")
+        folder.mkdir(exist_ok=True)
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
+        # Its precompiled headers do not follow that variable.
+        Path(os.environ["TMPDIR"], f"torchinductor_{getpass.getuser()}").symlink_to(folder)
+
+
 def _configure_torch(isa: str) -> None:
     _limit_isa(isa)
-    if cache := os.environ.get("KINGPOST_CACHE"):
-        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", f"{cache}/inductor")
     # A pool of compilers would go on starting up while something else is timed.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
 

@@ -10,6 +10,9 @@ constexpr int exit_failed = 1;
 constexpr int exit_bad_input = 2;
 constexpr int exit_interrupted = 130;
 
+/// For a command that has no results to show yet.
+int report_interruption();
+
 int info_command(const Options& options);
 int list_command(const Options& options);
 int merge_command(const Options& options);

@@ -1,53 +1,22 @@
 #include "cli/git.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 
-#include "harness/process/descriptor.h"
-#include "harness/process/keeper.h"
+#include "harness/process/tool.h"
 
 namespace kingpost::cli {
 namespace {
-
-/// Returns -1 if git is not installed.
-pid_t start_git(std::vector<std::string>& command, const Descriptor& output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t git = -1;
-  const int error =
-      posix_spawnp(&git, "git", &actions, nullptr, c_strings(command).data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return error == 0 ? git : -1;
-}
 
 /// What git prints, without the last line end. Empty if it fails.
 std::string ask_git(const std::string& folder, const std::vector<std::string>& words) {
   std::vector<std::string> command{"git", "--no-optional-locks", "--literal-pathspecs", "-C",
                                    folder};
   command.insert(command.end(), words.begin(), words.end());
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
-  const Descriptor ours(ends[0]);
-  const pid_t git = start_git(command, Descriptor(ends[1]));
-  if (git < 0) return "";
-
-  std::string answer;
-  std::array<char, 4096> block{};
-  for (ssize_t size = 0; (size = read(ours.get(), block.data(), block.size())) > 0;) {
-    answer.append(block.data(), size);
-  }
-  int status = 0;
-  if (waitpid(git, &status, 0) != git || status != 0) return "";
-  if (answer.ends_with('\n')) answer.pop_back();
-  return answer;
+  ToolReply reply = run_tool({std::move(command)});
+  if (!reply.succeeded) return "";
+  if (reply.output.ends_with('\n')) reply.output.pop_back();
+  return std::move(reply.output);
 }
 
 std::string commit_named(const std::string& folder, const std::string& name) {

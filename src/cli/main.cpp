@@ -28,12 +28,12 @@ int dispatch(const Options& options) {
 
 int main(int argc, char** argv) {
   using namespace kingpost::cli;
+  kingpost::follow_parent();
   try {
     const std::optional<Options> options = parse_arguments(argc, argv);
     return options ? dispatch(*options) : exit_ok;
   } catch (const kingpost::Interrupted&) {
-    show_status("kingpost: interrupted\n");
-    return exit_interrupted;
+    return report_interruption();
   } catch (const std::bad_alloc&) {
     show_error("out of memory");
   } catch (const std::exception& error) {

@@ -24,9 +24,9 @@ class Progress {
 
   void begin(const std::string& name) const;
   void end(const CaseOutcome& outcome);
+  void erase() const;
 
  private:
-  void erase() const;
   std::string count(std::size_t number) const;
 
   std::vector<double> estimates_;

@@ -72,15 +72,23 @@ class Plan {
                             counted(std::ssize(entries_), "case")));
   }
 
-  /// Returns false if it was interrupted.
-  bool run(Session& session, RunHeader& header, Recorder& recorder) {
+  /// Returns false if it was interrupted. If a case does not stop in time, `conclude` ends the
+  /// process.
+  bool run(Session& session, RunHeader& header, Recorder& recorder,
+           const std::function<int()>& conclude) {
     try {
-      Progress progress(estimates(session), header.settings.timed);
+      Progress progress(within_deadline(conclude, [&] { return estimates(session); }),
+                        header.settings.timed);
+      const auto give_up = [&] {
+        progress.erase();
+        return conclude();
+      };
       for (auto& [test_case, record] : entries_) {
         if (!record.outcome.results.empty()) continue;
         progress.begin(test_case->name);
-        CaseOutcome outcome =
-            test_case->problem ? unsupported(*test_case, header) : session.run(*test_case);
+        CaseOutcome outcome = within_deadline(give_up, [&, &next = *test_case] {
+          return next.problem ? unsupported(next, header) : session.run(next);
+        });
         rule_out_cancellation(outcome, header.shard.has_value());
         record.outcome = std::move(outcome);
         for (const auto& [name, rate] : session.ceilings()) {
@@ -196,26 +204,34 @@ int run_command(const Options& options) {
   run.header.invalid_cases = selection.invalid_cases;
 
   catch_interrupts();
-  Session session(options.settings);
+  Session session = within_deadline(report_interruption, [&] { return Session(options.settings); });
   run.header.identities = session.identities();
   run.header.settings.cold = session.is_cold();
-  Plan plan(selection, ImportedTimes(options));
+  Plan plan =
+      within_deadline(report_interruption, [&] { return Plan(selection, ImportedTimes(options)); });
   if (options.resume) plan.reuse(recorder.resume(run.header));
-  run.header.complete = plan.run(session, run.header, recorder);
-  run.cases = plan.finished();
+  const auto conclude = [&] {
+    run.cases = plan.finished();
+    // The file and the tables are each the only copy left if the other cannot be written.
+    int status = exit_status(run);
+    try {
+      recorder.finish(run.header);
+    } catch (const Error& error) {
+      show_error(error.what());
+      status = exit_bad_input;
+    }
+    std::FILE* tables = recorder.uses_standard_output() ? stderr : stdout;
+    show(tables, render_report(run, reproducer(options, selection), palette_for(tables)));
+    if (!run.header.complete) show_interruption(run, plan.size(), recorder);
+    return status;
+  };
+  run.header.complete = plan.run(session, run.header, recorder, conclude);
+  return conclude();
+}
 
-  // The file and the tables are each the only copy left if the other cannot be written.
-  int status = exit_status(run);
-  try {
-    recorder.finish(run.header);
-  } catch (const Error& error) {
-    show_error(error.what());
-    status = exit_bad_input;
-  }
-  std::FILE* tables = recorder.uses_standard_output() ? stderr : stdout;
-  show(tables, render_report(run, reproducer(options, selection), palette_for(tables)));
-  if (!run.header.complete) show_interruption(run, plan.size(), recorder);
-  return status;
+int report_interruption() {
+  show_status("kingpost: interrupted\n");
+  return exit_interrupted;
 }
 
 }  // namespace kingpost::cli

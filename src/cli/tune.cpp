@@ -93,9 +93,7 @@ class TuningRun {
       header_.complete = true;
       warn_of_idle_sweeps();
     } catch (const Interrupted&) {
-      show_status(fmt::format("Interrupted after {} of {}.\n", all_.size(),
-                              counted(static_cast<std::int64_t>(planned_), "case")));
-      status = exit_interrupted;
+      return conclude_early();
     } catch (const Error& error) {
       // The table and the JSON are then the only copy of what was found.
       show_error(error.what());
@@ -108,12 +106,21 @@ class TuningRun {
   }
 
  private:
+  int conclude_early() {
+    show_status(fmt::format("Interrupted after {} of {}.\n", all_.size(),
+                            counted(static_cast<std::int64_t>(planned_), "case")));
+    if (!all_.empty()) report(true);
+    return exit_interrupted;
+  }
+
   void tune_all(const Settings& subject, const TuningFile& earlier) {
-    Tuner tuner(subject, earlier);
+    const auto give_up = [this] { return conclude_early(); };
+    Tuner tuner = within_deadline(give_up, [&] { return Tuner(subject, earlier); });
     for (std::size_t i = 0; i < selection_.suites.size(); ++i) {
       sections_.push_back(all_.size());
       for (const Case& test_case : selection_.suites[i].cases) {
-        const TunedCase& tuned = all_.emplace_back(tuner.tune(test_case, sweeps_[i]));
+        const TunedCase& tuned = all_.emplace_back(
+            within_deadline(give_up, [&] { return tuner.tune(test_case, sweeps_[i]); }));
         show_status(fmt::format("[{}/{}] {}: {}\n", all_.size(), planned_, printable(tuned.name),
                                 tuning_summary(tuned)));
         store_.add(tuned);

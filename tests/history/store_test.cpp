@@ -13,6 +13,7 @@
 #include "history/compare/trend.h"
 #include "history/store/history.h"
 #include "kingpost/error.h"
+#include "support/paths.h"
 
 namespace kingpost {
 namespace {
@@ -80,7 +81,7 @@ class Store : public ::testing::Test {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
   }
 
-  StagingFolder folder;
+  testing::TemporaryFolder folder;
   std::filesystem::path file = folder.path() / "history.db";
 };
 

@@ -1,6 +1,7 @@
 """What a user's kernel receives, and what the user is told when it is wrong."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -141,3 +142,15 @@ def test_a_much_slower_version_is_a_regression(kingpost, write):
     (comparison,) = (c for c in run.document["comparisons"] if c["baseline"].endswith("old.py"))
     assert comparison["verdict"] == "slower"
     assert run.status == 1
+
+
+def test_a_static_library_that_was_rebuilt_is_linked_again(kingpost, write, tmp_path):
+    write("floor.h", "float least(void);\n#define FLOOR least()")
+    kernel = write("relu.c", RELU)
+    for value, status in [(0, "passed"), (1, "incorrect_numerical")]:
+        write("least.c", f"float least(void) {{ return {value}; }}")
+        build = "cc -c -fPIC least.c && ar rcs libleast.a least.o"
+        subprocess.run(build, shell=True, cwd=tmp_path, check=True)
+        flags = f"--kernel-flags=-L{tmp_path} -lleast"
+        run = kingpost("check", "relu", flags, sizes=SIZES, kernels=[kernel])
+        assert run.result(kernel)["status"] == status

@@ -66,7 +66,6 @@ WorkerCommand llama_cpp_command(const ForeignOptions& options) {
         "KINGPOST_PYTHON to a Python 3.11 or later that has it");
   }
   Command command = python_worker_command(*python, {"llama.cpp", driver.library}, options.threads);
-  command.environment["KINGPOST_CACHE"] = cache_folder();
   return {.command = command, .identity = content_digest(driver.digest + worker_package_digest())};
 }
 
@@ -86,21 +85,21 @@ WorkerCommand peer_command(const std::string& name, const ForeignOptions& option
         name, name == "onnxruntime" ? "onnxruntime and onnx" : name);
   }
   Command command = python_worker_command(*python, {"peer", name}, options.threads);
-  command.environment["KINGPOST_CACHE"] = cache_folder();
   return {.command = command, .identity = worker_package_digest()};
 }
 
 Command model_command(const std::string& name, const ForeignOptions& options) {
-  Command command = python_worker_command(find_python_for_models(options.executable),
-                                          {"model", name}, options.threads);
-  command.environment["KINGPOST_CACHE"] = cache_folder();
-  return command;
+  return python_worker_command(find_python_for_models(options.executable), {"model", name},
+                               options.threads);
 }
 
 WorkerCommand kernel_command(const std::string& path, const ForeignOptions& options) {
   const std::filesystem::path file = path;
   if (std::error_code ignored; is_directory(file, ignored)) return solutions_command(path, options);
-  const std::string content = read_user_file(file, "kernel");
+  const bool is_source =
+      needs_compiling(file) || file.extension() == ".py" || file.extension() == ".wgsl";
+  const std::string content =
+      is_source ? read_source_file(file, "kernel") : read_user_file(file, "kernel");
   if (file.extension() == ".py") {
     const std::string python = find_python_for(options.executable, path);
     return {.command = python_worker_command(python, {"kernel", path}, options.threads),
@@ -112,7 +111,7 @@ WorkerCommand kernel_command(const std::string& path, const ForeignOptions& opti
     return {.command = library_worker_command(compiled.library, options),
             .identity = compiled.digest};
   }
-  if (!content.starts_with("\177ELF") && file.extension() != ".wgsl") {
+  if (!is_source && !content.starts_with("\177ELF")) {
     reject("the kernel {} is not a .py, .c, .cpp, .cu or .wgsl file, nor a shared library", path);
   }
   return {.command = library_worker_command(file, options), .identity = content_digest(content)};

@@ -4,15 +4,16 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <set>
-#include <sstream>
 #include <vector>
 
 #include "base/error.h"
 #include "harness/failure.h"
 #include "harness/foreign/files.h"
+#include "harness/process/tool.h"
 
 namespace kingpost {
 namespace {
@@ -48,12 +49,7 @@ std::vector<std::string> chosen_compiler(const char* variable, const std::string
 std::vector<std::string> nvcc_words(const std::string& architecture) {
   // The toolkit's installer leaves PATH alone.
   const char* installed = "/usr/local/cuda/bin/nvcc";
-  const char* path = std::getenv("PATH");
-  bool on_path = false;
-  std::istringstream folders(path != nullptr ? path : "");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    on_path = on_path || access((folder + "/nvcc").c_str(), X_OK) == 0;
-  }
+  const bool on_path = is_in_path("nvcc");
   std::vector<std::string> words =
       chosen_compiler("CUDACXX", on_path || access(installed, X_OK) != 0 ? "nvcc" : installed);
   // Only with the suffix does Hopper have its own instructions, such as wgmma.
@@ -102,18 +98,41 @@ std::string first_compiler_lines(const std::string& output) {
   return lines.substr(0, lines.find_last_not_of('\n') + 1);
 }
 
-/// Throws Failure, with the compiler's words, unless it succeeds.
-void run_compiler(std::vector<std::string> words, const std::vector<std::string>& more,
-                  const std::string& executable) {
-  append_words(words, more);
-  Process process({.argv = words}, executable);
-  if (const int status = process.wait(compiler_limits); status != 0) {
-    throw Failure(Status::compile_error,
-                  process.output().empty()
-                      ? fmt::format("{} ended with status {}", words.front(), status)
-                      : first_compiler_lines(process.output()));
-  }
+/// The linker finds those for itself, so no digest of ours would notice that one was rebuilt.
+bool names_libraries(const std::string& flags) {
+  return std::ranges::any_of(shell_words(flags, "the kernel's flags"), [](std::string_view word) {
+    return word.starts_with("-l") || word.starts_with("-Wl,") || word.starts_with("@");
+  });
 }
+
+/// A run of the compiler, whose output lasts as long as the object. That is in the cache, so that
+/// it can be moved into place there, and runs side by side never see half a file.
+class Compilation {
+ public:
+  /// Throws Failure, with the compiler's words, unless it succeeds.
+  Compilation(const std::vector<std::string>& words, const std::vector<std::string>& more,
+              const std::string& executable)
+      : process_(command(words, more), executable) {
+    if (const int status = process_.wait(compiler_limits); status != 0) {
+      throw Failure(Status::compile_error,
+                    process_.output().empty()
+                        ? fmt::format("{} ended with status {}", words.front(), status)
+                        : first_compiler_lines(process_.output()));
+    }
+  }
+
+  std::string output() const { return folder_ + "/kernel"; }
+
+ private:
+  Command command(std::vector<std::string> words, const std::vector<std::string>& more) const {
+    append_words(words, more);
+    append_words(words, {"-o", output()});
+    return {.argv = std::move(words), .scratch = folder_};
+  }
+
+  std::string folder_ = unique_path_in(cache_folder());
+  Process process_;
+};
 
 }  // namespace
 
@@ -132,14 +151,12 @@ std::string chosen_compilers(const std::vector<std::string>& kernels) {
 
 CompiledKernel compile_kernel(const std::filesystem::path& source, const ForeignOptions& options) {
   const std::vector<std::string> words = compiler_words(source, options);
-  const StagingFolder staging;
   try {
     // With -dD the text has the macros that give the compiler's version and the processor.
-    const std::filesystem::path expanded = staging.path() / "expanded";
     const std::string host = is_cuda(source) ? "-Xcompiler=" : "";
-    run_compiler(words, {"-E", host + "-dD", host + "-P", "-w", "-o", expanded},
-                 options.executable);
-    std::string recipe = read_user_file(expanded, "preprocessed kernel");
+    std::string recipe = read_user_file(
+        Compilation(words, {"-E", host + "-dD", host + "-P", "-w"}, options.executable).output(),
+        "preprocessed kernel");
     for (const std::string& word : words) {
       if (word == source.string()) continue;
       // A word may name an object file or another source.
@@ -152,9 +169,8 @@ CompiledKernel compile_kernel(const std::filesystem::path& source, const Foreign
     const std::string digest = content_digest(recipe);
     const std::filesystem::path library = cache_folder() / (digest.substr(0, 24) + ".so");
     // nvcc preprocesses only the device's side, so its digest may miss a change to a header.
-    if (is_cuda(source) || !exists(library)) {
-      run_compiler(words, {"-o", staging.path() / "kernel.so"}, options.executable);
-      std::filesystem::rename(staging.path() / "kernel.so", library);
+    if (is_cuda(source) || names_libraries(options.kernel_flags) || !exists(library)) {
+      std::filesystem::rename(Compilation(words, {}, options.executable).output(), library);
     }
     return {.library = library, .digest = digest};
   } catch (const Failure& failure) {

@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "harness/process/descriptor.h"
+#include "harness/process/process.h"
 
 namespace kingpost {
 namespace {
@@ -36,10 +36,15 @@ std::filesystem::path private_temporary_folder() {
   return folder;
 }
 
+/// Under another name at first, so that runs side by side never see half a file.
 void write_embedded_file(const std::filesystem::path& path, std::string_view content) {
   std::filesystem::create_directories(path.parent_path());
-  std::ofstream stream(path, std::ios::binary);
-  if (!(stream << content).flush()) fail_to("write " + path.string());
+  const std::string draft = unique_path_in(path.parent_path());
+  if (!(std::ofstream(draft, std::ios::binary) << content << std::flush)) {
+    unlink(draft.c_str());
+    fail_to("write " + path.string());
+  }
+  std::filesystem::rename(draft, path);
 }
 
 }  // namespace
@@ -57,6 +62,15 @@ std::string read_user_file(const std::filesystem::path& path, std::string_view r
   std::ostringstream content;
   content << stream.rdbuf();
   return std::move(content).str();
+}
+
+std::string read_source_file(const std::filesystem::path& path, std::string_view role) {
+  std::string text = read_user_file(path, role);
+  if (text.find('\0') != std::string::npos) {
+    reject("the {} {} has a zero byte, so it is UTF-16 or is not text; save it as UTF-8", role,
+           path.string());
+  }
+  return text;
 }
 
 std::vector<std::filesystem::path> python_files_under(const std::filesystem::path& folder) {
@@ -104,24 +118,9 @@ std::filesystem::path unpack(std::span<const EmbeddedFile> files) {
   // File by file, so that a cache which was partly cleaned is mended.
   for (const EmbeddedFile& file : files) {
     const std::filesystem::path path = folder / file.name;
-    if (exists(path)) continue;
-    const StagingFolder staging;
-    write_embedded_file(staging.path() / "file", file.content);
-    std::filesystem::create_directories(path.parent_path());
-    std::filesystem::rename(staging.path() / "file", path);
+    if (!exists(path)) write_embedded_file(path, file.content);
   }
   return folder;
-}
-
-StagingFolder::StagingFolder() {
-  std::string name = cache_folder() / "staging-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail_to("make " + name);
-  path_ = name;
-}
-
-StagingFolder::~StagingFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
 }
 
 }  // namespace kingpost

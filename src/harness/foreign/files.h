@@ -19,6 +19,9 @@ std::span<const EmbeddedFile> embedded_dlpack_header();
 /// Throws Error, calling the file by `role`, if it cannot be read.
 std::string read_user_file(const std::filesystem::path& path, std::string_view role);
 
+/// The same for code, which compilers and Python cannot read as UTF-16.
+std::string read_source_file(const std::filesystem::path& path, std::string_view role);
+
 /// In order of name, at any depth, without what is hidden.
 std::vector<std::filesystem::path> python_files_under(const std::filesystem::path& folder);
 
@@ -30,20 +33,5 @@ std::filesystem::path cache_folder();
 
 /// A folder in the cache that holds the files. Its name is their digest.
 std::filesystem::path unpack(std::span<const EmbeddedFile> files);
-
-/// A new folder in the cache, which is removed with the object. Work is done in one and then moved
-/// into place, so that runs side by side never see half a file.
-class StagingFolder {
- public:
-  StagingFolder();
-  StagingFolder(const StagingFolder&) = delete;
-  StagingFolder& operator=(const StagingFolder&) = delete;
-  ~StagingFolder();
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
 
 }  // namespace kingpost

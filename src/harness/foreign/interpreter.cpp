@@ -81,6 +81,7 @@ Command python_command(const std::string& python, const std::vector<std::string>
   // -P keeps the current folder out of the module path, and -u shows what a crash last printed.
   Command command{.argv = {python, "-P", "-u", "-c", program, unpack(embedded_worker_files())}};
   command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+  command.environment["KINGPOST_CACHE"] = cache_folder();
   // A checkout builds the kingpost package here.
   command.environment["KINGPOST_PACKAGE_FOLDER"] =
       std::filesystem::path(own_executable()).parent_path() / "python";

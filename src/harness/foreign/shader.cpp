@@ -7,6 +7,7 @@
 #include "harness/foreign/foreign.h"
 #include "harness/worker/on_device.h"
 #include "kingpost/error.h"
+#include "suites/encoding.h"
 
 namespace kingpost {
 namespace {
@@ -54,7 +55,8 @@ class PreparedShader final : public PreparedOnDevice {
 
 class ShaderImplementation final : public Implementation {
  public:
-  explicit ShaderImplementation(const std::string& path) : code_(read_user_file(path, "kernel")) {}
+  explicit ShaderImplementation(const std::string& path)
+      : code_(to_utf8(read_user_file(path, "kernel"))) {}
 
   WorkerInfo info() const override { return {}; }
 

@@ -127,7 +127,7 @@ Suite load_task_suite(const std::string& path, const Limits& limits) {
   const std::string name = std::filesystem::path(path).stem();
   Suite suite{.name = name, .cases = {}};
   Case task{.suite = name, .name = name};
-  task.labels["task_digest"] = content_digest(read_user_file(path, "task file"));
+  task.labels["task_digest"] = content_digest(read_source_file(path, "task file"));
   TaskFile file{.path = path};
   try {
     const Json description = TaskProcess(file, limits).ask({{"type", "describe"}});

@@ -1,17 +1,21 @@
 #include "harness/process/keeper.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 
 #include "harness/process/descriptor.h"
@@ -21,6 +25,36 @@ namespace kingpost {
 namespace {
 
 void tell_harness(int value) { send(lifeline_descriptor, &value, sizeof value, MSG_NOSIGNAL); }
+
+/// If it cannot be made, the command keeps the TMPDIR that it would have had.
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    const char* name = std::getenv(scratch_variable);
+    if (name != nullptr && mkdir(name, S_IRWXU) == 0) {
+      path_ = name;
+      setenv("TMPDIR", path_.c_str(), 1);
+    }
+    unsetenv(scratch_variable);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+  }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// `waitpid`. LLVM's and Intel's OpenMP each keep a file in /dev/shm, which only a normal exit
+/// removes.
+pid_t reap(pid_t which, int* status, int options) {
+  const pid_t ended = waitpid(which, status, options);
+  if (ended > 0) shm_unlink(fmt::format("/__KMP_REGISTERED_LIB_{}_{}", ended, getuid()).c_str());
+  return ended;
+}
 
 [[noreturn]] void become(std::vector<std::string>& command, pid_t keeper) {
   setpgid(0, 0);
@@ -49,18 +83,18 @@ int watch(pid_t child, int signals) {
         received.ssi_signo != SIGCHLD) {
       kill(child, SIGKILL);
       kill(-child, SIGKILL);
-      waitpid(child, nullptr, 0);
+      reap(child, nullptr, 0);
       return SIGKILL;
     }
     int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t ended = 0; (ended = reap(-1, &status, WNOHANG)) > 0;) {
       if (ended == child) return status;
     }
   }
 }
 
 void kill_descendants() {
-  for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
+  for (pid_t ended = 0; (ended = reap(-1, nullptr, WNOHANG)) >= 0;) {
     if (ended > 0) continue;
     for (const pid_t process : descendants_of(getpid())) kill(process, SIGKILL);
     usleep(1000);
@@ -94,6 +128,7 @@ int keep(std::vector<std::string> command) {
   sigprocmask(SIG_BLOCK, &watched, nullptr);
   const Descriptor signals(signalfd(-1, &watched, SFD_CLOEXEC));
 
+  const ScratchFolder scratch;
   const pid_t keeper = getpid();
   const pid_t child = signals.get() < 0 ? -1 : fork();
   if (child < 0) {
@@ -107,6 +142,10 @@ int keep(std::vector<std::string> command) {
   const int status = watch(child, signals.get());
   kill_descendants();
   tell_harness(status);
+  // The harness may yet want what the command left in its folder.
+  pollfd closed{lifeline_descriptor, POLLIN, 0};
+  while (poll(&closed, 1, -1) < 0) {
+  }
   return 0;
 }
 

@@ -1,6 +1,7 @@
 // The keeper: a small process between the harness and a command, so that nothing the command starts
 // is left behind. It adopts orphans, and kills them all when the command ends or when its lifeline
-// to the harness closes, which happens however the harness dies.
+// to the harness closes, which happens however the harness dies. It also gives the command a folder
+// as its TMPDIR, and removes that when the lifeline closes.
 //
 // On the lifeline it sends two ints: the command's process id, and later its wait status.
 #pragma once
@@ -13,6 +14,9 @@ namespace kingpost {
 
 /// The environment variable that carries one word of the command to a keeper.
 std::string keeper_variable(std::size_t word);
+
+/// The one that names the folder which it is to make.
+inline constexpr const char* scratch_variable = "KINGPOST_KEEP_SCRATCH";
 
 /// Takes the command out of the environment. Empty if this process was not started as a keeper.
 std::vector<std::string> take_kept_command();

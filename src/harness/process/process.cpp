@@ -13,6 +13,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "harness/failure.h"
 #include "harness/process/interrupt.h"
@@ -50,8 +51,15 @@ Descriptor connect_to_child(Link link, Descriptor& ours) {
   return out_of_the_way(Descriptor(ends[1]).get());
 }
 
+std::string usual_scratch_path() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  return unique_path_in(error ? P_tmpdir : absolute(folder));
+}
+
 std::vector<std::string> keeper_environment(const Command& command) {
   std::map<std::string, std::string> added = command.environment;
+  added[scratch_variable] = command.scratch.empty() ? usual_scratch_path() : command.scratch;
   for (std::size_t i = 0; i < command.argv.size(); ++i) added[keeper_variable(i)] = command.argv[i];
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -98,6 +106,11 @@ Failure ending(int status, const std::string& last_words) {
 }
 
 }  // namespace
+
+std::string unique_path_in(const std::string& folder) {
+  std::random_device random;
+  return fmt::format("{}/kingpost-{:08x}{:08x}", folder, random(), random());
+}
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 

@@ -19,7 +19,13 @@ struct Command {
   std::vector<std::string> argv{};
   /// Added to our own.
   std::map<std::string, std::string> environment{};
+  /// A folder that is made for the command, as its TMPDIR, and lasts as long as its Process. By
+  /// default it is in our own TMPDIR.
+  std::string scratch{};
 };
+
+/// A path in `folder` that nothing has, nor can guess.
+std::string unique_path_in(const std::string& folder);
 
 /// The path of the running program.
 std::string own_executable();
