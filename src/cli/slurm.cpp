@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <algorithm>
+#include <csignal>
 #include <fstream>
 
 #include "base/error.h"
@@ -61,7 +62,9 @@ std::string campaign_key(const Options& options, const Shard& shard) {
 class Campaign {
  public:
   Campaign(const Options& options, const std::string& key)
-      : options_(options), jobs_("kingpost-" + key), folder_(fs::path(".kingpost/slurm") / key) {
+      : options_(options),
+        folder_(fs::path(".kingpost/slurm") / key),
+        jobs_("kingpost-" + key, folder_ / "cluster") {
     std::error_code error;
     fs::create_directories(folder_, error);
     if (error) reject("--slurm cannot make {}: {}", folder_.string(), error.message());
@@ -75,11 +78,16 @@ class Campaign {
   Run run() {
     try {
       take_over();
-      for (int submission = 0; submission < most_submissions && submit(submission > 0);
-           ++submission) {
+      for (int submission = 0; submission < most_submissions; ++submission) {
+        const std::vector<int> tasks = shards_to_run();
+        if (tasks.empty()) break;
+        const bool is_known = submit(tasks, submission > 0);
         wait();
+        // Such a job may be running where we do not look.
+        if (!is_known) break;
       }
     } catch (const Interrupted&) {
+      show_status("Slurm: cancelling the job\n");
       if (!jobs_.cancel()) show_warning("scancel failed, so the job may still be running");
       show_status(
           wrap("The finished cases are kept. To continue, run the same command with --resume."));
@@ -102,6 +110,7 @@ class Campaign {
       if (!options_.resume) jobs_.cancel();
       wait();
     }
+    jobs_.forget();
     if (options_.resume && !fs::exists(folder_ / "job.sh")) {
       show_warning(
           "this command, with these cases and this code, has no earlier job here, so it starts "
@@ -118,11 +127,14 @@ class Campaign {
 
   /// SBATCH_ variables take precedence over the directives.
   std::string script() const {
+    // Slurm puts the current folder before the log's name, and reads all of that as a pattern.
+    const bool is_pattern = fs::current_path().string().find_first_of("%\\") != std::string::npos;
     return fmt::format(
         R"(#!/bin/sh
 #SBATCH --nodes=1 --ntasks=1 --exclusive --mem=0
-#SBATCH --output={folder}/shard-%a.log --open-mode=append
+#SBATCH --output={log} --open-mode=append
 shard={folder}/shard-$SLURM_ARRAY_TASK_ID
+exec >>"$shard.log" 2>&1
 resume=
 [ ! -s "$shard.json" ] || resume=--resume
 echo "Shard $SLURM_ARRAY_TASK_ID/{count} on $SLURMD_NODENAME, job $SLURM_ARRAY_JOB_ID"
@@ -132,6 +144,7 @@ echo $status >"$shard.status"
 exit $status
 )",
         fmt::arg("folder", folder_.string()), fmt::arg("count", options_.slurm_shards),
+        fmt::arg("log", is_pattern ? "/dev/null" : folder_.string() + "/shard-%a.log"),
         fmt::arg("program", shell_quote(own_executable())),
         // SQLite is not safe on a network file system, so only the merged run is recorded.
         fmt::arg("command", options_.settings.timed ? "bench --no-history" : "check"),
@@ -154,26 +167,31 @@ exit $status
     return status == exit_bad_input;
   }
 
-  /// False if there is nothing to submit.
-  bool submit(bool again) const {
-    std::vector<int> tasks;
-    std::vector<std::string> numbers;
+  std::vector<int> shards_to_run() const {
+    std::vector<int> shards;
     for (int shard = 1; shard <= options_.slurm_shards; ++shard) {
+      throw_if_interrupted();
       const std::optional<Run> run = saved(shard);
-      if ((run && is_whole(*run)) || is_hopeless(shard)) continue;
-      if (!run) fs::remove(file_of(shard, "json"));
-      tasks.push_back(shard);
+      if (!(run && is_whole(*run)) && !is_hopeless(shard)) shards.push_back(shard);
+    }
+    return shards;
+  }
+
+  /// False if sbatch did not say which job it made.
+  bool submit(const std::vector<int>& tasks, bool again) const {
+    std::vector<std::string> numbers;
+    for (const int shard : tasks) {
+      if (!saved(shard)) fs::remove(file_of(shard, "json"));
       numbers.push_back(std::to_string(shard));
     }
-    if (tasks.empty()) return false;
-    throw_if_interrupted();
-    const std::string job = jobs_.submit(folder_ / "job.sh", tasks);
-    show_status(
-        wrap(fmt::format("Slurm: job {} {} shard{} {} of {}; the logs are in {}", printable(job),
-                         again ? "reruns" : "runs", tasks.size() > 1 ? "s" : "",
-                         cli::join(numbers, ", "), options_.slurm_shards, folder_.string()),
-             0, 2));
-    return true;
+    const std::optional<std::string> job = jobs_.submit(folder_ / "job.sh", tasks);
+    if (!job) show_warning("sbatch's answer has no job id, so no shard will be submitted again");
+    show_status(wrap(fmt::format("Slurm: {} {} shard{} {} of {}; the logs are in {}",
+                                 job ? "job " + *job : "the job", again ? "reruns" : "runs",
+                                 tasks.size() > 1 ? "s" : "", cli::join(numbers, ", "),
+                                 options_.slurm_shards, folder_.string()),
+                     0, 2));
+    return job.has_value();
   }
 
   /// Asks less often as time goes on, to spare the controller.
@@ -182,18 +200,18 @@ exit $status
     std::string shown;
     int silences = 0;
     for (double waited = 0;;) {
-      const double pause = std::clamp(waited / 10, 0.25, longest_pause);
-      sleep_unless_interrupted(silences > 0 ? longest_pause : pause);
+      const double pause = std::clamp(std::max(waited / 10, 1.5 * silences), 0.25, longest_pause);
+      sleep_unless_interrupted(pause);
       waited += pause;
       try {
         const auto [waiting, running, reason] = jobs_.unfinished();
-        if (waiting + running == 0) return;
+        if (waiting + running == 0) return jobs_.forget();
         silences = 0;
         const std::string line = fmt::format("Slurm: {} running, {} waiting{}\n", running, waiting,
                                              reason.empty() ? "" : " (" + printable(reason) + ")");
         if (line != std::exchange(shown, line)) show_status(line);
       } catch (const Error& error) {
-        throw_if_interrupted();
+        if (shards_to_run().empty()) return jobs_.forget();
         if (++silences == 1) show_warning(error.what());
         if (silences < most_silences_in_a_row) continue;
         fail(ErrorKind::runtime,
@@ -235,8 +253,8 @@ exit $status
   }
 
   const Options& options_;
-  SlurmJobs jobs_;
   fs::path folder_;
+  SlurmJobs jobs_;
   Descriptor lock_;
 };
 
@@ -255,6 +273,8 @@ Run run_on_slurm(const Options& options, const Selection& selection) {
   needed.slurm_shards = std::max<int>(
       1, std::ranges::count_if(shards, [](const Shard& shard) { return !shard.cases.empty(); }));
   catch_interrupts();
+  // A reader that has gone must not keep the job from being cancelled.
+  std::signal(SIGPIPE, SIG_IGN);
   return Campaign(needed, campaign_key(options, shards.front())).run();
 }
 
