@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "graph/checkpoint.h"
 #include "kingpost/context.h"
 #include "kingpost/graph.h"
 #include "kingpost/program.h"
@@ -31,6 +32,9 @@ class Access {
   static Program program(std::unique_ptr<RunLists>&& steps);
   /// The run list for the declared sizes.
   static RunList& run_list(const Program& program);
+  /// `Program::run`, which may be stopped between two kernels.
+  static void run(Program& program, std::span<const ConstView> inputs,
+                  std::span<const View> outputs, const Checkpoint& checkpoint);
 
   static Graph graph_of(const Value& value) {
     Graph graph;

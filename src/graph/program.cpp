@@ -24,7 +24,7 @@ Program& Program::operator=(Program&&) noexcept = default;
 Program::~Program() = default;
 
 void Program::run(std::span<const ConstView> inputs, std::span<const View> outputs) {
-  checked(steps_).run(inputs, outputs);
+  checked(steps_).run(inputs, outputs, {});
 }
 
 std::string Program::explain() const { return checked(steps_).longest().plan().explain(); }
@@ -33,12 +33,18 @@ Program Access::program(std::unique_ptr<RunLists>&& steps) { return Program(std:
 
 RunList& Access::run_list(const Program& program) { return checked(program.steps_).longest(); }
 
+void Access::run(Program& program, std::span<const ConstView> inputs, std::span<const View> outputs,
+                 const Checkpoint& checkpoint) {
+  checked(program.steps_).run(inputs, outputs, checkpoint);
+}
+
 Program compile_with(const Context& context, const Graph& graph, const CompileOptions& options,
-                     const KernelChoice& choose) {
+                     const KernelChoice& choose, const Checkpoint& checkpoint) {
   const std::shared_ptr<Backend>& backend = Access::backend(context);
   const std::lock_guard turn(backend->turn());
   const StandardFloatMode mode;
-  return Access::program(std::make_unique<RunLists>(backend, Access::data(graph), options, choose));
+  return Access::program(
+      std::make_unique<RunLists>(backend, Access::data(graph), options, choose, checkpoint));
 }
 
 Program compile(const Context& context, const Graph& graph, const CompileOptions& options) {

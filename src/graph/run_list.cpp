@@ -35,7 +35,8 @@ void check_writable(const std::string& name, const View& view) {
 
 }  // namespace
 
-RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* lender)
+RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* lender,
+                 const Checkpoint& checkpoint)
     : backend_(std::move(backend)), plan_(std::move(plan)) {
   const std::vector<Address> addresses = allocate(lender);
   for (const Step& step : plan_.schedule.steps) {
@@ -51,7 +52,10 @@ RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* len
   for (const int storage : plan_.schedule.inputs) inputs_.push_back(make_port(storage, "input"));
   for (const int storage : plan_.schedule.outputs) outputs_.push_back(make_port(storage, "output"));
 
-  for (const std::unique_ptr<Kernel>& kernel : plan_.kernels) kernel->load();
+  for (const std::unique_ptr<Kernel>& kernel : plan_.kernels) {
+    if (checkpoint) checkpoint();
+    kernel->load();
+  }
 }
 
 std::vector<Address> RunList::allocate(const RunList* lender) {
@@ -140,16 +144,19 @@ void RunList::stage(std::span<const ConstView> inputs, std::span<const View> out
   }
 }
 
-void RunList::enqueue_kernels() {
+void RunList::enqueue_kernels(const Checkpoint& checkpoint) {
   for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    if (i > 0 && checkpoint) checkpoint();
     plan_.kernels[i]->enqueue(arguments_[i].launch);
   }
 }
 
-void RunList::enqueue() {
-  if (!recording_) recording_ = backend_->record([this] { enqueue_kernels(); });
+void RunList::enqueue(const Checkpoint& checkpoint) {
+  if (!recording_) recording_ = backend_->record([this] { enqueue_kernels({}); });
   if (recording_) return recording_->enqueue();
-  enqueue_kernels();
+  // A device's queue takes all the work at once, and must not be left with part of it.
+  if (!backend_->uses_host_memory()) return enqueue_kernels({});
+  enqueue_kernels(checkpoint);
 }
 
 void RunList::collect(std::span<const View> outputs) {

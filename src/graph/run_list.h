@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "graph/checkpoint.h"
 #include "graph/plan.h"
 
 namespace kingpost {
@@ -14,12 +15,13 @@ class RunList {
  public:
   /// With a `lender`, which is the same graph at another length, it shares that one's state, and
   /// its temporaries and scratch where they are large enough.
-  RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* lender = nullptr);
+  RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* lender = nullptr,
+          const Checkpoint& checkpoint = {});
 
   /// The three parts of a run, for a caller that holds the back end's turn. After `stage`, the same
   /// inputs can be run any number of times without leaving the device.
   void stage(std::span<const ConstView> inputs, std::span<const View> outputs);
-  void enqueue();
+  void enqueue(const Checkpoint& checkpoint = {});
   void collect(std::span<const View> outputs);
   /// In place of `stage` and `collect`, for dense tensors that are in the back end's memory
   /// already.
@@ -44,7 +46,7 @@ class RunList {
   };
 
   std::vector<Address> allocate(const RunList* lender);
-  void enqueue_kernels();
+  void enqueue_kernels(const Checkpoint& checkpoint);
   Port make_port(int storage, std::string_view kind);
   void point(Port& port, Address address);
   void bind(Port& port, const ConstView& view, bool must_stage);
@@ -62,6 +64,6 @@ class RunList {
 
 /// `compile`, with a say in the choice of kernels for the declared sizes.
 Program compile_with(const Context& context, const Graph& graph, const CompileOptions& options,
-                     const KernelChoice& choose);
+                     const KernelChoice& choose, const Checkpoint& checkpoint = {});
 
 }  // namespace kingpost

@@ -32,11 +32,12 @@ int64_t given_length(const GraphData& graph, std::span<const ConstView> inputs) 
 }  // namespace
 
 RunLists::RunLists(std::shared_ptr<Backend> backend, const GraphData& graph,
-                   const CompileOptions& options, const KernelChoice& choose)
+                   const CompileOptions& options, const KernelChoice& choose,
+                   const Checkpoint& checkpoint)
     : backend_(std::move(backend)),
       varying_(maximum_length(graph) != 0 ? graph : GraphData{}),
       options_(options),
-      longest_(backend_, make_plan(graph, *backend_, options, choose)) {
+      longest_(backend_, make_plan(graph, *backend_, options, choose), nullptr, checkpoint) {
   // A graph that suits only its maximum is better refused now than in some later run.
   if (maximum_length(graph) > 1) at_length(graph, 1);
 }
@@ -55,12 +56,13 @@ RunList& RunLists::list_for(std::span<const ConstView> inputs) {
   return *shorter_.front().steps;
 }
 
-void RunLists::run(std::span<const ConstView> inputs, std::span<const View> outputs) {
+void RunLists::run(std::span<const ConstView> inputs, std::span<const View> outputs,
+                   const Checkpoint& checkpoint) {
   const std::lock_guard turn(backend_->turn());
   const StandardFloatMode mode;
   RunList& steps = list_for(inputs);
   steps.stage(inputs, outputs);
-  steps.enqueue();
+  steps.enqueue(checkpoint);
   steps.collect(outputs);
 }
 

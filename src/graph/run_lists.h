@@ -13,9 +13,10 @@ namespace kingpost {
 class RunLists {
  public:
   RunLists(std::shared_ptr<Backend> backend, const GraphData& graph, const CompileOptions& options,
-           const KernelChoice& choose);
+           const KernelChoice& choose, const Checkpoint& checkpoint);
 
-  void run(std::span<const ConstView> inputs, std::span<const View> outputs);
+  void run(std::span<const ConstView> inputs, std::span<const View> outputs,
+           const Checkpoint& checkpoint);
   RunList& longest() { return longest_; }
 
  private:

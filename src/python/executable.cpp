@@ -12,6 +12,7 @@
 #include "graph/access.h"
 #include "graph/graph_data.h"
 #include "graph/run_list.h"
+#include "python/interrupts.h"
 #include "python/torch.h"
 
 namespace kingpost::python {
@@ -40,7 +41,8 @@ class ReleasedGil {
 Program compile_without_gil(const Context& context, const Graph& graph,
                             const CompileOptions& options) {
   const ReleasedGil released;
-  return compile(context, graph, options);
+  InterruptWatch watch;
+  return compile_with(context, graph, options, {}, watch.checkpoint());
 }
 
 std::vector<Executable::Port> input_ports(const GraphData& graph) {
@@ -167,7 +169,8 @@ void Executable::run(std::span<const Array> inputs, std::span<const Array> outpu
   targets.reserve(outputs.size());
   for (const Array& output : outputs) targets.push_back(output.view);
   const ReleasedGil released;
-  program_.run(sources, targets);
+  InterruptWatch watch;
+  Access::run(program_, sources, targets, watch.checkpoint());
 }
 
 nb::object to_result(std::span<const Array> outputs) {

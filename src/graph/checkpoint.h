@@ -1,0 +1,11 @@
+#pragma once
+
+#include <functional>
+
+namespace kingpost {
+
+/// Called between two kernels while they are loaded or run, with the back end's turn held. It stops
+/// the work by throwing. It may be empty.
+using Checkpoint = std::function<void()>;
+
+}  // namespace kingpost

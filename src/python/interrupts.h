@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+
+#include "graph/checkpoint.h"
+
+namespace kingpost::python {
+
+/// Lets Ctrl-C raise KeyboardInterrupt in work that has released the GIL. A handler of the user's
+/// own waits for the end of the work, since it might need the turn that the work holds.
+class InterruptWatch {
+ public:
+  /// It refers to this object.
+  Checkpoint checkpoint() {
+    return [this] { look(); };
+  }
+
+ private:
+  void look();
+
+  std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace kingpost::python
