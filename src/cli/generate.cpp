@@ -16,8 +16,7 @@ std::string prompt_of(const GenerateRequest& request) {
   }
   if (request.prompt) return *request.prompt;
   try {
-    return to_utf8(
-        read_suite_file(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file));
+    return to_utf8(read_bytes(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file));
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", request.prompt_file, error.what());
   }

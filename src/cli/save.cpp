@@ -12,7 +12,7 @@ namespace kingpost::cli {
 int save_command(const Options& options) {
   std::stringstream document;
   document << std::cin.rdbuf();
-  const bool is_results = read_json_outline(document).contains("results");
+  const bool is_results = read_json_outline(document.view()).contains("results");
   OutputFile(options.json, json_kind(is_results ? "check" : "tune")).write(document.view());
   return exit_ok;
 }

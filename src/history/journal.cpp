@@ -4,7 +4,6 @@
 
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "base/error.h"
 #include "harness/foreign/files.h"
@@ -45,8 +44,7 @@ Json journal_entry(const RunHeader& header, const CaseRecord& record) {
 /// Empty for a line that a kill or a full disk cut short.
 Run read_journal_entry(const std::string& line) {
   try {
-    std::istringstream stream(line);
-    return run_from_json(read_json(stream));
+    return run_from_json(read_json(line));
   } catch (const Error&) {
     return {};
   }

@@ -2,17 +2,17 @@
 // object for each new key and, if it is to limit the depth, a list for each new item.
 #pragma once
 
-#include <iosfwd>
+#include <string_view>
 
 #include "suites/workload.h"
 
 namespace kingpost {
 
-/// Throws Error if the text is not JSON, or nests too deeply to be copied.
-Json read_json(std::istream& stream);
+/// Throws Error if the text is not JSON, repeats a key, or nests too deeply to be copied.
+Json read_json(std::string_view text);
 
 /// The fields of the outermost object and of its objects, with all below them left empty. It holds
 /// little memory, however long the lists are.
-Json read_json_outline(std::istream& stream);
+Json read_json_outline(std::string_view text);
 
 }  // namespace kingpost

@@ -1,27 +1,28 @@
 #include "history/results_file.h"
 
-#include <cerrno>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
-#include <system_error>
 
 #include "base/error.h"
 #include "history/fast_p.h"
 #include "history/journal.h"
 #include "history/json_reader.h"
 #include "history/schema.h"
+#include "suites/encoding.h"
+#include "suites/text.h"
 
 namespace kingpost {
 namespace {
 
-Run read_run(std::istream& stream, const std::string& source) {
-  try {
-    return run_from_json(read_json(stream));
-  } catch (const std::runtime_error& error) {
-    reject("cannot read {} as a results file: {}", source, error.what());
-  }
+/// Many times what 10,000 cases take.
+constexpr std::size_t max_results_file_bytes = std::size_t{512} << 20;
+
+std::string results_file_text(const std::filesystem::path& path) {
+  return to_utf8(read_bytes(path, max_results_file_bytes));
+}
+
+[[noreturn]] void refuse_results(const std::string& source, const std::runtime_error& error) {
+  reject("cannot read {} as a results file: {}", source, error.what());
 }
 
 }  // namespace
@@ -87,24 +88,27 @@ std::string ResultsText::render(const RunHeader& header) const {
 }
 
 Run read_results(const std::filesystem::path& path) {
-  std::ifstream stream(path);
-  if (!stream) {
-    reject("cannot read {}: {}", path.string(), std::generic_category().message(errno));
+  Run run;
+  try {
+    run = run_from_json(read_json(results_file_text(path)));
+  } catch (const std::runtime_error& error) {
+    refuse_results(path, error);
   }
-  Run run = read_run(stream, path.string());
   if (!run.header.complete) Journal(path).replay(run);
   return run;
 }
 
 Run parse_results(const std::string& text, const std::string& source) {
-  std::istringstream stream(text);
-  return read_run(stream, source);
+  try {
+    return run_from_json(read_json(text));
+  } catch (const std::runtime_error& error) {
+    refuse_results(source, error);
+  }
 }
 
 Json outline_of(const std::filesystem::path& path) {
   try {
-    std::ifstream stream(path);
-    return read_json_outline(stream);
+    return read_json_outline(results_file_text(path));
   } catch (const Error&) {
     return nullptr;
   }

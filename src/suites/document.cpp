@@ -26,28 +26,13 @@ class CountingBuffer final : public std::streambuf {
   std::size_t consumed() const { return static_cast<std::size_t>(gptr() - eback()); }
 };
 
-class JsonReader final : public Json::json_sax_t {
+class JsonReader final : public JsonEvents {
  public:
-  explicit JsonReader(std::size_t& values) : builder_(values) {}
+  using JsonEvents::JsonEvents;
 
-  const std::string& fault() const { return fault_.empty() ? builder_.fault() : fault_; }
+  /// Empty unless the syntax is at fault.
+  const std::string& fault() const { return fault_; }
   bool reached_end() const { return reached_end_; }
-  Json take() { return builder_.take(); }
-
-  bool null() override { return builder_.scalar(nullptr); }
-  bool boolean(bool value) override { return builder_.scalar(value); }
-  bool number_integer(number_integer_t value) override { return builder_.scalar(value); }
-  bool number_unsigned(number_unsigned_t value) override { return builder_.scalar(value); }
-  bool number_float(number_float_t value, const string_t& /*text*/) override {
-    return builder_.scalar(value);
-  }
-  bool string(string_t& value) override { return builder_.scalar(value); }
-  bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return builder_.open(Json::value_t::object); }
-  bool start_array(std::size_t /*size*/) override { return builder_.open(Json::value_t::array); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-  bool key(string_t& name) override { return builder_.key(name); }
 
   bool parse_error(std::size_t /*position*/, const std::string& token,
                    const Json::exception& error) override {
@@ -62,12 +47,6 @@ class JsonReader final : public Json::json_sax_t {
   }
 
  private:
-  bool close() {
-    builder_.close();
-    return true;
-  }
-
-  JsonBuilder builder_;
   std::string fault_;
   bool reached_end_ = false;
 };
@@ -82,18 +61,19 @@ struct JsonAttempt {
 JsonAttempt try_json(std::string_view text, std::size_t& values) {
   CountingBuffer buffer(text);
   std::istream stream(&buffer);
-  JsonReader reader(values);
-  if (Json::sax_parse(stream, &reader, Json::input_format_t::json, /*strict=*/false,
-                      /*ignore_comments=*/true)) {
-    return {buffer.consumed(), {}, reader.take()};
-  }
+  JsonBuilder builder(JsonScope::limited, values);
+  JsonReader reader(builder);
+  const bool is_whole = Json::sax_parse(stream, &reader, Json::input_format_t::json,
+                                        /*strict=*/false, /*ignore_comments=*/true);
+  values = builder.values();
+  if (is_whole) return {buffer.consumed(), {}, builder.take()};
   const std::size_t size = trim(text.substr(0, buffer.consumed())).size();
   const bool at_end = text.find_first_not_of(" \t\n", buffer.consumed()) == nowhere;
   const bool closed = text[size - 1] == '}' || text[size - 1] == ']';
   if (reader.reached_end() || (at_end && !closed)) {
     return {size, "the JSON is cut short: the text ends before its brackets are closed"};
   }
-  return {size, reader.fault()};
+  return {size, reader.fault().empty() ? builder.fault() : reader.fault()};
 }
 
 /// Whether the text starts as `{"` or `[{"`, which prose seldom does.

@@ -91,7 +91,7 @@ void read_source(const std::string& source, const LoadOptions& options, SuiteBui
   if (graphs.contains(source)) return read_operator(source, graphs.at(source), options, builder);
   if (type == fs::file_type::not_found) refuse_unknown_suite(source);
   if (type == fs::file_type::directory) reject("this is a folder; name the suite's file in it");
-  read_suite_text(read_suite_file(source), options, builder);
+  read_suite_text(read_bytes(source), options, builder);
 }
 
 template <class Map>

@@ -59,7 +59,7 @@ std::string unwrap_row(std::string_view line) {
 
 }  // namespace
 
-std::string read_suite_file(const std::string& path) {
+std::string read_bytes(const std::string& path, std::size_t limit) {
   const auto cannot_read = [] {
     reject("cannot read it: {}", std::generic_category().message(errno));
   };
@@ -70,8 +70,8 @@ std::string read_suite_file(const std::string& path) {
   std::array<char, 1 << 14> block{};
   while (const std::size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
     bytes.append(block.data(), count);
-    if (bytes.size() > max_suite_file_bytes) {
-      reject("the file is over the size limit of {}", format_bytes(max_suite_file_bytes));
+    if (bytes.size() > limit) {
+      reject("the file is over the size limit of {}", format_bytes(static_cast<int64_t>(limit)));
     }
   }
   if (std::ferror(file.get()) != 0) cannot_read();

@@ -12,7 +12,7 @@ constexpr std::size_t max_suite_file_bytes = std::size_t{16} << 20;
 constexpr std::ptrdiff_t max_suite_file_lines = 2'000'000;
 
 /// Reads a file or a pipe, and refuses one that is over the limit.
-std::string read_suite_file(const std::string& path);
+std::string read_bytes(const std::string& path, std::size_t limit = max_suite_file_bytes);
 
 /// Gives UTF-8 with "\n" line ends, without what copying from a web page adds: table bars around
 /// lines, no-break spaces and invisible characters. Lines keep their numbers.

@@ -56,6 +56,30 @@ def test_a_tuning_file_cannot_steer_the_terminal(here):
     assert not has_control(done.stdout + done.stderr)
 
 
+@pytest.fixture
+def results(here):
+    here.run("check", here.suite(here.case("größe")), "--json", "out.json")
+    return (here.folder / "out.json").read_text(encoding="utf-8")
+
+
+def test_a_results_file_is_read_in_the_encoding_that_it_states(here, results):
+    wanted = here.run("report", "out.json", "--format", "csv").stdout
+    assert "größe" in wanted
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"):
+        text = "\ufeff" + results.replace("\n", "\r\n")
+        (here.folder / "saved.json").write_bytes(text.encode(encoding))
+        assert here.run("report", "saved.json", "--format", "csv").stdout == wanted
+    resumed = here.run("check", "tiny.json", "--json", "saved.json", "--resume")
+    assert "1 of 1 case already done" in resumed.stderr
+
+
+def test_an_encoding_that_is_not_stated_is_named(here, results):
+    for encoding, cause in [("utf-16-le", "UTF-16"), ("cp1252", "Windows-1252")]:
+        (here.folder / "saved.json").write_bytes(results.encode(encoding))
+        message = here.run("report", "saved.json", status=2).stderr
+        assert "saved.json" in message and cause in message and "as UTF-8" in message
+
+
 @pytest.mark.parametrize(
     ("words", "status"),
     [("relu --kernel a.c", 2), ("relu --kernel a.py", 2), ("a.py", 2), ("relu --tuning a", 0)],

@@ -156,7 +156,7 @@ TEST(ResultsFile, RefusesWhatItCannotRead) {
   EXPECT_PRED2(mentions, refusal_of(R"({"schema": 1, "cases": []})"), "results is missing");
   EXPECT_PRED2(mentions, refusal_of(start + row + "7}]}"), "results[0].status has the wrong type");
   EXPECT_PRED2(mentions, refusal_of(start + row + R"("fine"}]})"), "unknown value 'fine'");
-  EXPECT_PRED2(mentions, refusal_of(std::string(100000, '[')), "nests more than 32");
+  EXPECT_PRED2(mentions, refusal_of(std::string(100000, '[')), "deeper than the limit of 64");
 }
 
 TEST(Resume, FindsNoObstacleInTheSavedFormOfTheSameRun) {

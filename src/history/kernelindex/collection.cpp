@@ -129,7 +129,7 @@ Collection::Collection(const std::vector<std::string>& paths) {
 }
 
 void Collection::read_file(const std::string& path) {
-  const FoundDocuments found = find_values(read_suite_file(path), holds_documents);
+  const FoundDocuments found = find_values(read_bytes(path), holds_documents);
   if (!found.passed_over.empty()) warnings_.push_back(path + ": " + found.passed_over.describe());
   const std::size_t before = entries_.size() + faults_.size();
   for (const auto& [root, line] : found.documents) {

@@ -149,10 +149,7 @@ class YamlReader {
         return builder_.open(event.type == YAML_MAPPING_START_EVENT ? Json::value_t::object
                                                                     : Json::value_t::array);
       case YAML_MAPPING_END_EVENT:
-      case YAML_SEQUENCE_END_EVENT:
-        --depth_;
-        builder_.close();
-        return true;
+      case YAML_SEQUENCE_END_EVENT: --depth_; return builder_.close();
       default: return true;
     }
   }
@@ -166,10 +163,9 @@ class YamlReader {
   std::string_view text_;
   yaml_parser_t parser_{};
   std::size_t line_ = 0;
-  std::size_t values_ = 0;
   std::size_t bytes_ = 0;
   int depth_ = 0;
-  JsonBuilder builder_{values_};
+  JsonBuilder builder_{JsonScope::limited};
   /// The events of the values that have anchors, and the stretch of them that each name stands for.
   std::vector<YamlEvent> log_;
   std::map<std::string, std::pair<std::size_t, std::size_t>> anchors_;
