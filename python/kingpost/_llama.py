@@ -24,10 +24,10 @@ class Generation:
 
     def __next__(self) -> str:
         with self._lock:
-            while (piece := self._core.next()) is not None:
-                if piece:
-                    return piece
-        raise StopIteration
+            while not (piece := self._core.take()):
+                if not self._core.advance():
+                    raise StopIteration
+            return piece
 
     @property
     def tokens(self) -> list[int]:

@@ -10,13 +10,23 @@
 namespace kingpost::cli {
 namespace {
 
+/// To a model, CR LF is other tokens than LF.
+std::string with_unix_line_ends(std::string_view text) {
+  std::string lines;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") lines += text[i];
+  }
+  return lines;
+}
+
 std::string prompt_of(const GenerateRequest& request) {
   if (request.prompt.has_value() != request.prompt_file.empty()) {
     reject("generate needs either --prompt TEXT or --prompt-file FILE");
   }
   if (request.prompt) return *request.prompt;
   try {
-    return to_utf8(read_bytes(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file));
+    return with_unix_line_ends(
+        to_utf8(read_bytes(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file)));
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", request.prompt_file, error.what());
   }

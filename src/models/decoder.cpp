@@ -1,13 +1,16 @@
 #include "models/decoder.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/shape.h"
+#include "graph/access.h"
 #include "graph/preview.h"
+#include "graph/run_list.h"
 #include "models/network.h"
 
 namespace kingpost::llama {
@@ -31,13 +34,14 @@ int64_t body_rows(const Config& config, const DecoderOptions& options) {
 /// The body's program, with its inputs and outputs.
 class Body {
  public:
-  Body(const Context& context, const Network& network, const DecoderOptions& options)
+  Body(const Context& context, const Network& network, const DecoderOptions& options,
+       const Checkpoint& checkpoint)
       : rows_(body_rows(network.config(), options)),
         width_(network.config().width),
         attended_width_(network.config().heads * network.config().head_width),
         frequencies_(rope_frequencies(network.config())),
-        program_(compile(context, network.body(rows_, options.capacity, options.cache).graph,
-                         options.compile)),
+        program_(compile_with(context, network.body(rows_, options.capacity, options.cache).graph,
+                              options.compile, {}, checkpoint)),
         cos_(rows_ * frequencies_.size()),
         sin_(cos_.size()),
         residual_(byte_size({DType::f32, {rows_, width_}})),
@@ -49,7 +53,7 @@ class Body {
 
   int64_t rows() const { return rows_; }
 
-  void run(std::span<const Token> tokens, int64_t position) {
+  void run(std::span<const Token> tokens, int64_t position, const Checkpoint& checkpoint) {
     const int64_t count = std::ssize(tokens);
     const int64_t pairs = std::ssize(frequencies_);
     for (int64_t row = 0; row < count; ++row) {
@@ -61,11 +65,12 @@ class Body {
     }
     const TensorType angles{DType::f32, {count, 1, pairs}};
     position_ = static_cast<std::int32_t>(position);
-    program_.run({{tokens.data(), {DType::i32, {count}}},
-                  {cos_.data(), angles},
-                  {sin_.data(), angles},
-                  {&position_, {DType::i32, {}}}},
-                 {residual({0, count}), attended({0, count})});
+    const std::array<ConstView, 4> inputs{{{tokens.data(), {DType::i32, {count}}},
+                                           {cos_.data(), angles},
+                                           {sin_.data(), angles},
+                                           {&position_, {DType::i32, {}}}}};
+    Access::run(program_, inputs, std::array{residual({0, count}), attended({0, count})},
+                checkpoint);
   }
 
   View residual(Range rows) const { return part(residual_, width_, rows); }
@@ -103,11 +108,20 @@ DecoderMemory decoder_memory(const Context& context, const Model& model,
 }
 
 struct Decoder::State {
+  State(Context home, const Model& model, const DecoderOptions& chosen,
+        const Checkpoint& checkpoint)
+      : context(std::move(home)),
+        options(chosen),
+        network(model, options.weights),
+        body(context, network, options, checkpoint),
+        head(compile_with(context, network.head(head_rows).graph, options.compile, {},
+                          checkpoint)) {}
+
   Context context;
   DecoderOptions options;
   Network network;
-  Body body{context, network, options};
-  Program head = compile(context, network.head(head_rows).graph, options.compile);
+  Body body;
+  Program head;
   std::vector<float> last_logits = std::vector<float>(network.config().vocabulary);
   int64_t length = 0;
 
@@ -121,46 +135,53 @@ struct Decoder::State {
   }
 
   /// Runs every token, and writes the logits of those from `first_wanted` on.
-  void run(std::span<const Token> tokens, int64_t first_wanted, float* logits) {
+  void run(std::span<const Token> tokens, int64_t first_wanted, float* logits,
+           const Checkpoints& checkpoints) {
     const int64_t vocabulary = network.config().vocabulary;
     const int64_t total = std::ssize(tokens);
     // Even chunks, because a short last one would read all the weights for little.
     const int64_t chunks = ceil_div(total, body.rows());
     for (int64_t index = 0; index < chunks; ++index) {
+      if (index > 0 && checkpoints.between_chunks) checkpoints.between_chunks();
       const Range chunk = even_part(total, chunks, index);
-      body.run(tokens.subspan(chunk.begin, chunk.size()), length + chunk.begin);
+      body.run(tokens.subspan(chunk.begin, chunk.size()), length + chunk.begin,
+               checkpoints.between_kernels);
       for (int64_t first = std::max(chunk.begin, first_wanted); first < chunk.end;
            first += head_rows) {
         const Range rows{first - chunk.begin, std::min(first + head_rows, chunk.end) - chunk.begin};
-        head.run({body.residual(rows), body.attended(rows)},
-                 {{logits + (first - first_wanted) * vocabulary,
-                   {DType::f32, {rows.size(), vocabulary}}}});
+        const View output{logits + (first - first_wanted) * vocabulary,
+                          {DType::f32, {rows.size(), vocabulary}}};
+        Access::run(head, std::array<ConstView, 2>{body.residual(rows), body.attended(rows)},
+                    {&output, 1}, checkpoints.between_kernels);
       }
     }
     length += total;
   }
 };
 
-Decoder::Decoder(const Context& context, const Model& model, const DecoderOptions& options)
-    : state_(new State{context, options, Network(model, options.weights)}) {}
+Decoder::Decoder(const Context& context, const Model& model, const DecoderOptions& options,
+                 const Checkpoints& checkpoints)
+    : state_(std::make_unique<State>(context, model, options, checkpoints.between_kernels)) {}
 Decoder::Decoder(Decoder&&) noexcept = default;
 Decoder& Decoder::operator=(Decoder&&) noexcept = default;
 Decoder::~Decoder() = default;
 
-std::span<const float> Decoder::feed(std::span<const Token> tokens) {
+std::span<const float> Decoder::feed(std::span<const Token> tokens,
+                                     const Checkpoints& checkpoints) {
   state_->check(tokens);
-  state_->run(tokens, std::ssize(tokens) - 1, state_->last_logits.data());
+  state_->run(tokens, std::ssize(tokens) - 1, state_->last_logits.data(), checkpoints);
   return state_->last_logits;
 }
 
-void Decoder::feed(std::span<const Token> tokens, std::span<float> logits) {
+void Decoder::feed(std::span<const Token> tokens, std::span<float> logits,
+                   const Checkpoints& checkpoints) {
   state_->check(tokens);
   const std::size_t wanted = tokens.size() * state_->last_logits.size();
   if (logits.size() != wanted) {
     reject("{} tokens have {} logits, but there is room for {}", tokens.size(), wanted,
            logits.size());
   }
-  state_->run(tokens, 0, logits.data());
+  state_->run(tokens, 0, logits.data(), checkpoints);
 }
 
 void Decoder::reset(int64_t length) {
@@ -171,11 +192,11 @@ void Decoder::reset(int64_t length) {
   state_->length = length;
 }
 
-void Decoder::resize(int64_t capacity) {
+void Decoder::resize(int64_t capacity, const Checkpoints& checkpoints) {
   DecoderOptions options = state_->options;
   options.capacity = capacity;
   // The old body keeps the weights loaded until the new one has them.
-  state_->body = Body(state_->context, state_->network, options);
+  state_->body = Body(state_->context, state_->network, options, checkpoints.between_kernels);
   state_->options = options;
   state_->length = 0;
 }

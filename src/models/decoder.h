@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "kingpost/program.h"
+#include "models/checkpoints.h"
 #include "models/model.h"
 
 namespace kingpost::llama {
@@ -53,23 +54,25 @@ DecoderMemory decoder_memory(const Context& context, const Model& model,
 /// A loaded model, and the key-value cache of one sequence.
 class Decoder {
  public:
-  Decoder(const Context& context, const Model& model, const DecoderOptions& options);
+  Decoder(const Context& context, const Model& model, const DecoderOptions& options,
+          const Checkpoints& checkpoints = {});
   Decoder(Decoder&&) noexcept;
   Decoder& operator=(Decoder&&) noexcept;
   ~Decoder();
 
   /// Appends one or more tokens to the sequence, and gives the logits for the next, which are valid
-  /// until the next call. Tokens that do not fit or are not in the vocabulary change nothing.
-  std::span<const float> feed(std::span<const Token> tokens);
+  /// until the next call. A call that throws leaves the sequence as it was.
+  std::span<const float> feed(std::span<const Token> tokens, const Checkpoints& checkpoints = {});
 
   /// The same, but writes the logits that follow every token, as [tokens, vocabulary].
-  void feed(std::span<const Token> tokens, std::span<float> logits);
+  void feed(std::span<const Token> tokens, std::span<float> logits,
+            const Checkpoints& checkpoints = {});
 
   /// Forgets all but the first `length` tokens.
   void reset(int64_t length = 0);
 
   /// Forgets every token, and gives the cache another capacity. The weights are not read again.
-  void resize(int64_t capacity);
+  void resize(int64_t capacity, const Checkpoints& checkpoints = {});
 
   /// The number of tokens in the sequence.
   int64_t length() const;

@@ -34,7 +34,7 @@ SamplingOptions sampling_of(const GenerationConfig& config, const GenerationOpti
 }  // namespace
 
 Generation::Generation(std::shared_ptr<TextModel> model, std::vector<Token> prompt,
-                       const GenerationOptions& options)
+                       const GenerationOptions& options, const Checkpoints& checkpoints)
     : model_(std::move(model)),
       sequence_(std::move(prompt)),
       prompt_length_(std::ssize(sequence_)),
@@ -49,23 +49,23 @@ Generation::Generation(std::shared_ptr<TextModel> model, std::vector<Token> prom
   if (max_tokens_ < 1) reject("at least one token must be asked for, not {}", max_tokens_);
   model_->tokenizer().bytes_of(0);  // Throws now if no text could be given.
   model_->check_prompt(sequence_);
-  take_cache();
+  take_cache(checkpoints);
 }
 
-void Generation::take_cache() {
+void Generation::take_cache(const Checkpoints& checkpoints) {
   // The last token is chosen, but never fed.
   const int64_t fed = std::min(max_tokens_ - 1, model_->config().context - prompt_length_);
-  decoder_ = &model_->start(prompt_length_ + fed);
+  decoder_ = &model_->start(prompt_length_ + fed, checkpoints);
   start_ = model_->starts();
 }
 
-std::string Generation::step() {
-  if (start_ != model_->starts()) take_cache();
+std::string Generation::step(const Checkpoints& checkpoints) {
+  if (start_ != model_->starts()) take_cache(checkpoints);
   const auto began = std::chrono::steady_clock::now();
   // After a step that threw, the cache may hold the last token already.
   decoder_->reset(std::min(decoder_->length(), std::ssize(sequence_) - 1));
   const std::span<const float> logits =
-      decoder_->feed(std::span(sequence_).subspan(decoder_->length()));
+      decoder_->feed(std::span(sequence_).subspan(decoder_->length()), checkpoints);
   logits_.assign(logits.begin(), logits.end());
   const LogitRules& rules = model_->generation_config().rules;
   rules.apply(sequence_, prompt_length_, logits_);
@@ -87,9 +87,9 @@ std::string Generation::step() {
   return text_.push(model_->tokenizer().bytes_of(token));
 }
 
-std::optional<std::string> Generation::next() {
+std::optional<std::string> Generation::next(const Checkpoints& checkpoints) {
   if (stop_ != Stop::not_yet) return std::nullopt;
-  std::string text = step();
+  std::string text = step(checkpoints);
   if (stop_ != Stop::not_yet) text += text_.finish();
   return text;
 }

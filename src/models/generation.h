@@ -26,12 +26,12 @@ class Generation {
  public:
   /// Checks the request, and then loads the model with a cache that just holds it.
   Generation(std::shared_ptr<TextModel> model, std::vector<Token> prompt,
-             const GenerationOptions& options);
+             const GenerationOptions& options, const Checkpoints& checkpoints = {});
 
   /// Chooses a token, and gives the whole characters that it completes, which may be none. Empty
   /// once the text has ended. If the model has served someone else since the last call, the
   /// sequence so far is fed again.
-  std::optional<std::string> next();
+  std::optional<std::string> next(const Checkpoints& checkpoints = {});
 
   int64_t prompt_length() const { return prompt_length_; }
   /// Those chosen so far, with the end token if one came.
@@ -46,8 +46,8 @@ class Generation {
   std::optional<double> tokens_per_second() const;
 
  private:
-  void take_cache();
-  std::string step();
+  void take_cache(const Checkpoints& checkpoints);
+  std::string step(const Checkpoints& checkpoints);
 
   std::shared_ptr<TextModel> model_;
   std::vector<Token> sequence_;

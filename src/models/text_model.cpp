@@ -74,16 +74,16 @@ void TextModel::check_memory(const DecoderOptions& options) const {
        format_bytes(available));
 }
 
-Decoder& TextModel::start(int64_t capacity) {
+Decoder& TextModel::start(int64_t capacity, const Checkpoints& checkpoints) {
   ++starts_;
   if (!decoder_ || decoder_->capacity() < capacity) {
     DecoderOptions options = options_;
     options.capacity = capacity;
     check_memory(options);
     if (decoder_) {
-      decoder_->resize(capacity);
+      decoder_->resize(capacity, checkpoints);
     } else {
-      decoder_.emplace(context_, model_, options);
+      decoder_.emplace(context_, model_, options, checkpoints);
     }
   }
   decoder_->reset();

@@ -25,7 +25,7 @@ class TextModel {
   void check_prompt(std::span<const Token> tokens) const;
 
   /// Gives the decoder with an empty cache of at least `capacity`, and loads it the first time.
-  Decoder& start(int64_t capacity);
+  Decoder& start(int64_t capacity, const Checkpoints& checkpoints = {});
   /// How often `start` has been called, by which a caller can tell that the cache is still its own.
   int64_t starts() const { return starts_; }
 

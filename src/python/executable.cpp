@@ -1,8 +1,5 @@
 #include "python/executable.h"
 
-#include <cxxabi.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/dtype.h"
@@ -13,30 +10,11 @@
 #include "graph/graph_data.h"
 #include "graph/run_list.h"
 #include "python/interrupts.h"
+#include "python/released_gil.h"
 #include "python/torch.h"
 
 namespace kingpost::python {
 namespace {
-
-class ReleasedGil {
- public:
-  ReleasedGil() = default;
-  ReleasedGil(const ReleasedGil&) = delete;
-  ReleasedGil& operator=(const ReleasedGil&) = delete;
-
-  ~ReleasedGil() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (const abi::__forced_unwind&) {
-      // An exiting interpreter ends a daemon thread here by unwinding its stack, which would drop
-      // references without the GIL. The thread waits for the process to end instead.
-      for (;;) pause();
-    }
-  }
-
- private:
-  PyThreadState* state_ = PyEval_SaveThread();
-};
 
 Program compile_without_gil(const Context& context, const Graph& graph,
                             const CompileOptions& options) {

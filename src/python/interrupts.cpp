@@ -4,6 +4,17 @@
 #include <unistd.h>
 
 namespace kingpost::python {
+namespace {
+
+bool is_main_thread() { return gettid() == getpid(); }
+
+}  // namespace
+
+void run_signal_handlers() {
+  if (!is_main_thread()) return;
+  const nanobind::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
 
 void InterruptWatch::look() {
   // Taking the GIL from a busy thread costs 5 ms.
@@ -11,8 +22,7 @@ void InterruptWatch::look() {
   const auto now = std::chrono::steady_clock::now();
   if (now - last_look_ < period) return;
   last_look_ = now;
-  const bool is_main_thread = gettid() == getpid();
-  if (!is_main_thread) return;
+  if (!is_main_thread()) return;
 
   const nanobind::gil_scoped_acquire held;
   // The module `signal` is Python code, in which any pending handler would run.

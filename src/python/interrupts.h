@@ -6,6 +6,10 @@
 
 namespace kingpost::python {
 
+/// Runs Python's signal handlers from work that has released the GIL and holds no turn, and throws
+/// what one raises.
+void run_signal_handlers();
+
 /// Lets Ctrl-C raise KeyboardInterrupt in work that has released the GIL. A handler of the user's
 /// own waits for the end of the work, since it might need the turn that the work holds.
 class InterruptWatch {

@@ -5,11 +5,14 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <utility>
 
 #include "base/shape.h"
 #include "models/generation.h"
 #include "python/bindings.h"
+#include "python/interrupts.h"
 #include "python/numpy.h"
+#include "python/released_gil.h"
 
 namespace kingpost::python {
 namespace {
@@ -17,16 +20,37 @@ namespace {
 using llama::Generation;
 using llama::TextModel;
 using Tokens = std::vector<llama::Token>;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
+
+/// The checkpoints at which one call answers Ctrl-C.
+struct Interruptible {
+  InterruptWatch watch;
+  llama::Checkpoints checkpoints{watch.checkpoint(), run_signal_handlers};
+};
+
+/// Python raises KeyboardInterrupt as a long call returns, which would lose its result. So a step
+/// leaves its text here, for a second call to take.
+struct Continuation : Generation {
+  using Generation::Generation;
+
+  bool advance() {
+    const std::optional<std::string> piece = next(Interruptible().checkpoints);
+    text += piece.value_or("");
+    return piece.has_value();
+  }
+
+  std::string text;
+};
 
 void load_text_model(TextModel* self, const Context& context, const nb::bytes& folder,
                      const std::string& weights, nb::handle cache) {
   const llama::DecoderOptions options{.weights = llama::parse_weight_format(weights),
                                       .cache = to_dtype(cache, {"Llama", "cache"})};
   const std::string path(folder.c_str(), folder.size());
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
+  Interruptible call;
   TextModel model(context, path, options);
-  model.start(1);
+  model.start(1, call.checkpoints);
   new (self) TextModel(std::move(model));
 }
 
@@ -35,9 +59,11 @@ nb::object all_logits(TextModel& model, const Tokens& tokens) {
   const TensorType type{DType::f32, {std::ssize(tokens), model.config().vocabulary}};
   const Array logits = new_numpy_array(type, {"Llama.logits", "the result"});
   {
-    const nb::gil_scoped_release released;
-    model.start(std::ssize(tokens))
-        .feed(tokens, std::span(static_cast<float*>(logits.view.data), element_count(type.shape)));
+    const ReleasedGil released;
+    Interruptible call;
+    model.start(std::ssize(tokens), call.checkpoints)
+        .feed(tokens, std::span(static_cast<float*>(logits.view.data), element_count(type.shape)),
+              call.checkpoints);
   }
   return logits.result;
 }
@@ -48,13 +74,13 @@ void bind_text_model(nb::module_& module) {
       .def(
           "encode",
           [](const TextModel& self, const std::string& text, bool framed) {
-            return self.tokenizer().encode(text, framed);
+            return self.tokenizer().encode(text, framed, run_signal_handlers);
           },
           WithoutGil())
       .def(
           "encode_prompt",
           [](const TextModel& self, const std::string& text) {
-            return self.tokenizer().encode_prompt(text);
+            return self.tokenizer().encode_prompt(text, run_signal_handlers);
           },
           WithoutGil())
       .def("decode", [](const TextModel& self, const Tokens& tokens,
@@ -63,25 +89,28 @@ void bind_text_model(nb::module_& module) {
 }
 
 void bind_generation(nb::module_& module) {
-  nb::class_<Generation>(module, "Generation")
+  nb::class_<Continuation>(module, "Generation")
       .def(
           "__init__",
-          [](Generation* self, std::shared_ptr<TextModel> model, Tokens prompt,
+          [](Continuation* self, std::shared_ptr<TextModel> model, Tokens prompt,
              std::optional<int64_t> max_tokens, std::optional<double> temperature,
              std::optional<int64_t> top_k, std::optional<double> top_p,
              std::optional<std::uint64_t> seed) {
-            const nb::gil_scoped_release released;
-            new (self) Generation(std::move(model), std::move(prompt),
-                                  {max_tokens, temperature, top_k, top_p, seed});
+            const ReleasedGil released;
+            new (self) Continuation(std::move(model), std::move(prompt),
+                                    {max_tokens, temperature, top_k, top_p, seed},
+                                    Interruptible().checkpoints);
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(),
           nb::arg().none(), nb::arg().none())
-      .def("next", &Generation::next, WithoutGil())
-      .def(
-          "tokens",
-          [](const Generation& self) { return Tokens(self.tokens().begin(), self.tokens().end()); })
+      .def("advance", &Continuation::advance, WithoutGil())
+      .def("take", [](Continuation& self) { return std::exchange(self.text, {}); })
+      .def("tokens",
+           [](const Continuation& self) {
+             return Tokens(self.tokens().begin(), self.tokens().end());
+           })
       .def("stop",
-           [](const Generation& self) {
+           [](const Continuation& self) {
              constexpr std::array names{"", "end_token", "max_tokens", "context"};
              return names.at(static_cast<std::size_t>(self.stop()));
            })

@@ -157,6 +157,13 @@ def test_the_command_streams_what_python_does(seeded):
     assert command(folder, *flags, input=prompt.encode())[0] == out
 
 
+def test_a_prompt_file_saved_on_windows(seeded):
+    flags = ["--seed", "1", "--max-tokens", "20"]
+    saved = "\ufeffa\r\n\r\nb\r\n".encode()
+    wanted, _ = command(seeded[0], *flags, "--prompt", "a\n\nb\n")
+    assert command(seeded[0], *flags, "--prompt-file", "-", input=saved)[0] == wanted
+
+
 def test_the_opening_token_comes_once(seeded):
     model = kp.Llama(seeded[0])
     plain = model.logits("Hi")

@@ -44,9 +44,10 @@ std::vector<JsonValue> steps_of(const std::optional<JsonValue>& stage, std::stri
 PreTokenizer::PreTokenizer(const JsonValue& root, const TokenizerSettings& settings) {
   const std::vector<JsonValue> steps = steps_of(root.find("pre_tokenizer"), "pretokenizers");
   if (steps.empty() || steps.back().at("type").text() != "ByteLevel") {
-    root.unsupported(
-        "this tokenizer is not supported: its pre_tokenizer does not end in ByteLevel. kingpost "
-        "reads byte-level BPE, as in Llama 3 and SmolLM2, and not SentencePiece's, as in Llama 2");
+    root.unsupported(fmt::format(
+        "this tokenizer is not supported: its pre_tokenizer does not end in ByteLevel{}. kingpost "
+        "reads byte-level BPE, as in Llama 3 and SmolLM2, and not SentencePiece's, as in Llama 2",
+        steps.empty() ? "" : " but in " + quote(steps.back().at("type").text())));
   }
   for (const JsonValue& step : steps) {
     if (&step != &steps.back() && step.at("type").text() == "ByteLevel") {

@@ -128,21 +128,27 @@ Tokenizer::Tokenizer(std::string_view json, const std::string& origin,
   });
 }
 
-std::vector<Token> Tokenizer::encode_bare(std::string_view text) const {
+std::vector<Token> Tokenizer::encode_bare(std::string_view text,
+                                          const Checkpoint& checkpoint) const {
   if (const std::size_t at = find_invalid_utf8(text); at != std::string_view::npos) {
     reject("the text is not UTF-8: it has the byte 0x{:02X} at offset {}",
            static_cast<unsigned char>(text[at]), at);
   }
   std::vector<Token> tokens;
+  constexpr int64_t words_between_checkpoints = 1 << 16;
+  int64_t words = 0;
   stages_->added.split(text, tokens, [&](std::string_view plain) {
-    stages_->pre_tokenizer.split(plain,
-                                 [&](std::string_view word) { stages_->bpe.encode(word, tokens); });
+    stages_->pre_tokenizer.split(plain, [&](std::string_view word) {
+      if (++words % words_between_checkpoints == 0 && checkpoint) checkpoint();
+      stages_->bpe.encode(word, tokens);
+    });
   });
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode(std::string_view text, bool framed) const {
-  std::vector<Token> tokens = encode_bare(text);
+std::vector<Token> Tokenizer::encode(std::string_view text, bool framed,
+                                     const Checkpoint& checkpoint) const {
+  std::vector<Token> tokens = encode_bare(text, checkpoint);
   if (framed) {
     const Frame& frame = stages_->frame;
     tokens.insert(tokens.begin(), frame.opening.begin(), frame.opening.end());
@@ -158,9 +164,10 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool framed) const {
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode_prompt(std::string_view text) const {
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text,
+                                            const Checkpoint& checkpoint) const {
   const std::vector<Token>& opening = stages_->frame.opening;
-  std::vector<Token> tokens = encode_bare(text);
+  std::vector<Token> tokens = encode_bare(text, checkpoint);
   if (std::ranges::mismatch(opening, tokens).in1 != opening.end()) {
     tokens.insert(tokens.begin(), opening.begin(), opening.end());
   }
