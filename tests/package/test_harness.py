@@ -166,3 +166,11 @@ def test_the_command_runs_kernels_in_this_python(tmp_path, monkeypatch):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "mine.py: 1 passed" in done.stdout
+
+
+def test_a_notebook_shows_control_characters_as_text(tmp_path):
+    kernel = tmp_path / "a\x1b<b>.py"
+    kernel.write_text("def kernel(x): raise ValueError('\\u202e')")
+    page = kp.check("relu", kernel, set={"M": 1, "N": 8})._repr_html_()
+    assert r"a\x1b&lt;b&gt;.py" in page and r"\xe2\x80\xae" in page
+    assert "\x1b" not in page and "\u202e" not in page
