@@ -67,6 +67,20 @@ TEST(MatmulDraws, ADozenRowsOrColumns) {
   });
 }
 
+TEST(MatmulDraws, DozensOfRowsByLiveWeights) {
+  expect_right_on_draws(12, [](Trial& trial, Draws& draws) {
+    const int64_t depth = draws.between(1, 2200);
+    const TensorType weights{draws.dtype(), {draws.between(1, 300), depth}};
+    Value x = trial.input({draws.dtype_like(weights.dtype), {draws.between(9, 64), depth}});
+    if (draws.one_in(2)) x = rms_norm(x);
+    const auto layer = [&] {
+      return matmul(x, trial.input(weights, normal(0.1)), {.transpose_b = true});
+    };
+    const Value y = layer();
+    trial.output(draws.one_in(2) ? mul(silu(y), layer()) : y);
+  });
+}
+
 TEST(MatmulDraws, Batched) {
   expect_right_on_draws(50, [](Trial& t, Draws& d) {
     draw_matmul(t, d, {35, 50, 40}, {d.extent(3), d.size(2), d.size(5)});

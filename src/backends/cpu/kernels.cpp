@@ -13,6 +13,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
                          conv_scatter_kernel(),
                          conv_phase_kernel(),
                          strassen_matmul_kernel(),
+                         swapped_matmul_kernel(),
                          thin_matmul_kernel(),
                          deep_matmul_kernel(),
                          tiled_matmul_kernel(),

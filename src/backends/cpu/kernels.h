@@ -40,6 +40,7 @@ KernelEntry conv_pixel_kernel();
 KernelEntry conv_scatter_kernel();
 KernelEntry conv_phase_kernel();
 KernelEntry strassen_matmul_kernel();
+KernelEntry swapped_matmul_kernel();
 KernelEntry thin_matmul_kernel();
 KernelEntry deep_matmul_kernel();
 KernelEntry tiled_matmul_kernel();
