@@ -72,7 +72,8 @@ int generate_command(const Options& options) {
   const auto model =
       std::make_shared<llama::TextModel>(Context(options.settings.context), request.model,
                                          decoder_options_of(request, options.settings.math));
-  llama::Generation generation(model, model->tokenizer().encode_prompt(prompt), settings);
+  llama::Generation generation(
+      model, model->tokenizer().encode_prompt(prompt, model->config().context), settings);
 
   bool within_line = false;
   while (const std::optional<std::string> text = generation.next()) {

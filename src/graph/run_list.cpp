@@ -1,6 +1,7 @@
 #include "graph/run_list.h"
 
 #include <cstring>
+#include <thread>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -16,6 +17,23 @@ class Zeros final : public Source {
   void read(int64_t /*first*/, int64_t count, void* out) const override {
     std::memset(out, 0, count * element_size(type().dtype));
   }
+};
+
+/// Lets the upload of a large tensor be stopped. Only the thread that made it meets the checkpoint.
+class StoppableSource final : public Source {
+ public:
+  StoppableSource(const Source& inner, const Checkpoint& checkpoint)
+      : Source(inner.type()), inner_(inner), checkpoint_(checkpoint) {}
+
+  void read(int64_t first, int64_t count, void* out) const override {
+    if (checkpoint_ && std::this_thread::get_id() == owner_) checkpoint_();
+    inner_.read(first, count, out);
+  }
+
+ private:
+  const Source& inner_;
+  const Checkpoint& checkpoint_;
+  std::thread::id owner_ = std::this_thread::get_id();
 };
 
 void check_argument(const std::string& name, const TensorType& type, const ConstView& view) {
@@ -38,7 +56,7 @@ void check_writable(const std::string& name, const View& view) {
 RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* lender,
                  const Checkpoint& checkpoint)
     : backend_(std::move(backend)), plan_(std::move(plan)) {
-  const std::vector<Address> addresses = allocate(lender);
+  const std::vector<Address> addresses = allocate(lender, checkpoint);
   for (const Step& step : plan_.schedule.steps) {
     Arguments& arguments = arguments_.emplace_back();
     for (const int storage : step.reads) arguments.operands.push_back(addresses[storage]);
@@ -58,7 +76,10 @@ RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* len
   }
 }
 
-std::vector<Address> RunList::allocate(const RunList* lender) {
+std::vector<Address> RunList::allocate(const RunList* lender, const Checkpoint& checkpoint) {
+  const auto upload = [&](const Source& source) {
+    return backend_->upload(StoppableSource(source, checkpoint));
+  };
   std::vector<Address> addresses(plan_.schedule.storages.size());
   const auto borrows = [&](int64_t Plan::*bytes) {
     return lender != nullptr && lender->plan_.*bytes >= plan_.*bytes;
@@ -72,15 +93,13 @@ std::vector<Address> RunList::allocate(const RunList* lender) {
   }
   for (const int storage : plan_.plain_constants) {
     const SourcePtr& source = plan_.schedule.storages[storage].constant;
-    buffers_.push_back(
-        backend_->constants().get(source, "plain", [&] { return backend_->upload(*source); }));
+    buffers_.push_back(backend_->constants().get(source, "plain", [&] { return upload(*source); }));
     addresses[storage] = buffers_.back()->address();
   }
   for (int storage = 0; storage < std::ssize(addresses); ++storage) {
     const GraphData::ValueInfo& info = plan_.schedule.storages[storage];
     if (!info.is_state) continue;
-    states_[storage] =
-        lender != nullptr ? lender->states_.at(storage) : backend_->upload(Zeros(info.type));
+    states_[storage] = lender != nullptr ? lender->states_.at(storage) : upload(Zeros(info.type));
     addresses[storage] = states_[storage]->address();
   }
   return addresses;

@@ -45,7 +45,7 @@ class RunList {
     Launch launch;
   };
 
-  std::vector<Address> allocate(const RunList* lender);
+  std::vector<Address> allocate(const RunList* lender, const Checkpoint& checkpoint);
   void enqueue_kernels(const Checkpoint& checkpoint);
   Port make_port(int storage, std::string_view kind);
   void point(Port& port, Address address);

@@ -80,7 +80,7 @@ void bind_text_model(nb::module_& module) {
       .def(
           "encode_prompt",
           [](const TextModel& self, const std::string& text) {
-            return self.tokenizer().encode_prompt(text, run_signal_handlers);
+            return self.tokenizer().encode_prompt(text, self.config().context, run_signal_handlers);
           },
           WithoutGil())
       .def("decode", [](const TextModel& self, const Tokens& tokens,

@@ -80,6 +80,37 @@ TEST(Decoder, LogitsDoNotDependOnHowTheTokensAreFed) {
   }
 }
 
+TEST(Decoder, MayBeStoppedAtAnyCheckpoint) {
+  const Context context({.threads = 1});
+  const Model model = small_model();
+  const DecoderOptions options{.capacity = 6, .chunk = 3};
+  const std::vector<Token> tokens{1, 2, 3, 4, 5, 6};
+  std::vector<float> all(tokens.size() * small_vocabulary);
+  Decoder decoder(context, model, options);
+  decoder.feed(tokens, all);
+
+  int left = 0;
+  const Checkpoint count_down = [&] {
+    if (left-- == 0) throw std::runtime_error("stopped");
+  };
+  const auto stops_in = [&](const auto& work) {
+    for (int stops = 0;; ++stops) {
+      decoder.reset();
+      left = stops;
+      try {
+        work(Checkpoints{count_down, count_down});
+        return stops;
+      } catch (const std::runtime_error&) {
+        expect_logits(decoder.feed(tokens), all, 5);
+      }
+    }
+  };
+  EXPECT_GT(stops_in([&](const Checkpoints& at) { decoder.feed(tokens, at); }), 10);
+  EXPECT_GT(stops_in([&](const Checkpoints& at) { decoder.resize(6, at); }), 10);
+  EXPECT_GT(stops_in([&](const Checkpoints& at) { Decoder(context, small_model(), options, at); }),
+            10);
+}
+
 TEST(Decoder, RefusedTokensChangeNothing) {
   Decoder decoder(Context({.threads = 1}), small_model(), {.capacity = 3});
   decoder.feed(std::vector<Token>{1});

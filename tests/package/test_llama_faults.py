@@ -168,6 +168,7 @@ def test_python_raises_and_carries_on(sound):
         (ValueError, "the prompt is empty", [], {}),
         (ValueError, "701 is outside the model's vocabulary", [1, 701], {}),
         (ValueError, "beyond the model's context", [1] * 33, {}),
+        (ValueError, r"has over \d+ tokens, which is beyond", "a " * 10**6, {}),
         (ValueError, "surrogates not allowed", "\ud800", {}),
         (ValueError, "temperature must be 0 or more", "a", {"temperature": -1}),
         (ValueError, "seed must be from 0", "a", {"seed": -1}),

@@ -128,7 +128,7 @@ Tokenizer::Tokenizer(std::string_view json, const std::string& origin,
   });
 }
 
-std::vector<Token> Tokenizer::encode_bare(std::string_view text,
+std::vector<Token> Tokenizer::encode_bare(std::string_view text, int64_t context,
                                           const Checkpoint& checkpoint) const {
   if (const std::size_t at = find_invalid_utf8(text); at != std::string_view::npos) {
     reject("the text is not UTF-8: it has the byte 0x{:02X} at offset {}",
@@ -139,7 +139,13 @@ std::vector<Token> Tokenizer::encode_bare(std::string_view text,
   int64_t words = 0;
   stages_->added.split(text, tokens, [&](std::string_view plain) {
     stages_->pre_tokenizer.split(plain, [&](std::string_view word) {
-      if (++words % words_between_checkpoints == 0 && checkpoint) checkpoint();
+      if (++words % words_between_checkpoints == 0) {
+        if (std::ssize(tokens) > context) {
+          reject("the prompt has over {} tokens, which is beyond the model's context of {}",
+                 tokens.size(), context);
+        }
+        if (checkpoint) checkpoint();
+      }
       stages_->bpe.encode(word, tokens);
     });
   });
@@ -148,7 +154,7 @@ std::vector<Token> Tokenizer::encode_bare(std::string_view text,
 
 std::vector<Token> Tokenizer::encode(std::string_view text, bool framed,
                                      const Checkpoint& checkpoint) const {
-  std::vector<Token> tokens = encode_bare(text, checkpoint);
+  std::vector<Token> tokens = encode_bare(text, std::numeric_limits<int64_t>::max(), checkpoint);
   if (framed) {
     const Frame& frame = stages_->frame;
     tokens.insert(tokens.begin(), frame.opening.begin(), frame.opening.end());
@@ -164,10 +170,10 @@ std::vector<Token> Tokenizer::encode(std::string_view text, bool framed,
   return tokens;
 }
 
-std::vector<Token> Tokenizer::encode_prompt(std::string_view text,
+std::vector<Token> Tokenizer::encode_prompt(std::string_view text, int64_t context,
                                             const Checkpoint& checkpoint) const {
   const std::vector<Token>& opening = stages_->frame.opening;
-  std::vector<Token> tokens = encode_bare(text, checkpoint);
+  std::vector<Token> tokens = encode_bare(text, context, checkpoint);
   if (std::ranges::mismatch(opening, tokens).in1 != opening.end()) {
     tokens.insert(tokens.begin(), opening.begin(), opening.end());
   }

@@ -27,7 +27,9 @@ class Tokenizer {
                             const Checkpoint& checkpoint = {}) const;
 
   /// A prompt gets the opening tokens unless it spells them out. It is never closed, cut or padded.
-  std::vector<Token> encode_prompt(std::string_view text, const Checkpoint& checkpoint = {}) const;
+  /// One that is far beyond the model's `context` is refused before it has all been read.
+  std::vector<Token> encode_prompt(std::string_view text, int64_t context,
+                                   const Checkpoint& checkpoint = {}) const;
 
   /// What a token stands for, which may be part of a character. It is empty for an id that has no
   /// token, and for a special token unless `special` is set. Throws if the file has no decoder.
@@ -37,7 +39,8 @@ class Tokenizer {
   std::string decode(std::span<const Token> tokens, bool special = false) const;
 
  private:
-  std::vector<Token> encode_bare(std::string_view text, const Checkpoint& checkpoint) const;
+  std::vector<Token> encode_bare(std::string_view text, int64_t context,
+                                 const Checkpoint& checkpoint) const;
 
   struct Stages;
   std::shared_ptr<const Stages> stages_;
