@@ -16,6 +16,7 @@ import subprocess
 import sys
 import time
 from fnmatch import fnmatch
+from functools import partial
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
@@ -43,6 +44,7 @@ def problem(name, *more):
 
 
 MODELS = {
+    **{f"linear_{rows}": partial(mlp, rows, [4096, 4096]) for rows in (1, 16, 512)},
     "llama_layer": lambda: problem("llama_decoder_layer"),
     "llama_layer_explicit": lambda: problem("llama_decoder_layer", True),
     "conv_transpose_decoder": lambda: problem("conv_transpose_decoder"),
@@ -83,7 +85,7 @@ def measure(name, budget):
     medians = {side: statistics.median(each) for side, each in times.items()}
     best = min(set(sides) - set(reports), key=medians.get)
     print(f"{name}: {len(times[best])} rounds")
-    print("  " + ", ".join(f"{side} {1e3 * median:.1f} ms" for side, median in medians.items()))
+    print("  " + ", ".join(f"{side} {1e3 * median:.2f} ms" for side, median in medians.items()))
     for side, own in reports.items():
         ratios = [theirs / ours for theirs, ours in zip(times[best], times[side], strict=True)]
         low, middle, high = statistics.quantiles(ratios)
