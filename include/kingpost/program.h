@@ -37,7 +37,7 @@ class Program {
   /// Computes the outputs, and returns when they are written. Runs in one context take turns.
   ///
   /// Dense tensors are used in place, and the run allocates nothing. A tensor that is strided,
-  /// not aligned to its element, or an output that overlaps an input, goes through a buffer that
+  /// not aligned to its element, or an output that overlaps an input, may go through a buffer that
   /// is allocated the first time it is needed. The first run at a new length of the varying inputs
   /// plans its kernels, which allocates too.
   void run(std::span<const ConstView> inputs, std::span<const View> outputs);

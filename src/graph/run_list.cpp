@@ -109,13 +109,17 @@ RunList::Port RunList::make_port(int storage, std::string_view kind) {
   const GraphData::ValueInfo& info = plan_.schedule.storages[storage];
   Port port{fmt::format("run: {} {}", kind, info.name), info.type};
   for (std::size_t index = 0; index < arguments_.size(); ++index) {
-    const auto note_uses = [&](const std::vector<int>& storages, std::vector<Address>& addresses) {
-      for (std::size_t i = 0; i < storages.size(); ++i) {
-        if (storages[i] == storage) port.uses.push_back(&addresses[i]);
-      }
-    };
-    note_uses(plan_.schedule.steps[index].reads, arguments_[index].operands);
-    note_uses(plan_.schedule.steps[index].writes, arguments_[index].outputs);
+    const Step& step = plan_.schedule.steps[index];
+    for (int i = 0; i < std::ssize(step.reads); ++i) {
+      if (step.reads[i] != storage) continue;
+      port.uses.push_back(&arguments_[index].operands[i]);
+      if (!plan_.kernels[index]->reads_unaligned(i)) port.needs_alignment = true;
+    }
+    for (int i = 0; i < std::ssize(step.writes); ++i) {
+      if (step.writes[i] != storage) continue;
+      port.uses.push_back(&arguments_[index].outputs[i]);
+      port.needs_alignment = true;
+    }
   }
   return port;
 }
@@ -123,8 +127,8 @@ RunList::Port RunList::make_port(int storage, std::string_view kind) {
 void RunList::bind(Port& port, const ConstView& view, bool must_stage) {
   const auto misalignment =
       reinterpret_cast<std::uintptr_t>(view.data) & (element_size(view.type.dtype) - 1);
-  port.staged = must_stage || misalignment != 0 || !is_dense(view.type.shape, view.strides) ||
-                !backend_->uses_host_memory();
+  port.staged = must_stage || (misalignment != 0 && port.needs_alignment) ||
+                !is_dense(view.type.shape, view.strides) || !backend_->uses_host_memory();
   if (port.staged && !port.staging) port.staging = backend_->allocate(byte_size(port.type));
   point(port, port.staged ? port.staging->address() : Address{const_cast<void*>(view.data)});
 }

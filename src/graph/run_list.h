@@ -37,6 +37,7 @@ class RunList {
     std::vector<Address*> uses{};
     std::unique_ptr<Buffer> staging{};
     bool staged = false;
+    bool needs_alignment = false;
   };
 
   struct Arguments {

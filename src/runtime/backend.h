@@ -56,6 +56,9 @@ class Kernel {
   /// Memory that the kernel uses only during a run.
   virtual int64_t scratch_bytes() const { return 0; }
 
+  /// Whether this operand may start at any byte, as a weight in a mapped file does.
+  virtual bool reads_unaligned(int /*operand*/) const { return false; }
+
   /// Whether the kernel keeps this constant operand in a form of its own, and needs no address.
   virtual bool packs(int /*operand*/) const { return false; }
   virtual int64_t packed_bytes() const { return 0; }

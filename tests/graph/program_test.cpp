@@ -108,6 +108,38 @@ TEST_F(CallersTensors, OnlyTheFirstStridedRunAllocates) {
   EXPECT_EQ(allocations_of_a_run(), 0);
 }
 
+TEST(UnalignedWeights, AreReadWhereTheyLie) {
+  const Context context;
+  const auto expect_in_place = [&](const Dims& size, DType dtype, bool transposed) {
+    const TensorType left{DType::f32, {size[0], size[2]}};
+    const TensorType right{dtype, transposed ? Dims{size[1], size[2]} : Dims{size[2], size[1]}};
+    const TensorType result{DType::f32, {size[0], size[1]}};
+    Graph graph;
+    const Value x = graph.input("x", left);
+    graph.output("y", matmul(x, graph.input("w", right), {.transpose_b = transposed}));
+    Program program = compile(context, graph);
+
+    // Any of these bytes may hold an exponent.
+    std::vector<std::uint8_t> bytes(byte_size(right) + 1);
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = 0x3c + i % 7;
+    const std::vector<std::uint8_t> aligned(bytes.begin() + 1, bytes.end());
+    const Floats ones(size[0] * size[2], 1);
+    Floats wanted(size[0] * size[1]);
+    Floats got = wanted;
+    program.run({{ones.data(), left}, {aligned.data(), right}}, {{wanted.data(), result}});
+    const int64_t before = allocations_so_far();
+    program.run({{ones.data(), left}, {&bytes[1], right}}, {{got.data(), result}});
+    EXPECT_EQ(allocations_so_far(), before) << program.explain();
+    EXPECT_EQ(got, wanted) << program.explain();
+  };
+  for (const Dims& size : {Dims{1, 67, 131}, {16, 531, 131}, {71, 67, 131}, {17, 19, 8201}}) {
+    for (const DType dtype : {DType::f32, DType::bf16}) {
+      expect_in_place(size, dtype, false);
+      expect_in_place(size, dtype, true);
+    }
+  }
+}
+
 TEST_F(CallersTensors, AWrongOneIsNamedAndNothingIsWritten) {
   Program program = compile(Context(), trial_.graph());
   Floats out(side * side, 7);

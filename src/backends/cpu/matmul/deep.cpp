@@ -52,6 +52,8 @@ class DeepMatmul final : public CpuKernel {
   int64_t packed_bytes() const override { return right_.packed_bytes(); }
   void load() override { right_.load(cpu_); }
 
+  bool reads_unaligned(int operand) const override { return p_.is_only_right(operand); }
+
   void enqueue(const Launch& launch) override {
     for_each(parts_, [&](int64_t part, int thread) { run_part(launch, part, thread); });
     const Out out{pointer(launch.outputs[0]), p_.dtype};

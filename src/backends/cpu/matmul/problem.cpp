@@ -68,9 +68,8 @@ Factor make_factor(const Task& task, const Call& call, int side, const MatmulGeo
     const bool depth_is_last = side == 0 ? !geometry.transpose_a : geometry.transpose_b;
     if (!depth_is_last) std::swap(factor.outer_stride, factor.depth_stride);
   }
-  if (operand >= 0 && count_reads(task, operand) == 1) {
-    factor.constant = task.operands[operand].constant;
-  }
+  factor.is_read_once = operand >= 0 && count_reads(task, operand) == 1;
+  if (factor.is_read_once) factor.constant = task.operands[operand].constant;
   return factor;
 }
 
@@ -179,6 +178,12 @@ Pairs MatmulProblem::pairing(const Routines& routines, const Product& product,
   return pairing_for(least_in_groups(routines, product.a, padded, product.depth, routines.tile_rows,
                                      product.a_strip),
                      least_b);
+}
+
+bool MatmulProblem::is_only_right(int operand) const {
+  return std::ranges::any_of(rights, [&](const Factor& right) {
+    return right.is_read_once && right.slot.operand == operand;
+  });
 }
 
 In MatmulProblem::matrix(const Launch& launch, const Factor& factor, int64_t index) const {

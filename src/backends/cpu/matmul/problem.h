@@ -18,7 +18,9 @@ struct Factor {
   Dims batch_strides;
   int64_t outer_stride = 0;
   int64_t depth_stride = 0;
-  /// Set for a constant that no other part of the task reads.
+  /// Whether no other part of the task reads it.
+  bool is_read_once = false;
+  /// Set for a constant that is read once.
   SourcePtr constant;
   /// Set for a right operand in MXFP4, which is read where it lies, constant or not.
   std::optional<Mxfp4Slots> mxfp4;
@@ -52,6 +54,8 @@ struct MatmulProblem {
   std::optional<RowFunction> after;
 
   bool computes_left() const { return prologue || before; }
+  /// Whether an operand is a right matrix and nothing else.
+  bool is_only_right(int operand) const;
   /// The depth, in the words that a tile steps through.
   int64_t words() const { return has_pairs ? ceil_div(depth, 2) : depth; }
 

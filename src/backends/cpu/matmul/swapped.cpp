@@ -54,6 +54,8 @@ class SwappedMatmul final : public CpuKernel {
                        items_);
   }
 
+  bool reads_unaligned(int operand) const override { return p_.is_only_right(operand); }
+
   void enqueue(const Launch& launch) override {
     std::ranges::fill(held_, Held{});
     for_each(items_, [&](int64_t item, int thread) {
@@ -142,12 +144,13 @@ class SwappedMatmul final : public CpuKernel {
     Prefetcher upper_ahead(upper, turns);
     Prefetcher lower_ahead(lower, turns);
 
-    // Along long rows that the tiles read for themselves, the hardware's prefetcher does better.
-    const bool prefetches = matrix.data.dtype != DType::f32 || p_.depth < 2 * most_block_depth;
-
     In strips = matrix.from(columns.begin, depth.begin).data;
     int64_t strip_pitch = matrix.outer_stride;
-    if (strips.dtype != DType::f32) {
+    const bool is_in_place = strips.dtype == DType::f32 &&
+                             reinterpret_cast<std::uintptr_t>(strips.data) % sizeof(float) == 0;
+    // Along long rows that the tiles read for themselves, the hardware's prefetcher does better.
+    const bool prefetches = !is_in_place || p_.depth < 2 * most_block_depth;
+    if (!is_in_place) {
       float* widened = widened_.at(launch, thread);
       routines_.copy_rows(strips, strip_pitch, columns.size(), depth.size(), widened,
                           odd_lines(block_depth_));

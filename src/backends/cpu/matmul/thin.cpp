@@ -65,6 +65,8 @@ class ThinMatmul final : public CpuKernel {
                        few_ == 1 ? "vector" : "vectors", items_);
   }
 
+  bool reads_unaligned(int operand) const override { return p_.is_only_right(operand); }
+
   void enqueue(const Launch& launch) override {
     std::ranges::fill(held_, Held{});
     const int64_t units = ceil_div(many_, unit_);

@@ -73,6 +73,8 @@ class TiledMatmul final : public CpuKernel {
     for (RightPanels& right : rights_) right.load(cpu_);
   }
 
+  bool reads_unaligned(int operand) const override { return p_.is_only_right(operand); }
+
   void enqueue(const Launch& launch) override {
     if (blocking_.by_rows) return run_by_rows(launch);
     for (int64_t matrix = 0; matrix < p_.batches; ++matrix) {

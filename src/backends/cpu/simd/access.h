@@ -66,7 +66,9 @@ KINGPOST_INLINE Halves load_halves(const void* from, int64_t count) {
       _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(count)), _mm_setr_epi32(1, 3, 5, 7));
   const auto pairs = as<Halves>(_mm_maskload_epi32(static_cast<const int*>(from), words));
   if (count % 2 == 0) return pairs;
-  const Halves lone = Halves{} + static_cast<const std::uint16_t*>(from)[last];
+  std::uint16_t half = 0;
+  std::memcpy(&half, static_cast<const char*>(from) + 2 * (count - 1), sizeof half);
+  const Halves lone = Halves{} + half;
   return Halves{0, 1, 2, 3, 4, 5, 6, 7} == static_cast<std::uint16_t>(last) ? lone : pairs;
 #else
   Halves part{};
