@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/pattern_slip.h"
 #include "cli/reproduce.h"
 #include "cli/shard.h"
 #include "history/results_file.h"
@@ -13,6 +14,7 @@ int merge_command(const Options& options) {
   std::vector<RunPart> parts;
   for (const std::string& file : options.files) parts.push_back({file, read_results(file)});
   const Run run = merge_runs(parts);
+  reject_pattern_slip(options, run);
 
   Options merged = options;
   merged.settings = run.header.settings;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/imported_times.h"
+#include "cli/pattern_slip.h"
 #include "cli/progress.h"
 #include "cli/recorder.h"
 #include "cli/report/report.h"
@@ -181,6 +182,7 @@ void suggest_a_kernel(const Options& options) {
 int run_elsewhere(const Options& options) {
   Delivery delivery(options);
   const Selection selection = load_selection(options);
+  reject_pattern_slip(options, selection);
   suggest_a_kernel(options);
   Run run = run_on_slurm(options, selection);
   const ImportedTimes imported(options);
@@ -198,6 +200,7 @@ int run_command(const Options& options) {
                      .started = utc_now()}};
   describe_origin(run.header);
   Selection selection = load_selection(options);
+  reject_pattern_slip(options, selection);
   Recorder recorder(options);
   run.header.shard = narrow_to_shard(selection, options);
   suggest_a_kernel(options);

@@ -183,3 +183,32 @@ def test_runs_that_overlap_dump_apart(here):
     here.release(first, status=1)
     inputs = {path.read_bytes() for path in (here.folder / "dump").rglob("x.npy")}
     assert (len(second), len(inputs)) == (3, 6)
+
+
+def test_a_glob_after_json_loses_no_earlier_run(here):
+    suite = here.suite(here.case("a", 8), here.case("b", 9), here.case("c", 10))
+    for name in "abc":
+        here.run("check", suite, "--filter", name, "--json", f"{name}.json")
+    assert "another run" in assert_refused(here, "a.json", "merge", "--json", "a.json", "b.json")
+    assert_refused(here, "a.json", "merge", "--json", "a.json", "b.json", "c.json")
+    here.run("check", suite, "--filter", "a", "--json", "a2.json")
+    assert_refused(here, "a.json", "merge", "--json", "a.json", "a2.json")
+    assert_refused(here, "a.json", "compare", "--json", "a.json", "b.json", "c.json")
+    assert_refused(here, "a.json", "report", "--output", "a.json", "b.json")
+
+    for _ in range(2):
+        here.run("merge", "--json", "all.json", "b.json", "c.json")
+    here.run("merge", "a.json", "b.json", "--json", "all.json")
+
+
+def test_a_glob_after_json_loses_no_other_suites_results(here):
+    suite = here.suite(here.case("a"))
+    here.run("check", "relu", "--set", "M=1", "--json", "out.json")
+    assert_refused(here, "out.json", "check", "--json", "out.json", suite)
+    here.run("check", suite, "--json", "out.json")
+    here.run("check", "--json", "out.json", suite)
+
+    # No pattern leaves this file out.
+    here.write("other.json", "{}")
+    here.run("check", "relu", "--set", "M=1", "--json", "out.json")
+    here.run("check", "--json", "out.json", suite)
