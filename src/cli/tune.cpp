@@ -90,6 +90,7 @@ class TuningRun {
     int status = selection_.invalid_cases.empty() ? exit_ok : exit_bad_input;
     try {
       for (const Settings& subject : subjects) tune_all(subject, earlier);
+      store_.settle();
       header_.complete = true;
       warn_of_idle_sweeps();
     } catch (const Interrupted&) {
@@ -109,7 +110,9 @@ class TuningRun {
   int conclude_early() {
     show_status(fmt::format("Interrupted after {} of {}.\n", all_.size(),
                             counted(static_cast<std::int64_t>(planned_), "case")));
-    if (!all_.empty()) report(true);
+    if (all_.empty()) return exit_interrupted;
+    report(true);
+    store_.settle();
     return exit_interrupted;
   }
 

@@ -32,6 +32,19 @@ OutputKind tuning_kind() {
           }};
 }
 
+/// All of the lines or none, since one that is cut short may still read as a winner.
+void append_lines(const std::string& path, std::string lines) {
+  const Descriptor file(open(path.c_str(), O_RDWR | O_APPEND | O_CLOEXEC));
+  const off_t size = file.get() < 0 ? -1 : lseek(file.get(), 0, SEEK_END);
+  if (size < 0) fail_to("write " + path);
+  char last = '\n';
+  if (size > 0 && pread(file.get(), &last, 1, size - 1) == 1 && last != '\n') lines.insert(0, "\n");
+  if (write_fully(file.get(), lines) && fdatasync(file.get()) == 0) return;
+  const int cause = errno;
+  if (ftruncate(file.get(), size) == 0) errno = cause;
+  fail_to("write " + path);
+}
+
 Json choice_to_json(const Choice& choice) {
   return {{"kernel", choice.kernel}, {"knobs", choice.knobs}};
 }
@@ -102,20 +115,35 @@ TuningFile TuningStore::read() const {
   }
 }
 
-void TuningStore::add(const TunedCase& tuned) const {
-  const auto is_news = [](const TunedProblem& problem) {
-    return problem.same_as.empty() && (problem.earlier_winner_lost || problem.winner);
-  };
-  if (std::ranges::none_of(tuned.problems, is_news) && std::filesystem::exists(path_)) return;
+void TuningStore::add(const TunedCase& tuned) {
+  TuningFile winners;
+  const std::size_t heading = winners.text().size();
+  for (const TunedProblem& problem : tuned.problems) {
+    if (!problem.same_as.empty() || !(problem.earlier_winner_lost || problem.winner)) continue;
+    changes_.emplace_back(problem.key, problem.winner);
+    if (problem.winner) winners.put({problem.key, *problem.winner});
+  }
+  if (!has_written_ || !std::filesystem::exists(path_)) return settle();
+  if (!winners.has_entries()) return;
+  const Descriptor lock = lock_folder_of(path_);
+  append_lines(path_, winners.text().substr(heading));
+}
+
+void TuningStore::settle() {
+  if (changes_.empty() && std::filesystem::exists(path_)) return;
   const Descriptor lock = lock_folder_of(path_);
   OutputFile file(path_, tuning_kind());
   TuningFile merged = read();
-  for (const TunedProblem& problem : tuned.problems) {
-    if (!is_news(problem)) continue;
-    if (problem.earlier_winner_lost) merged.erase(problem.key);
-    if (problem.winner) merged.put({problem.key, *problem.winner});
+  for (const auto& [key, winner] : changes_) {
+    if (winner) {
+      merged.put({key, *winner});
+    } else {
+      merged.erase(key);
+    }
   }
   file.write(merged.text());
+  changes_.clear();
+  has_written_ = true;
 }
 
 Json tuned_case_to_json(const TunedCase& tuned) {

@@ -1,7 +1,10 @@
 // Keeping the tuner's findings: winners in the tuning file, and every trial as JSON.
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "harness/tuning/outcome.h"
 #include "suites/workload.h"
@@ -17,11 +20,17 @@ class TuningStore {
 
   /// As it is now. One that does not exist has no entries.
   TuningFile read() const;
-  /// Merges the case's findings with the file as it is now, which other runs may be adding to.
-  void add(const TunedCase& tuned) const;
+  /// Saves the case's winners. After the first they are appended, since of two lines the later
+  /// holds. Several processes may do this at once.
+  void add(const TunedCase& tuned);
+  /// Rewrites the file without the lines that were superseded, or whose winners lost.
+  void settle();
 
  private:
   std::string path_;
+  /// Since the last rewrite. A key with no choice is to be removed.
+  std::vector<std::pair<TuningKey, std::optional<Choice>>> changes_;
+  bool has_written_ = false;
 };
 
 /// docs/tuning.md describes each field.

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import sys
 from pathlib import Path
 
@@ -68,6 +69,22 @@ def test_runs_that_share_a_tuning_file_keep_each_others_winners(here):
     for run in [here.start(here.binary, "tune", suite, *words) for suite in suites]:
         here.finish(run, 0)
     assert winners(here) == ["tile=2"] * 3
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGKILL])
+def test_winners_are_appended_as_they_are_found(here, ending):
+    needs_tile = 'if (kingpost_number(call, "tile", 0) != 5) return KINGPOST_DECLINED;'
+    flags = ("--sweep", "tile=5", "--budget", "0.01", "--timeout", "100", "--tuning", "t.txt")
+    file = here.folder / "t.txt"
+    run = here.start_held("tune", *flags, before=3, afterwards=needs_tile)
+    assert winners(here) == ["tile=5"] * 3
+    with file.open() as first_version:
+        file.write_text(file.read_text() + "# no line end")
+        here.release(run, ending)
+        lines = first_version.read().splitlines()
+    finished = 3 if ending else 5
+    assert len(lines) == 3 + finished and "# no line end" in lines
+    assert winners(here) == ["tile=5"] * finished
 
 
 def test_luck_is_not_stored(here):
