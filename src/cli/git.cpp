@@ -61,6 +61,10 @@ Revision file_revision(const std::string& file) {
   return revision;
 }
 
+std::string repository_folder(const std::string& folder) {
+  return ask_git(folder, {"rev-parse", "--show-toplevel"});
+}
+
 std::string resolve_commit(const std::string& name) { return commit_named(".", name); }
 
 }  // namespace kingpost::cli

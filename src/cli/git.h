@@ -12,6 +12,9 @@ Revision folder_revision(const std::string& folder);
 /// The same for the repository that holds a file, which is dirty if git has yet to be told of it.
 Revision file_revision(const std::string& file);
 
+/// The top of the working tree that holds `folder`.
+std::string repository_folder(const std::string& folder);
+
 /// The commit that a name such as `main` or `HEAD~2` means in the current folder.
 std::string resolve_commit(const std::string& name);
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/git.h"
+#include "cli/namesakes.h"
 #include "cli/outputs.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
@@ -55,6 +56,7 @@ void describe_origin(RunHeader& header) {
   }
   const auto first = header.file_revisions.find(settings.kernels.empty() ? "" : files.front());
   header.revision = first != header.file_revisions.end() ? first->second : folder_revision(".");
+  header.kernel_paths = paths_of_namesakes(settings);
 }
 
 Recorder::Recorder(const Options& options) : options_(options), history_(options) {
@@ -115,6 +117,7 @@ std::vector<CaseRecord> Recorder::resume(RunHeader& header) {
     header.run_id = saved.header.run_id;
     header.revision = saved.header.revision;
     header.file_revisions = saved.header.file_revisions;
+    header.kernel_paths = saved.header.kernel_paths;
   }
   for (const CaseRecord& record : saved.cases) text_.put(record);
   // The history lacks these if it could not be written then.

@@ -84,8 +84,11 @@ std::string tracked_name(const RunHeader& header, const Result& result) {
   if (result.role != Role::kernel) return result.implementation;
   const std::string name = file_name_of(result.implementation);
   const auto has_name = [&name](const std::string& path) { return file_name_of(path) == name; };
-  return std::ranges::count_if(header.settings.kernels, has_name) > 1 ? result.implementation
-                                                                      : name;
+  const bool is_shared = std::ranges::count_if(header.settings.kernels, has_name) > 1;
+  for (const auto& [typed, path] : header.kernel_paths) {
+    if (is_shared ? typed == result.implementation : has_name(typed)) return path;
+  }
+  return is_shared ? result.implementation : name;
 }
 
 std::string tracked_workload(const CaseRecord& record) {

@@ -22,6 +22,7 @@ std::string identity_of(const RunHeader& header, const std::string& implementati
 const Revision& revision_of(const RunHeader& header, const std::string& implementation);
 
 /// A kernel's file name, even in a run that calls it by its path to tell it from its baseline.
+/// One that has a namesake is known by its path.
 std::string tracked_name(const RunHeader& header, const Result& result);
 /// The case's workload. Its names stand in where a results file gives none.
 std::string tracked_workload(const CaseRecord& record);

@@ -94,6 +94,9 @@ struct RunHeader {
   Revision revision{};
   /// For each kernel, baseline and other build that is in a repository, by its path as typed.
   std::map<std::string, Revision> file_revisions{};
+  /// For each kernel whose file name another file has too, by its path as typed: its path from the
+  /// top of its repository, or else from the current folder.
+  std::map<std::string, std::string> kernel_paths{};
 };
 
 struct Run {

@@ -167,6 +167,7 @@ RunHeader read_header(const Fields& file) {
   file.read("identities", header.identities);
   file.read("ceilings", header.ceilings);
   file.read("run_id", header.run_id);
+  file.read("kernel_paths", header.kernel_paths);
   if (file.has("revision")) header.revision = read_revision(file.object("revision"));
   for (const Fields& entry : file.objects("file_revisions")) {
     header.file_revisions[entry.required<std::string>("file")] = read_revision(entry);

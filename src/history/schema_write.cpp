@@ -190,6 +190,7 @@ Json header_to_json(const RunHeader& header) {
     entry.update(revision_to_json(revision));
     file["file_revisions"].push_back(std::move(entry));
   }
+  if (!header.kernel_paths.empty()) file["kernel_paths"] = header.kernel_paths;
   if (header.shard) file["shard"] = shard_to_json(*header.shard);
   for (const InvalidCase& invalid : header.invalid_cases) {
     file["invalid_cases"].push_back(invalid_case_to_json(invalid));

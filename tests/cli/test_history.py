@@ -69,6 +69,30 @@ def test_a_kernel_is_tracked_by_its_name_and_its_own_repository(here):
     assert (change["case"], change["former_name"]) == ("old_name_0", "old_name")
 
 
+@pytest.mark.parametrize("in_repository", [True, False])
+def test_kernels_of_one_name_in_two_folders_are_two_trends(here, in_repository):
+    bench = (*BENCH, here.suite(here.case("a")), "--kernel")
+    kernels = [here.kernel(name=name) for name in ("mine.c", "one/mine.c", "two/mine.c")]
+    if in_repository:
+        git(here, "init", "-b", "main")
+        commit_all(here)
+    for i, kernel in enumerate(kernels):
+        here.run(*bench, kernel, "--json", f"{i}.json")
+    here.run(*bench, str(here.folder / "one/mine.c"), "--kernel", "./two/mine.c")
+    names = "SELECT implementation FROM series WHERE implementation != 'kingpost' ORDER BY 1"
+    assert [name for (name,) in query(here, names)] == kernels
+    here.run("compare", "1.json", "2.json", "--json", "changes.json")
+    found = {(c["implementation"], c["finding"]) for c in here.read("changes.json")["changes"]}
+    assert found == {("one/mine.c", "vanished"), ("two/mine.c", "appeared")}
+
+
+def test_a_baseline_is_no_namesake(here):
+    kernel, old = here.kernel(name="src/mine.c"), here.kernel(name="old/mine.c")
+    flags = ("--kernel", kernel, "--baseline", old, "--threshold", "99")
+    here.run(*BENCH, here.suite(here.case("a")), *flags)
+    assert ("mine.c",) in query(here, "SELECT implementation FROM series")
+
+
 def test_a_newer_file_is_refused_untouched(here):
     suite = here.suite(here.case("one"))
     here.run(*BENCH, suite)
