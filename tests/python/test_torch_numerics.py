@@ -71,6 +71,14 @@ def test_an_update_of_an_input_keeps_f32_throughout(update, dynamic):
     assert torch.equal(a, full(2e4, 3, 32))
 
 
+def test_a_product_that_is_added_to_itself_keeps_its_type():
+    def doubled(x):
+        product = x * 3
+        return product.add_(product)
+
+    Compiled(doubled).check(full(2, 3, 32))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_rotating_halves_only_moves_infinities(dtype):
     x, cos, sin = (each.to(dtype) for each in randn((2, 5, 6), (5, 6), (5, 6)))

@@ -20,7 +20,7 @@ def widen_split_operators(graph: Graph) -> None:
         if not (is_in_place or total.target is torch.add) or len(total.args) != 2:
             continue
         last = total.args[1]
-        if not _is_narrow_scaling(last):
+        if not _is_narrow_scaling(last) or last is total.args[0]:
             continue
         scalings = [last.args[0], last] if _is_narrow_scaling(last.args[0]) else [last]
         if is_in_place:
