@@ -60,6 +60,7 @@ def test_a_history_is_reported_and_takes_new_runs(stored):
         assert history.execute("SELECT count(*) FROM runs").fetchone() == (2,)
 
 
+@pytest.mark.parametrize("stored", [Path(__file__).parent / "releases/0.1.0"], indirect=True)
 @pytest.mark.parametrize("mode", [0o644, 0o444], ids=["writable", "read-only"])
 def test_an_old_historys_runs_with_kernel_flags_get_their_own_trend(stored, mode):
     with closing(sqlite3.connect(stored.folder / "old.db")) as history:
