@@ -21,7 +21,7 @@ target_link_libraries(fuzzed_graphs PUBLIC fuzzed_models)
 kingpost_sources(sources src/suites)
 kingpost_fuzzed(suites ${sources})
 kingpost_embed(fuzzed_suites embedded_suite_files suites *.json *.txt)
-target_link_libraries(fuzzed_suites PUBLIC fuzzed_graphs ICU::uc)
+target_link_libraries(fuzzed_suites PUBLIC fuzzed_graphs)
 
 add_library(fuzz_mutator OBJECT tests/fuzz/mutator.cpp)
 # Its own branches would only distract the search.

@@ -79,7 +79,7 @@ class Results:
                 message = "\n".join(map(_escape, row["message"].expandtabs().split("\n")))
                 opened = "" if row.get("status") == "unsupported" else " open"
                 parts.append(
-                    f"<details{opened}><summary>{title}</summary>" f"<pre>{message}</pre></details>"
+                    f"<details{opened}><summary>{title}</summary><pre>{message}</pre></details>"
                 )
         return "\n".join(parts)
 
