@@ -19,11 +19,12 @@ bool is_remark(const Field& field) {
 
 bool names_part_of_a_computation(const Field& field) {
   constexpr auto stems = std::to_array<std::string_view>(
-      {"accum",    "activation", "alpha",  "arg",       "attr",     "axes",  "axis",     "batch",
-       "beta",     "bias",       "causal", "default",   "dilation", "dim",   "dist",     "domain",
-       "epilogue", "eps",        "fuse",   "input",     "layout",   "mask",  "operator", "opset",
-       "output",   "pad",        "param",  "precision", "problem",  "quant", "scal",     "seed",
-       "shape",    "size",       "spars",  "stride",    "trans",    "type",  "value",    "weight"});
+      {"accum",     "activation", "alpha",    "args",     "argument", "attr",    "axes",
+       "axis",      "batch",      "beta",     "bias",     "causal",   "default", "dilation",
+       "dim",       "dist",       "domain",   "epilogue", "eps",      "fuse",    "input",
+       "layout",    "mask",       "operator", "opset",    "output",   "pad",     "param",
+       "precision", "problem",    "quant",    "scal",     "seed",     "shape",   "size",
+       "spars",     "stride",     "trans",    "type",     "value",    "weight"});
   const std::string key = lower_case(field.key());
   // As short as op, M or tA.
   return key.size() <= 2 || std::ranges::any_of(stems, [&](std::string_view stem) {
