@@ -100,8 +100,9 @@ void reject_clashing_paths(const Options& options) {
     }
     std::error_code error;
     // A history is only added to, and refuses any other file in words of its own.
-    if (output.flag == "--history" || !std::filesystem::is_regular_file(output.name, error))
+    if (output.flag == "--history" || !std::filesystem::is_regular_file(output.name, error)) {
       continue;
+    }
     for (const std::string& input : inputs) {
       if (!std::filesystem::equivalent(input, output.name, error)) continue;
       reject("{} {} would overwrite {}, which this command reads", output.flag, output.name, input);

@@ -62,8 +62,9 @@ void describe_origin(RunHeader& header) {
 Recorder::Recorder(const Options& options) : options_(options), history_(options) {
   // A limit on the size of files then fails a write, as a full disk does, and not the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (!options.json.empty())
+  if (!options.json.empty()) {
     json_ = std::make_unique<ResultsWriter>(options.json, kind_for(options));
+  }
   if (checkpoint() == nullptr) open_unfinished();
   if (options.resume && checkpoint() == nullptr) {
     reject("--resume needs --json FILE here, since the state folder cannot be written");

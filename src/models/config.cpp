@@ -127,8 +127,9 @@ void read_rope(const JsonValue& root, Config& config) {
 
 /// transformers' masks and caches obey these in any model, although Llama does not define them.
 void check_attention(const JsonValue& root, const Config& config) {
-  if (!root.flag("is_causal", true))
+  if (!root.flag("is_causal", true)) {
     root.at("is_causal").unsupported("only causal attention is supported");
+  }
   for (const char* key : {"sliding_window", "attention_chunk_size"}) {
     const std::optional<JsonValue> window = root.find(key);
     if (window && window->number() < static_cast<double>(config.context)) {

@@ -103,8 +103,9 @@ double JsonValue::number() const {
 
 double JsonValue::number(double least, double most) const {
   const double value = number();
-  if (value < least || value > most)
+  if (value < least || value > most) {
     expect(false, fmt::format("a number from {} to {}", least, most));
+  }
   return value;
 }
 

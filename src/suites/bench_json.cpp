@@ -191,13 +191,15 @@ void refuse_unknown_bench_fields(const Field& entry, SuiteBuilder& builder) {
   refuse_unknown(unknown_outer_field(
       entry, {"preset", "vars", "attrs", "inputs", "outputs", "bench"}, builder));
   for (const Field& input : entry.members_of("inputs")) {
-    if (input.is_object())
+    if (input.is_object()) {
       refuse_unknown(unknown_field(input, {"shape", "dtype", "dist", "seed", "scale"}));
+    }
   }
   // An output's recipe is for what it holds before the call.
   for (const Field& output : entry.members_of("outputs")) {
-    if (output.is_object())
+    if (output.is_object()) {
       refuse_unknown(unknown_field(output, {"shape", "dtype", "dist", "seed", "scale"}));
+    }
   }
 }
 

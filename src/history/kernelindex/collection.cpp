@@ -191,8 +191,9 @@ void Collection::add_submission(const Json& submission, const std::string& place
                 submission, place, faults_);
   const int scope = ++submissions_;
   for (const auto& member : submission.items()) {
-    if (member.value().is_array())
+    if (member.value().is_array()) {
       add_value(member.value(), place + " " + shortened(member.key()), scope);
+    }
   }
 }
 

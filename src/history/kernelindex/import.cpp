@@ -24,8 +24,9 @@ class Matcher {
     for (const Entry& entry : entries_) sizes.push_back(compact_text(*entry.document).size());
     std::size_t bytes = 0;
     for (DigestCheck& check : collection.check_digests()) {
-      if (check.target && entries_[check.stated_by].kind == "BenchmarkRun")
+      if (check.target && entries_[check.stated_by].kind == "BenchmarkRun") {
         bytes += sizes[*check.target];
+      }
       checks_[check.stated_by].push_back(std::move(check));
     }
     if (bytes > max_imported_bytes) {

@@ -122,8 +122,9 @@ struct Tokenizer::Stages {
 Tokenizer::Tokenizer(std::string_view json, const std::string& origin,
                      const TokenizerSettings& settings) {
   read_json(json, origin, [&](const JsonValue& root) {
-    if (root.text_or("version", "1.0") != "1.0")
+    if (root.text_or("version", "1.0") != "1.0") {
       root.at("version").unsupported("only '1.0' is supported");
+    }
     stages_ = std::make_shared<Stages>(root, origin, settings);
   });
 }

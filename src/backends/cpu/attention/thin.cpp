@@ -38,8 +38,9 @@ class ThinAttention final : public CpuKernel {
     parts_ = shared_area(jobs_ * splits_ * most_rows * row_pitch_);
     queries_ = thread_areas(most_rows * p_.width);
     scores_ = thread_areas(most_rows * block_keys);
-    if (p_.keys > span_keys)
+    if (p_.keys > span_keys) {
       settled_ = thread_areas(most_rows * SettledSums::words(p_.value_width));
+    }
   }
 
   std::string describe() const override {
