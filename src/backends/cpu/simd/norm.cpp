@@ -10,31 +10,50 @@
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
 
+constexpr int64_t run_length = run_terms * chain_count * lanes;
+
 /// The mean is `centre` plus `rest`, so that a large offset costs no accuracy.
 struct Moments {
   float centre = 0;
-  double rest = 0;
-  double variance = 0;
+  float rest = 0;
+  float variance = 0;
+};
+
+struct RunSums {
+  float deviations = 0;
+  float squares = 0;
 };
 
 template <bool Centred, class Read>
-KINGPOST_INLINE Moments moments_about(float centre, Read read, int64_t total) {
-  const double share = 1 / static_cast<double>(total);
-  double sum = 0;
-  double squares = 0;
-  for_runs(total, run_terms * chain_count * lanes, [&](Range run) KINGPOST_LAMBDA {
-    Vector sums[chain_count] = {};
-    Vector square_sums[chain_count] = {};
-    for_chains(run, [&](int c, int64_t i, int64_t count) KINGPOST_LAMBDA {
-      const Vector value = Centred ? first_lanes(read(i, count) - centre, count) : read(i, count);
-      if constexpr (Centred) sums[c] += value;
-      square_sums[c] += value * value;
-    });
-    if constexpr (Centred) sum += sum_of_chains(sums);
-    squares += sum_of_chains(square_sums);
+KINGPOST_INLINE RunSums sum_run(float centre, Read read, Range run) {
+  Vector sums[chain_count] = {};
+  Vector square_sums[chain_count] = {};
+  for_chains(run, [&](int c, int64_t i, int64_t count) KINGPOST_LAMBDA {
+    const Vector value = Centred ? first_lanes(read(i, count) - centre, count) : read(i, count);
+    if constexpr (Centred) sums[c] += value;
+    square_sums[c] += value * value;
   });
-  const double rest = Centred ? sum * share : 0;
-  return {centre, rest, squares * share - rest * rest};
+  return {Centred ? sum_of_chains(sums) : 0, sum_of_chains(square_sums)};
+}
+
+template <bool Centred, class Read>
+KINGPOST_INLINE Moments moments_about(float centre, Read read, int64_t total) {
+  if (total <= run_length) {
+    const RunSums sums = sum_run<Centred>(centre, read, {0, total});
+    const auto size = static_cast<float>(total);
+    const float rest = Centred ? sums.deviations / size : 0;
+    return {centre, rest, Centred ? sums.squares / size - rest * rest : sums.squares / size};
+  }
+  double deviations = 0;
+  double squares = 0;
+  for_runs(total, run_length, [&](Range run) KINGPOST_LAMBDA {
+    const RunSums sums = sum_run<Centred>(centre, read, run);
+    if constexpr (Centred) deviations += sums.deviations;
+    squares += sums.squares;
+  });
+  const double share = 1 / static_cast<double>(total);
+  const double rest = Centred ? deviations * share : 0;
+  return {centre, static_cast<float>(rest), static_cast<float>(squares * share - rest * rest)};
 }
 
 template <bool Centred, class Read>
@@ -44,7 +63,7 @@ KINGPOST_INLINE Moments moments_of(Read read, int64_t total) {
   float centre = 0;
   for (int moves = 0;; ++moves) {
     const Moments m = moments_about<Centred>(centre, read, total);
-    centre += static_cast<float>(m.rest);
+    centre += m.rest;
     const bool cancels = Centred && 2 * m.rest * m.rest > m.variance;
     if (!cancels || centre == m.centre || moves == most_moves) return m;
   }
@@ -53,8 +72,11 @@ KINGPOST_INLINE Moments moments_of(Read read, int64_t total) {
 /// A power of two that brings the row's squares into range, or 1 if they are. A row that is far
 /// from zero has no deviation so small that its square underflows.
 KINGPOST_INLINE float unit_for(const Moments& m, float spread) {
-  if (!(spread <= __FLT_MAX__)) return 0x1p-90F;
-  return spread < 0x1p-100F && __builtin_fabs(m.centre + m.rest) < 0x1p-20 ? 0x1p90F : 1;
+  if (spread >= 0x1p-100F && spread <= __FLT_MAX__) [[likely]] {
+    return 1;
+  }
+  if (!(__builtin_fabsf(spread) <= __FLT_MAX__)) return 0x1p-90F;
+  return __builtin_fabsf(m.centre + m.rest) < 0x1p-20F ? 0x1p90F : 1;
 }
 
 struct NormRow {
@@ -73,7 +95,7 @@ KINGPOST_INLINE void normalise_row(const NormRow row, float unit) {
     return Scaled ? load(row.x, i, count) * unit : load(row.x, i, count);
   };
   const Moments m = moments_of<Centred>(read, row.total);
-  auto spread = static_cast<float>(m.variance) + row.eps * unit * unit;
+  float spread = m.variance + row.eps * unit * unit;
   if constexpr (Scaled) {
     // `eps` may have underflowed, but it still makes zeros of a constant row.
     if (row.eps > 0 && spread < __FLT_MIN__) spread = __FLT_MIN__;
@@ -82,14 +104,19 @@ KINGPOST_INLINE void normalise_row(const NormRow row, float unit) {
                                        better);
   }
   const float scale = 1 / __builtin_sqrtf(spread);
-  const auto rest = static_cast<float>(m.rest);
-  for_vectors(row.total, row.out, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-    prefetch(row.x.data, (row.total + i) * element_size(row.x.dtype));  // The next row.
-    Vector value = (Centred ? read(i, count) - m.centre - rest : read(i, count)) * scale;
-    if (row.weight) value *= load(row.weight, i, count);
-    if (Centred && row.bias) value += load(row.bias, i, count);
-    store(value, row.out, i, count);
-  });
+  const auto write = [&](bool weighted, Out out) KINGPOST_LAMBDA {
+    for_vectors(row.total, out, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+      prefetch(row.x.data, (row.total + i) * element_size(row.x.dtype));  // The next row.
+      Vector value = (Centred ? read(i, count) - m.centre - m.rest : read(i, count)) * scale;
+      if (weighted) value *= load(row.weight, i, count);
+      if (Centred && row.bias) value += load(row.bias, i, count);
+      store(value, out, i, count);
+    });
+  };
+  // Rows that stay in the cache are short of time for tests in the loop.
+  if (Scaled || row.out.stream) return write(static_cast<bool>(row.weight), row.out);
+  const Out cached{row.out.data, row.out.dtype};
+  row.weight ? write(true, cached) : write(false, cached);
 }
 
 template <bool Centred>

@@ -19,19 +19,27 @@ float maximum(In x, int64_t total) {
 }
 
 float exponentials(In x, float shift, float* out, int64_t total) {
-  double all = 0;
+  constexpr int64_t run_length = 2 * run_terms * lanes;
+  float result = 0;
   with_type_of(x, [&](In known) KINGPOST_LAMBDA {
-    for_runs(total, 2 * run_terms * lanes, [&](Range run) KINGPOST_LAMBDA {
+    const auto sum_run = [&](Range run) KINGPOST_LAMBDA {
       Vector sum{};
       for_vectors(run.size(), [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
         const Vector value = exp_bounded(load(known, run.begin + i, count) - shift);
         store(value, out + run.begin + i, count);
         sum += first_lanes(value, count);
       });
-      all += sum_of_lanes(sum);
-    });
+      return sum_of_lanes(sum);
+    };
+    if (total <= run_length) {
+      result = sum_run({0, total});
+      return;
+    }
+    double all = 0;
+    for_runs(total, run_length, [&](Range run) KINGPOST_LAMBDA { all += sum_run(run); });
+    result = static_cast<float>(all);
   });
-  return static_cast<float>(all);
+  return result;
 }
 
 void softmax_columns(In x, Out out, int64_t rows, int64_t columns, int64_t pitch) {
@@ -52,7 +60,7 @@ void softmax_columns(In x, Out out, int64_t rows, int64_t columns, int64_t pitch
     for (Vector& value : most) value = splat(-infinity);
     each({0, rows},
          [&](Vector value, int64_t v, int64_t, int64_t) { most[v] = max(value, most[v]); });
-    for_runs(rows, run_terms, [&](Range run) KINGPOST_LAMBDA {
+    for_runs(rows, 2 * run_terms, [&](Range run) KINGPOST_LAMBDA {
       each(run, [&](Vector value, int64_t v, int64_t, int64_t) {
         sum[v] += exp_bounded(value - most[v]);
       });
@@ -184,7 +192,8 @@ void hide_scores(const Region& mask, float* scores) {
 
 // Each lane is a channel, so the sum over states needs no shuffle, and the exponentials of one step
 // are independent of each other.
-void scan(const ScanBlock& scan_block) {
+template <bool ManyStates>
+void scan_steps(const ScanBlock& scan_block) {
   const ScanBlock s = scan_block;
   for (int64_t step = 0; step < s.steps; ++step) {
     unroll<3>([&](auto i) KINGPOST_LAMBDA { s.ahead[i].turn(); });
@@ -208,7 +217,7 @@ void scan(const ScanBlock& scan_block) {
       for (; state < states.end; ++state) sums[0] = advance(state, sums[0]);
       return sums[0] + sums[1] + (sums[2] + sums[3]);
     };
-    if (s.states <= 4 * run_terms) {
+    if constexpr (!ManyStates) {
       store(sum_over({0, s.states}), s.out + step * lanes);
       continue;
     }
@@ -218,6 +227,10 @@ void scan(const ScanBlock& scan_block) {
     });
     store(__builtin_convertvector(total, Vector), s.out + step * lanes);
   }
+}
+
+void scan(const ScanBlock& block) {
+  block.states <= 4 * run_terms ? scan_steps<false>(block) : scan_steps<true>(block);
 }
 
 }  // namespace
