@@ -12,10 +12,8 @@ problems        does for such problems what `task` does
 
 import ast
 import faulthandler
-import getpass
 import os
 import sys
-from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
@@ -43,8 +41,10 @@ def main() -> None:
         modules = arguments if command == "has" else _imports(Path(arguments[0]))
         sys.exit(not all(find_spec(module) for module in modules))
 
+    from .compilers import watch_compilers
+
     faulthandler.enable()
-    _keep_compiled_code()
+    watch_compilers()
     if command == "problems":
         _serve_problems()
     else:
@@ -77,16 +77,6 @@ def _imports(path: Path) -> set[str]:
 def _limit_isa(isa: str) -> None:
     """PyTorch reads these once, so this comes before it is imported."""
     os.environ.update(zip(_ISA_VARIABLES, _ISA_LIMITS.get(isa, ()), strict=False))
-
-
-def _keep_compiled_code() -> None:
-    """By default torch.compile keeps it in TMPDIR, and a worker's TMPDIR goes with the worker."""
-    with suppress(KeyError, OSError):
-        folder = Path(os.environ["KINGPOST_CACHE"], "inductor")
-        folder.mkdir(exist_ok=True)
-        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
-        # Its precompiled headers do not follow that variable.
-        Path(os.environ["TMPDIR"], f"torchinductor_{getpass.getuser()}").symlink_to(folder)
 
 
 def _configure_torch(isa: str) -> None:
@@ -145,7 +135,7 @@ def _serve_kernel(path: str) -> None:
     from .solution import hide_package, load_user_code
 
     def load(isa: str) -> "Implementation":
-        _limit_isa(isa)
+        _configure_torch(isa)
         return load_user_code(path)
 
     hide_package()

@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
+from .compilers import was_raised_by_compiler
 from .implementation import Refusal, unsupported
 
 _PACKAGE_FOLDER = str(Path(__file__).parent)
@@ -33,10 +34,10 @@ def refusal_for(error: BaseException, *, with_traceback: bool = True) -> Refusal
     report = traceback.TracebackException.from_exception(error)
     frames = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE_FOLDER)]
     report.stack = traceback.StackSummary.from_list(frames if with_traceback else [])
-    if isinstance(error, SyntaxError | ImportError):
-        status = "compile_error"
-    elif isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         status = "resource_exceeded"
+    elif isinstance(error, SyntaxError | ImportError) or was_raised_by_compiler(error):
+        status = "compile_error"
     else:
         status = "runtime_error"
     return Refusal(status, "".join(report.format()).rstrip())

@@ -91,6 +91,10 @@ void add_user_code_flags(Flags& flags, Settings& settings) {
                 settings.kernel_flags += (settings.kernel_flags.empty() ? "" : " ") + text;
               });
   flags.texts("--runner", "COMMAND", "Your own worker, for other hardware", settings.runners);
+  flags.value("--compile-timeout", "SECONDS", "For its compiler (default: 300, or by --timeout)",
+              [&settings](const std::string& flag, const std::string& text) {
+                settings.compile_timeout_seconds = parse_seconds(flag, text);
+              });
   flags.value("--memory-limit", "SIZE", "For your code, such as 4G (default: what is free)",
               [&settings](const std::string& flag, const std::string& text) {
                 settings.memory_limit_bytes = parse_size(flag, text);

@@ -50,6 +50,9 @@ void add_implementation(CommandLine& line, const Settings& settings, const Resul
     case Role::baseline: line.flag("--kernel", settings.baseline); break;
   }
   if (result.role != Role::runner) line.flag("--kernel-flags", settings.kernel_flags);
+  if (const auto& seconds = settings.compile_timeout_seconds) {
+    line.flag("--compile-timeout", fmt::format("{}", *seconds));
+  }
   if (const auto& bytes = settings.memory_limit_bytes) {
     line.flag("--memory-limit", fmt::format("{}M", static_cast<double>(*bytes) / 0x1p20));
   }

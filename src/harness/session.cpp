@@ -72,7 +72,14 @@ class Session::State {
     for (Contestant* contestant : contestants) {
       contestant->parameters = user_winners_.parameters(*contestant, test_case);
     }
-    return premises_.run(test_case, contestants, has_user_code());
+    CaseOutcome outcome = premises_.run(test_case, contestants, has_user_code());
+    // A solution's extensions and operators keep their names for as long as its process lasts,
+    // and the next one in its folder may use the same.
+    for (Contestant* contestant : contestants) {
+      const bool is_solution = contestant->is_user_code() && contestant->role != Role::runner;
+      if (test_case.is_model() && is_solution) contestant->worker.stop();
+    }
+    return outcome;
   }
 
   CaseOutcome repeat(const CaseOutcome& first, const Case& test_case) {

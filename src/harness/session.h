@@ -29,6 +29,8 @@ struct Settings {
   /// The longest that an implementation may take to prepare a case, or for one call. Empty scales
   /// it to the case.
   std::optional<double> timeout_seconds{};
+  /// The longest that a compiler may take. Empty derives it from that.
+  std::optional<double> compile_timeout_seconds{};
   /// The memory that a user's code may take. Empty leaves it what the machine has to spare.
   std::optional<std::int64_t> memory_limit_bytes{};
   /// The time spent sampling one implementation on one case, if the interval stays wide.

@@ -8,6 +8,7 @@
 #include "harness/foreign/foreign.h"
 #include "harness/foreign/interpreter.h"
 #include "harness/foreign/llama_cpp.h"
+#include "harness/foreign/sanitizers.h"
 
 namespace kingpost {
 namespace {
@@ -20,9 +21,10 @@ void limit_thread_pools(Command& command, int threads) {
 }
 
 Command python_worker_command(const std::string& python, const std::vector<std::string>& arguments,
-                              int threads) {
+                              const ForeignOptions& options) {
   Command command = python_command(python, arguments);
-  limit_thread_pools(command, threads);
+  limit_thread_pools(command, options.threads);
+  command.compilers = compiler_limits(CompilerKind::heavy, options);
   // Python's libraries allocate their results. By default glibc gives large blocks back to the
   // system, and every call would pay for page faults. These keep the heap, on huge pages.
   // The lists of small free blocks go too: the scraps that alignment leaves would stay on them,
@@ -38,6 +40,7 @@ Command library_worker_command(const std::filesystem::path& library,
                                const ForeignOptions& options) {
   Command command{.argv = {options.executable, "worker", absolute(library)}};
   limit_thread_pools(command, options.threads);
+  start_with_sanitizers(command, library);
   return command;
 }
 
@@ -53,7 +56,7 @@ WorkerCommand solutions_command(const std::string& folder, const ForeignOptions&
   }
   if (digests.empty()) reject("the kernel {} is not a file, nor a folder of solutions", folder);
   return {.command = python_worker_command(find_python_for_models(options.executable),
-                                           {"kernel", folder}, options.threads),
+                                           {"kernel", folder}, options),
           .identity = content_digest(digests + worker_package_digest())};
 }
 
@@ -65,7 +68,7 @@ WorkerCommand llama_cpp_command(const ForeignOptions& options) {
         "the peer llama.cpp needs the Python package gguf. Run `make peers` in a checkout, or set "
         "KINGPOST_PYTHON to a Python 3.11 or later that has it");
   }
-  Command command = python_worker_command(*python, {"llama.cpp", driver.library}, options.threads);
+  Command command = python_worker_command(*python, {"llama.cpp", driver.library}, options);
   return {.command = command, .identity = content_digest(driver.digest + worker_package_digest())};
 }
 
@@ -84,13 +87,13 @@ WorkerCommand peer_command(const std::string& name, const ForeignOptions& option
         "kingpost, or set KINGPOST_PYTHON to a Python 3.11 or later that has {}",
         name, name == "onnxruntime" ? "onnxruntime and onnx" : name);
   }
-  Command command = python_worker_command(*python, {"peer", name}, options.threads);
+  Command command = python_worker_command(*python, {"peer", name}, options);
   return {.command = command, .identity = worker_package_digest()};
 }
 
 Command model_command(const std::string& name, const ForeignOptions& options) {
   return python_worker_command(find_python_for_models(options.executable), {"model", name},
-                               options.threads);
+                               options);
 }
 
 WorkerCommand kernel_command(const std::string& path, const ForeignOptions& options) {
@@ -102,7 +105,7 @@ WorkerCommand kernel_command(const std::string& path, const ForeignOptions& opti
       is_source ? read_source_file(file, "kernel") : read_user_file(file, "kernel");
   if (file.extension() == ".py") {
     const std::string python = find_python_for(options.executable, path);
-    return {.command = python_worker_command(python, {"kernel", path}, options.threads),
+    return {.command = python_worker_command(python, {"kernel", path}, options),
             .identity = content_digest(content + worker_package_digest())};
   }
   if (needs_compiling(file)) {

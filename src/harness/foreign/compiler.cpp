@@ -8,17 +8,21 @@
 #include <cstdlib>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
 #include "harness/failure.h"
 #include "harness/foreign/files.h"
+#include "harness/foreign/sanitizers.h"
 #include "harness/process/tool.h"
+#include "runtime/machine.h"
 
 namespace kingpost {
 namespace {
 
-constexpr Limits compiler_limits{.seconds = 300, .memory_bytes = int64_t{8} << 30};
+/// The preprocessed text is read into the harness's memory.
+constexpr int64_t most_preprocessed_bytes = int64_t{256} << 20;
 /// The first errors are the ones that matter.
 constexpr int most_compiler_lines = 40;
 
@@ -82,6 +86,8 @@ std::vector<std::string> compiler_words(const std::filesystem::path& source,
       is_cuda(source) ? nvcc_words(options.cuda_architecture) : host_words(source);
   append_words(words,
                {"-I", unpack(embedded_kernel_header()), "-I", unpack(embedded_dlpack_header())});
+  // So that a sanitizer's report has the kernel's lines.
+  if (options.kernel_flags.find("-fsanitize=") != std::string::npos) words.emplace_back("-g");
   // The user's flags come after ours, to override them, and after the source, to link with it.
   words.push_back(source.string().starts_with('-') ? "." / source : source);
   append_words(words, shell_words(options.kernel_flags, "the kernel's flags"));
@@ -98,6 +104,16 @@ std::string first_compiler_lines(const std::string& output) {
   return lines.substr(0, lines.find_last_not_of('\n') + 1);
 }
 
+std::string read_preprocessed(const std::filesystem::path& file) {
+  std::error_code error;
+  if (std::cmp_greater(file_size(file, error), most_preprocessed_bytes) && !error) {
+    throw Failure(Status::compile_error,
+                  fmt::format("with all that it includes, the kernel is over the limit of {}",
+                              format_bytes(most_preprocessed_bytes)));
+  }
+  return read_user_file(file, "preprocessed kernel");
+}
+
 /// The linker finds those for itself, so no digest of ours would notice that one was rebuilt.
 bool names_libraries(const std::string& flags) {
   return std::ranges::any_of(shell_words(flags, "the kernel's flags"), [](std::string_view word) {
@@ -111,9 +127,9 @@ class Compilation {
  public:
   /// Throws Failure, with the compiler's words, unless it succeeds.
   Compilation(const std::vector<std::string>& words, const std::vector<std::string>& more,
-              const std::string& executable)
+              const std::string& executable, const Limits& limits)
       : process_(command(words, more), executable) {
-    if (const int status = process_.wait(compiler_limits); status != 0) {
+    if (const int status = wait(limits); status != 0) {
       throw Failure(Status::compile_error,
                     process_.output().empty()
                         ? fmt::format("{} ended with status {}", words.front(), status)
@@ -124,6 +140,14 @@ class Compilation {
   std::string output() const { return folder_ + "/kernel"; }
 
  private:
+  int wait(const Limits& limits) {
+    try {
+      return process_.wait(limits);
+    } catch (const Failure& failure) {
+      throw Failure(Status::compile_error, compiler_limit_message(failure.status(), limits));
+    }
+  }
+
   Command command(std::vector<std::string> words, const std::vector<std::string>& more) const {
     append_words(words, more);
     append_words(words, {"-o", output()});
@@ -149,14 +173,33 @@ std::string chosen_compilers(const std::vector<std::string>& kernels) {
   return fmt::format("{}", fmt::join(choices, " "));
 }
 
+Limits compiler_limits(CompilerKind kind, const ForeignOptions& options) {
+  constexpr double usual_seconds = 300;
+  constexpr double timeouts = 10;
+  constexpr int64_t usual_bytes = int64_t{8} << 30;
+  const double fewest_seconds = kind == CompilerKind::light ? 30 : 120;
+  const int64_t fewest_bytes = int64_t{kind == CompilerKind::light ? 1 : 2} << 30;
+  const double seconds = options.timeout_seconds
+                             ? std::max(timeouts * *options.timeout_seconds, fewest_seconds)
+                             : usual_seconds;
+  const int64_t bytes =
+      options.memory_limit_bytes.value_or(std::min(usual_bytes, available_memory() / 4 * 3));
+  return {options.compile_timeout_seconds.value_or(seconds), std::max(bytes, fewest_bytes)};
+}
+
 CompiledKernel compile_kernel(const std::filesystem::path& source, const ForeignOptions& options) {
-  const std::vector<std::string> words = compiler_words(source, options);
+  std::vector<std::string> words = compiler_words(source, options);
+  const Limits limits =
+      compiler_limits(is_cuda(source) ? CompilerKind::heavy : CompilerKind::light, options);
   try {
     // With -dD the text has the macros that give the compiler's version and the processor.
     const std::string host = is_cuda(source) ? "-Xcompiler=" : "";
-    std::string recipe = read_user_file(
-        Compilation(words, {"-E", host + "-dD", host + "-P", "-w"}, options.executable).output(),
-        "preprocessed kernel");
+    std::string recipe = read_preprocessed(
+        Compilation(words, {"-E", host + "-dD", host + "-P", "-w"}, options.executable, limits)
+            .output());
+    if (recipe.find("#define __clang__ ") != std::string::npos && !is_cuda(source)) {
+      append_words(words, clang_sanitizer_words(words));
+    }
     for (const std::string& word : words) {
       if (word == source.string()) continue;
       // A word may name an object file or another source.
@@ -170,7 +213,7 @@ CompiledKernel compile_kernel(const std::filesystem::path& source, const Foreign
     const std::filesystem::path library = cache_folder() / (digest.substr(0, 24) + ".so");
     // nvcc preprocesses only the device's side, so its digest may miss a change to a header.
     if (is_cuda(source) || names_libraries(options.kernel_flags) || !exists(library)) {
-      std::filesystem::rename(Compilation(words, {}, options.executable).output(), library);
+      std::filesystem::rename(Compilation(words, {}, options.executable, limits).output(), library);
     }
     return {.library = library, .digest = digest};
   } catch (const Failure& failure) {

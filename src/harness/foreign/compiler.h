@@ -22,6 +22,12 @@ struct CompiledKernel {
 /// What the environment chooses for these kernels in place of the usual compilers: "CC=clang".
 std::string chosen_compilers(const std::vector<std::string>& kernels);
 
+/// nvcc and the compilers that Python starts are heavy: an empty kernel may take them a minute.
+enum class CompilerKind : std::uint8_t { light, heavy };
+
+/// These follow --timeout and --memory-limit, but never so low that an ordinary kernel fails.
+Limits compiler_limits(CompilerKind kind, const ForeignOptions& options);
+
 CompiledKernel compile_kernel(const std::filesystem::path& source, const ForeignOptions& options);
 
 }  // namespace kingpost

@@ -33,6 +33,10 @@ struct ForeignOptions {
   std::string kernel_flags{};
   /// What nvcc compiles for, such as "sm_90". Empty if there is no CUDA device.
   std::string cuda_architecture{};
+  /// The flags of those names, from which compilers get their limits.
+  std::optional<double> timeout_seconds{};
+  std::optional<double> compile_timeout_seconds{};
+  std::optional<int64_t> memory_limit_bytes{};
 };
 
 /// The names that `--against` takes besides the path of a build.

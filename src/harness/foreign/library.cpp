@@ -9,6 +9,7 @@
 #include "base/shape.h"
 #include "harness/failure.h"
 #include "harness/foreign/foreign.h"
+#include "harness/foreign/sanitizers.h"
 #include "harness/foreign/stream_watch.h"
 #include "harness/worker/on_device.h"
 #include "kingpost/kernel.h"
@@ -61,9 +62,20 @@ class KernelCall {
   const std::vector<std::size_t>& variables() const { return variables_; }
   void set_input(std::size_t i, const void* data) { inputs_[i].data = const_cast<void*>(data); }
   void set_output(std::size_t i, void* data) { outputs_[i].data = data; }
-  void run() { enter(kernel_, "kingpost_kernel"); }
+  void run() { sanitized_ ? run_between_bands() : enter(kernel_, "kingpost_kernel"); }
 
  private:
+  void run_between_bands() {
+    const auto bytes = [](const DLTensor& tensor) {
+      return kingpost_elements(&tensor) * tensor.dtype.bits / 8;
+    };
+    PoisonedBands bands;
+    for (const DLTensor& output : outputs_) bands.surround(output.data, bytes(output));
+    for (const std::size_t i : variables_) bands.surround(inputs_[i].data, bytes(inputs_[i]));
+    for (const DLTensor& input : inputs_) bands.follow(input.data, bytes(input));
+    enter(kernel_, "kingpost_kernel");
+  }
+
   void enter(KernelEntry entry, const char* name) {
     call_.message = nullptr;
     int status = KINGPOST_OK;
@@ -114,6 +126,7 @@ class KernelCall {
 
   KernelEntry kernel_;
   DLDevice device_;
+  bool sanitized_ = device_.device_type == kDLCPU && has_address_sanitizer();
   std::deque<std::vector<int64_t>> dims_;
   std::deque<std::vector<double>> numbers_;
   std::vector<DLTensor> inputs_;

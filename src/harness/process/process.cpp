@@ -94,6 +94,20 @@ pid_t spawn_keeper(const Command& command, const std::string& executable,
   return keeper;
 }
 
+/// A sanitizer names the fault first, and ends with a long map of memory. Empty if there is none.
+std::string_view sanitizer_report(std::string_view output) {
+  constexpr std::size_t most_bytes = 3000;
+  const std::size_t summary = output.rfind("\nSUMMARY: ");
+  if (summary == std::string_view::npos) return {};
+  const std::string_view whole = output.substr(0, output.find('\n', summary + 1));
+  std::size_t fault = whole.substr(0, summary).rfind(": runtime error: ");
+  if (whole.find("UndefinedBehaviorSanitizer: undefined", summary) == std::string_view::npos) {
+    fault = whole.substr(0, summary).rfind("Sanitizer: ");
+  }
+  if (fault == std::string_view::npos) return {};
+  return whole.substr(whole.rfind('\n', fault) + 1, most_bytes);
+}
+
 Failure ending(int status, const std::string& last_words) {
   if (!WIFSIGNALED(status)) {
     return {Status::runtime_error,
@@ -112,9 +126,21 @@ std::string unique_path_in(const std::string& folder) {
   return fmt::format("{}/kingpost-{:08x}{:08x}", folder, random(), random());
 }
 
+std::string compiler_limit_message(Status status, const Limits& limits) {
+  if (status == Status::timeout) {
+    return fmt::format(
+        "the compiler was stopped at its limit of {:.3g} s, which --compile-timeout raises",
+        limits.seconds);
+  }
+  return fmt::format(
+      "the compiler was stopped at its limit of {} of memory, which --memory-limit raises",
+      format_bytes(limits.memory_bytes.value_or(0)));
+}
+
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-Process::Process(const Command& command, const std::string& executable, int memory) {
+Process::Process(const Command& command, const std::string& executable, int memory)
+    : compilers_(command.compilers) {
   {
     const Descriptor channel = connect_to_child(Link::socket, channel_);
     const Descriptor lifeline = connect_to_child(Link::socket, lifeline_);
@@ -144,13 +170,13 @@ Process::~Process() {
 }
 
 void Process::write(std::string_view text, const Limits& limits) {
-  const auto start = Clock::now();
+  Wait wait{limits};
   while (!text.empty()) {
     const ssize_t sent = send(channel_.get(), text.data(), text.size(), MSG_NOSIGNAL);
     if (sent >= 0) {
       text.remove_prefix(sent);
     } else if (errno == EAGAIN || errno == EINTR) {
-      await(channel_.get(), POLLOUT, limits, start);
+      await(channel_.get(), POLLOUT, wait);
     } else {
       return;
     }
@@ -158,18 +184,18 @@ void Process::write(std::string_view text, const Limits& limits) {
 }
 
 std::string Process::read_line(const Limits& limits) {
-  const auto start = Clock::now();
+  Wait wait{limits};
   std::size_t end = unread_.find('\n');
   while (end == std::string::npos) {
     if (unread_.size() > longest_line_bytes) {
       throw Failure(Status::runtime_error, "the process sent a line without an end");
     }
-    await(channel_.get(), POLLIN, limits, start);
+    await(channel_.get(), POLLIN, wait);
     std::array<char, 16 << 10> block{};
     const ssize_t got = read(channel_.get(), block.data(), block.size());
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) continue;
     if (got <= 0) {
-      const int status = await_status(limits, start);
+      const int status = await_status(wait);
       throw ending(status, last_words());
     }
     unread_.append(block.data(), got);
@@ -181,11 +207,15 @@ std::string Process::read_line(const Limits& limits) {
 }
 
 int Process::wait(const Limits& limits) {
-  const int status = await_status(limits, Clock::now());
+  Wait wait{limits};
+  const int status = await_status(wait);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
 std::string Process::last_words() const {
+  if (const std::string_view report = sanitizer_report(output_); !report.empty()) {
+    return fmt::format("; a sanitizer reported:\n{}", report);
+  }
   constexpr int most_lines = 20;
   constexpr std::size_t most_bytes = 2000;
   const std::size_t end = output_.find_last_not_of(" \r\n") + 1;
@@ -213,38 +243,57 @@ std::optional<int64_t> Process::take_peak_bytes() const {
   return peak;
 }
 
-void Process::await(int descriptor, short events, const Limits& limits, Clock::time_point start) {
+void Process::await(int descriptor, short events, Wait& wait) {
   for (;;) {
     std::array<pollfd, 2> watched{{{descriptor, events, 0}, {printed_.get(), POLLIN, 0}}};
-    const std::chrono::duration<double> elapsed = Clock::now() - start;
-    const double milliseconds_left = std::max(0.0, 1e3 * (limits.seconds - elapsed.count())) + 1;
+    const double seconds_left = wait.limits.seconds + wait.compiling - wait.elapsed();
+    const double milliseconds_left = std::max(0.0, 1e3 * seconds_left) + 1;
     poll(watched.data(), watched.size(),
-         static_cast<int>(std::min<double>(milliseconds_left, weighing_period.count())));
+         static_cast<int>(wait.census.compiling && compilers_
+                              ? weighing_period.count()
+                              : std::min<double>(milliseconds_left, weighing_period.count())));
     throw_if_interrupted();
     if (watched[1].revents != 0) drain_output();
     if (watched[0].revents != 0) return;
-    enforce(limits, start);
+    enforce(wait);
   }
 }
 
-void Process::enforce(const Limits& limits, Clock::time_point start) {
-  const auto now = Clock::now();
-  if (std::chrono::duration<double>(now - start).count() > limits.seconds) {
+void Process::enforce(Wait& wait) {
+  const Limits& limits = wait.limits;
+  const auto is_late = [&] { return wait.elapsed() - wait.compiling > limits.seconds; };
+  const bool is_due = Clock::now() - last_weighed_ >= weighing_period;
+  // While it compiles, only the next census can tell whose time has passed.
+  if (!is_due && ((compilers_ && wait.census.compiling) || !is_late())) return;
+  last_weighed_ = Clock::now();
+  // A compiler can grow by gigabytes in a second, and nothing is timed while it runs.
+  if (weighings_++ % weighings_per_census == 0 || wait.census.compiling || is_late()) {
+    wait.census = take_census(keeper_, child_);
+    if (compilers_) enforce_on_compilers(wait, *compilers_);
+  }
+  if (wait.counted - wait.compiling > limits.seconds || (!compilers_ && is_late())) {
     throw Failure(Status::timeout,
                   fmt::format("no answer within {:.3g} s{}", limits.seconds, last_words()));
   }
-  if (!limits.memory_bytes || now - last_weighed_ < weighing_period) return;
-  last_weighed_ = now;
-  int64_t bytes = resident_bytes();
-  if (++weighings_ % weighings_per_census == 0) {
-    for (const pid_t process : descendants_of(keeper_)) {
-      if (process != child_) bytes += status_bytes(process, "RssAnon:").value_or(0);
-    }
-  }
-  if (bytes > *limits.memory_bytes) {
+  const int64_t bytes =
+      resident_bytes() + wait.census.other_bytes + (compilers_ ? 0 : wait.census.compiler_bytes);
+  if (limits.memory_bytes && bytes > *limits.memory_bytes) {
     throw Failure(Status::resource_exceeded,
                   fmt::format("the process took {} of memory, and the limit is {}",
                               format_bytes(bytes), format_bytes(*limits.memory_bytes)));
+  }
+}
+
+void Process::enforce_on_compilers(Wait& wait, const Limits& limits) const {
+  const double elapsed = wait.elapsed();
+  if (wait.census.compiling) wait.compiling += elapsed - wait.counted;
+  wait.counted = elapsed;
+  if (wait.compiling > limits.seconds) {
+    throw Failure(Status::timeout, compiler_limit_message(Status::timeout, limits) + last_words());
+  }
+  if (limits.memory_bytes && wait.census.compiler_bytes > *limits.memory_bytes) {
+    throw Failure(Status::resource_exceeded,
+                  compiler_limit_message(Status::resource_exceeded, limits));
   }
 }
 
@@ -258,9 +307,9 @@ void Process::drain_output() {
   if (output_.size() > kept_output_bytes) output_.erase(0, output_.size() - kept_output_bytes);
 }
 
-int Process::await_status(const Limits& limits, Clock::time_point start) {
+int Process::await_status(Wait& wait) {
   if (!status_) {
-    await(lifeline_.get(), POLLIN, limits, start);
+    await(lifeline_.get(), POLLIN, wait);
     int status = 0;
     const bool told = recv(lifeline_.get(), &status, sizeof status, MSG_WAITALL) == sizeof status;
     status_ = told ? status : SIGKILL;

@@ -10,9 +10,17 @@
 #include <vector>
 
 #include "base/sizes.h"
+#include "harness/process/census.h"
 #include "harness/process/descriptor.h"
+#include "harness/result.h"
 
 namespace kingpost {
+
+/// How long, and how large, a process may become while the harness waits for it.
+struct Limits {
+  double seconds = 0;
+  std::optional<int64_t> memory_bytes{};
+};
 
 struct Command {
   /// The program is looked for in PATH.
@@ -22,19 +30,19 @@ struct Command {
   /// A folder that is made for the command, as its TMPDIR, and lasts as long as its Process. By
   /// default it is in our own TMPDIR.
   std::string scratch{};
+  /// For the compilers that it starts, in each wait. Their time and memory then count towards
+  /// these, and not towards the wait's own.
+  std::optional<Limits> compilers{};
 };
+
+/// Says that a compiler passed one of its limits. `status` is `timeout` or `resource_exceeded`.
+std::string compiler_limit_message(Status status, const Limits& limits);
 
 /// A path in `folder` that nothing has, nor can guess.
 std::string unique_path_in(const std::string& folder);
 
 /// The path of the running program.
 std::string own_executable();
-
-/// How long, and how large, a process may become while the harness waits for it.
-struct Limits {
-  double seconds = 0;
-  std::optional<int64_t> memory_bytes{};
-};
 
 /// Runs a command in a process group of its own, with a channel as its descriptor 3. The destructor
 /// kills it and all its descendants; so does our own death, by any signal.
@@ -73,11 +81,24 @@ class Process {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void await(int descriptor, short events, const Limits& limits, Clock::time_point start);
-  void enforce(const Limits& limits, Clock::time_point start);
-  void drain_output();
-  int await_status(const Limits& limits, Clock::time_point start);
+  struct Wait {
+    const Limits& limits;
+    Clock::time_point start = Clock::now();
+    /// The seconds that had passed at its last census, and how many of them compilers took.
+    double counted = 0;
+    double compiling = 0;
+    Census census{};
 
+    double elapsed() const { return std::chrono::duration<double>(Clock::now() - start).count(); }
+  };
+
+  void await(int descriptor, short events, Wait& wait);
+  void enforce(Wait& wait);
+  void enforce_on_compilers(Wait& wait, const Limits& limits) const;
+  void drain_output();
+  int await_status(Wait& wait);
+
+  std::optional<Limits> compilers_;
   Descriptor channel_;
   Descriptor lifeline_;
   Descriptor printed_;

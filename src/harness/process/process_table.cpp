@@ -27,7 +27,7 @@ std::vector<pid_t> descendants_of(pid_t ancestor) {
     const auto process =
         static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
     if (process <= 0) continue;
-    if (const auto parent = status_number(process, "PPid:")) children.emplace(*parent, process);
+    if (const auto parent = parent_of(process)) children.emplace(*parent, process);
   }
   std::vector<pid_t> found{ancestor};
   for (std::size_t next = 0; next < found.size(); ++next) {
@@ -35,6 +35,15 @@ std::vector<pid_t> descendants_of(pid_t ancestor) {
   }
   found.erase(found.begin());
   return found;
+}
+
+std::optional<pid_t> parent_of(pid_t process) { return status_number(process, "PPid:"); }
+
+std::string process_name(pid_t process) {
+  std::ifstream file("/proc/" + std::to_string(process) + "/comm");
+  std::string name;
+  std::getline(file, name);
+  return name;
 }
 
 std::optional<int64_t> status_bytes(pid_t process, std::string_view field) {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,8 +12,12 @@
 
 namespace kingpost {
 
-/// Children, their children, and so on.
+/// Children, their children, and so on. Each comes after its parent.
 std::vector<pid_t> descendants_of(pid_t ancestor);
+
+/// These are empty if the process has ended.
+std::optional<pid_t> parent_of(pid_t process);
+std::string process_name(pid_t process);
 
 /// A size in /proc/PID/status, such as "VmRSS:". Empty if the process has ended.
 std::optional<int64_t> status_bytes(pid_t process, std::string_view field);

@@ -49,13 +49,20 @@ std::string kernel_name(const std::string& path, const Settings& settings) {
   return shared ? path : name.string();
 }
 
+ForeignOptions foreign_options(const Settings& settings) {
+  return {.executable = settings.executable,
+          .threads = settings.context.threads,
+          .kernel_flags = settings.kernel_flags,
+          .cuda_architecture = settings.cuda_architecture,
+          .timeout_seconds = settings.timeout_seconds,
+          .compile_timeout_seconds = settings.compile_timeout_seconds,
+          .memory_limit_bytes = settings.memory_limit_bytes};
+}
+
 class RosterBuilder {
  public:
   RosterBuilder(const Settings& settings, int memory)
-      : settings_(settings),
-        memory_(memory),
-        options_{settings.executable, settings.context.threads, settings.kernel_flags,
-                 settings.cuda_architecture} {}
+      : settings_(settings), memory_(memory), options_(foreign_options(settings)) {}
 
   std::vector<Contestant> build() {
     if (!settings_.baseline.empty() && settings_.kernels.empty()) {
@@ -131,7 +138,7 @@ std::vector<Contestant> make_roster(const Settings& settings, int memory) {
 }
 
 std::vector<Contestant> make_model_roster(const Settings& settings, int memory) {
-  const ForeignOptions options{settings.executable, settings.context.threads};
+  const ForeignOptions options = foreign_options(settings);
   std::vector<Contestant> roster;
   const auto add = [&](const std::string& name, Role role) {
     WorkerClient worker(model_command(name, options), settings.executable, memory);
