@@ -42,6 +42,10 @@ def round_to_bf16(values: Array) -> Array:
     return np.where(np.isnan(values), np.uint16(0x7FC0), rounded.reshape(values.shape))
 
 
+def fits_int32(integers: Array) -> bool:
+    return bool(np.array_equal(integers.astype(np.int32), integers))
+
+
 def is_torch_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 

@@ -18,7 +18,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from .arrays import STORAGE, Array, from_torch, is_torch_tensor, round_to_bf16, to_torch, widen_bf16
+from .arrays import (
+    STORAGE,
+    Array,
+    fits_int32,
+    from_torch,
+    is_torch_tensor,
+    round_to_bf16,
+    to_torch,
+    widen_bf16,
+)
 from .bench import bytes_of
 from .channel import MEMORY_DESCRIPTOR, Channel, Message
 from .implementation import Refusal, unsupported
@@ -32,6 +41,8 @@ _DTYPES = {
     "float32": "f32",
     "float16": "f16",
     "bfloat16": "bf16",
+    "int64": "i32",
+    "int32": "i32",
     "uint8": "u8",
     "bool": "bool",
 }
@@ -70,6 +81,7 @@ class Task:
         arguments = dict(zip(self._names, values, strict=True))
         self._uses_torch = any(is_torch_tensor(value) for value in values)
         self._types = {n: _type_of(n, v) for n, v in arguments.items() if _is_tensor(v)}
+        self._long = {n for n in self._types if str(arguments[n].dtype).endswith("int64")}
         self._numbers = {n: v for n, v in arguments.items() if n not in self._types}
 
     def describe(self, _: Message) -> Message:
@@ -121,6 +133,7 @@ class Task:
         """Takes each tensor as it is stored, or in f64."""
         tensors = {}
         for name, array in inputs.items():
+            array = array.astype(np.int64) if name in self._long else array
             dtype = "f64" if array.dtype == np.float64 else self._types[name].dtype
             if self._uses_torch:
                 tensors[name] = to_torch(array.copy(), dtype)
@@ -209,6 +222,8 @@ def _type_of(name: str, value: Any) -> TensorType:
     dtype = str(getattr(value, "dtype", type(value).__name__)).removeprefix("torch.")
     if dtype not in _DTYPES:
         raise unsupported(f"{name} has the type {dtype}; kingpost has {', '.join(_DTYPES)}")
+    if dtype == "int64" and not fits_int32(from_torch(value) if is_torch_tensor(value) else value):
+        raise unsupported(f"{name} has an integer that does not fit in 32 bits")
     return TensorType(_DTYPES[dtype], tuple(value.shape))
 
 

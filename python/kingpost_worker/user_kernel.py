@@ -13,6 +13,7 @@ import numpy as np
 from .arrays import (
     LONG_NAMES,
     Array,
+    fits_int32,
     from_torch,
     is_torch_tensor,
     widen_bf16,
@@ -200,6 +201,8 @@ def _result(name: str, wanted: TensorType, value: Any) -> Array:
     if array.shape != wanted.shape:
         message = f"{name} has the shape {list(array.shape)}; wanted {list(wanted.shape)}"
         raise Refusal("incorrect_shape", message)
+    if (wanted.dtype, dtype) == ("i32", "int64") and fits_int32(array):
+        return array.astype(np.int32)  # As a task's own indices are narrowed.
     stands_in = wanted.dtype == "bf16" and not is_torch_tensor(value)
     if stands_in and dtype == "float32":
         return array

@@ -83,7 +83,8 @@ its speed to standard error.)";
 
 constexpr std::string_view exit_statuses = R"(
 Exit status: 0 nothing failed, 1 a case failed or regressed,
-             2 bad usage, unreadable input or no case to run, 130 interrupted.)";
+             2 bad usage, unreadable input, no case to run, or none of your code was checked,
+             130 interrupted.)";
 
 std::string what_a_suite_is() {
   return wrap(

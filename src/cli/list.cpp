@@ -179,6 +179,19 @@ Json listing_to_json(const Listing& listing, bool explain) {
   return entry;
 }
 
+/// To `check`, such a case is an `invalid_reference`. Here it has nothing to show.
+void set_aside_faulty_tasks(Selection& selection) {
+  for (SelectedSuite& suite : selection.suites) {
+    std::erase_if(suite.cases, [&](const Case& each) {
+      if (each.problem || !each.task_file || each.task_file->fault.empty()) return false;
+      const std::string message = each.task_file->path + ": " + each.task_file->fault;
+      show_error(message);
+      selection.invalid_cases.push_back({each.suite, each.name, message});
+      return true;
+    });
+  }
+}
+
 }  // namespace
 
 int list_command(const Options& options) {
@@ -186,6 +199,7 @@ int list_command(const Options& options) {
   const Context context(options.settings.context);
   Selection selection = load_selection(options);
   narrow_to_shard(selection, options);
+  set_aside_faulty_tasks(selection);
 
   Json fields = {{"cases", Json::array()}};
   std::vector<std::string> sections;

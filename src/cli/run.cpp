@@ -216,17 +216,17 @@ int run_command(const Options& options) {
   const auto conclude = [&] {
     run.cases = plan.finished();
     // The file and the tables are each the only copy left if the other cannot be written.
-    int status = exit_status(run);
+    bool saved = true;
     try {
       recorder.finish(run.header);
     } catch (const Error& error) {
       show_error(error.what());
-      status = exit_bad_input;
+      saved = false;
     }
     std::FILE* tables = recorder.uses_standard_output() ? stderr : stdout;
     show(tables, render_report(run, reproducer(options, selection), palette_for(tables)));
     if (!run.header.complete) show_interruption(run, plan.size(), recorder);
-    return status;
+    return saved ? exit_status(run) : exit_bad_input;
   };
   run.header.complete = plan.run(session, run.header, recorder, conclude);
   return conclude();

@@ -9,6 +9,7 @@
 #include "cli/selection.h"
 #include "cli/shard.h"
 #include "cli/text.h"
+#include "cli/verdicts.h"
 #include "harness/tuning/tuner.h"
 #include "history/schema.h"
 #include "history/tuning_store.h"
@@ -103,10 +104,25 @@ class TuningRun {
     if (all_.empty()) return status;
     report(status != exit_bad_input || header_.complete);
     const auto failed = [](const TunedCase& tuned) { return has_failed(tuned.untuned); };
-    return status == exit_ok && std::ranges::any_of(all_, failed) ? exit_failed : status;
+    if (status != exit_ok) return status;
+    if (std::ranges::any_of(all_, failed)) return exit_failed;
+    if (!ran_no_user_code()) return exit_ok;
+    show_error(nothing_checked(all_.front().name, all_.front().untuned));
+    return exit_bad_input;
   }
 
  private:
+  bool ran_no_user_code() const {
+    const auto has_tasks = [](const SelectedSuite& suite) {
+      return !suite.cases.empty() && suite.cases.front().task_file;
+    };
+    const auto was_declined = [](const TunedCase& tuned) {
+      return tuned.untuned.status == Status::unsupported;
+    };
+    return (tunes_user_code(options_) || std::ranges::any_of(selection_.suites, has_tasks)) &&
+           std::ranges::all_of(all_, was_declined);
+  }
+
   int conclude_early() {
     show_status(fmt::format("Interrupted after {} of {}.\n", all_.size(),
                             counted(static_cast<std::int64_t>(planned_), "case")));

@@ -56,6 +56,8 @@ struct TaskFile {
   /// Whether it is a KernelBench problem: a PyTorch model, which each worker builds for itself.
   bool is_model = false;
   std::int64_t weight_bytes = 0;
+  /// Why it failed when it was read, if it did. Running its case then gives `invalid_reference`.
+  std::string fault{};
 };
 
 struct Case {

@@ -115,3 +115,24 @@ def test_a_file_that_is_no_task_is_bad_input(kingpost, write, text, words):
     run = kingpost("list", write("task.py", text))
     assert run.status == 2
     assert words in run.output
+
+
+@pytest.mark.parametrize("indices", ["int32", "int64"])
+def test_indices_are_checked_exactly(kingpost, write, indices):
+    top = f"lambda x: (np.sort(x)[:, -5:], np.argsort(x)[:, -5:].astype('{indices}'))"
+    suite = write("task.py", task(top))
+    right = write("right.py", "from task import forward as kernel")
+    wrong = write(
+        "wrong.py", "from task import *\nkernel = lambda x: (forward(x)[0], forward(x)[1] | 1)"
+    )
+    run = kingpost("check", suite, kernels=[right, wrong])
+    assert [run.result(k)["status"] for k in (right, wrong)] == ["passed", "incorrect_numerical"]
+
+
+def test_integers_are_inputs_as_far_as_32_bits_go(kingpost, write):
+    inputs = "[np.random.normal(size=50).astype('f4'), np.random.randint(50, size=9) + {}]"
+    kernel = write("gathers.py", "def kernel(x, at): return x[at % 50], at + 1")
+    for offset, status in [(2**30, "passed"), (2**31, "unsupported")]:
+        suite = write("task.py", task("lambda x, at: (x[at % 50], at + 1)", inputs.format(offset)))
+        run = kingpost("check", suite, kernels=[kernel])
+        assert run.document["results"][-1]["status"] == status, run.output

@@ -71,7 +71,7 @@ void describe_model(Case& model, TaskFile& file, std::optional<TaskProcess>& pro
     if (failure.status() == Status::compile_error) {
       model.problem = CaseProblem{false, fmt::format("{}: {}", file.path, failure.what())};
     }
-    // After any other fault the case has no outputs, and running it gives `invalid_reference`.
+    file.fault = failure.what();
   }
 }
 

@@ -140,7 +140,7 @@ Suite load_task_suite(const std::string& path, const Limits& limits) {
   } catch (const Failure& failure) {
     if (failure.status() == Status::compile_error) reject("{}: {}", path, failure.what());
     if (failure.status() == Status::unsupported) task.problem = CaseProblem{true, failure.what()};
-    // After any other fault the case has no outputs, and running it gives `invalid_reference`.
+    file.fault = failure.what();
   }
   task.task_file = file;
   suite.cases.push_back(std::move(task));
