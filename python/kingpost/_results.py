@@ -132,6 +132,7 @@ _RESULT_COLUMNS: list[_Column] = [
     _field("speed-up", "speedup", "{:.2f}x"),
     _field("error", "relative_error", "{:.1e}"),
     _field("inexact", "inexact"),
+    _field("only PyTorch", "only_pytorch"),
 ]
 _COMPARISON_COLUMNS: list[_Column] = [
     _field("case", "case"),

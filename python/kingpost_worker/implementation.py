@@ -97,6 +97,8 @@ class Call:
     finish: Callable[[], None] = _nothing
     # For a PyTorch model: how long its calls have spent in kingpost's kernels, in nanoseconds.
     kingpost_ns: Callable[[], int] | None = None
+    # For a solution to one: whether it only calls PyTorch, if that can be told. It makes calls.
+    only_pytorch: Callable[[], bool | None] | None = None
     generation: Generation | None = None
     # And what the reply `ready` says of its kernels.
     preparation: dict[str, bool | str] = field(default_factory=dict)

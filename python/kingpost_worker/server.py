@@ -144,6 +144,8 @@ class Server:
         try:
             if self._call:
                 self._call.finish()
+            if self._call and self._call.only_pytorch:
+                reply["only_pytorch"] = self._call.only_pytorch()
             if self._call and self._call.kingpost_ns and self._timed_ns:
                 reply["kingpost_share"] = min(self._call.kingpost_ns() / self._timed_ns, 1)
         finally:

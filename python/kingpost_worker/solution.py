@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -65,8 +67,17 @@ class Solutions:
         # Not before now, because it imports PyTorch.
         with _package_shown():
             from .models import model_call
+            from .provenance import only_calls_pytorch
 
-        return model_call(case, tensors, kind=self._kind)
+        models: list[Any] = []
+
+        def keep(model: Any) -> Any:
+            models.append(model)
+            return model
+
+        call = model_call(case, tensors, kind=self._kind, wrap=keep)
+        examine = partial(only_calls_pytorch, models[0], case, tensors.device)
+        return replace(call, only_pytorch=examine)
 
     def _file_for(self, name: str) -> Path:
         candidates = [self._path / f"{each}.py" for each in (name, Path(name).name)]

@@ -129,6 +129,8 @@ struct Result {
   std::optional<std::int64_t> peak_bytes;  ///< Of the worker's process.
   /// For a PyTorch model: the share of its time that ran in kingpost's kernels.
   std::optional<double> kingpost_share;
+  /// For a solution to one: whether PyTorch's own operators computed all of its output.
+  std::optional<bool> only_pytorch{};
   std::optional<Timing> timing;  ///< Only for a result that passed.
   std::optional<Generation> generation{};
 

@@ -19,11 +19,29 @@ void add_pairs(std::vector<FastP>& scores, const CaseOutcome& outcome) {
     for (const Result& baseline : outcome.results) {
       if (baseline.role != Role::peer || !baseline.timing) continue;
       FastP score{outcome.suite, subject.implementation, baseline.implementation};
-      if (subject.role == Role::ours) score.own_shares.emplace();
+      score.own_shares.emplace();
       const auto is_known = [&](const FastP& other) { return is_same_score(score, other); };
       if (std::ranges::none_of(scores, is_known)) scores.push_back(score);
     }
   }
+}
+
+bool is_own_work(const Result& result) {
+  return result.role == Role::ours ? result.kingpost_share >= own_share
+                                   : result.only_pytorch == false;
+}
+
+/// Whether it has solutions that passed, and nothing is known of what ran in any of them.
+bool is_unexamined(const FastP& score, std::span<const CaseRecord> records) {
+  bool passed = false;
+  for (const CaseRecord& record : records) {
+    for (const Result& result : record.outcome.results) {
+      if (result.implementation != score.implementation) continue;
+      if (result.role == Role::ours || result.only_pytorch.has_value()) return false;
+      passed = passed || result.status == Status::passed;
+    }
+  }
+  return passed;
 }
 
 void count_problem(FastP& score, const CaseOutcome& outcome) {
@@ -38,7 +56,7 @@ void count_problem(FastP& score, const CaseOutcome& outcome) {
   for (std::size_t i = 0; i < fast_p_thresholds.size(); ++i) {
     if (fast_p_thresholds[i] > 0 && speedup <= fast_p_thresholds[i]) break;
     ++score.shares[i];
-    if (score.own_shares && result->kingpost_share >= own_share) ++(*score.own_shares)[i];
+    if (score.own_shares && is_own_work(*result)) ++(*score.own_shares)[i];
   }
 }
 
@@ -63,6 +81,7 @@ std::vector<FastP> fast_p(std::span<const CaseRecord> records) {
     if (is_kernelbench_problem(record)) add_pairs(scores, record.outcome);
   }
   for (FastP& score : scores) {
+    if (is_unexamined(score, records)) score.own_shares.reset();
     for (const CaseRecord& record : records) {
       if (record.outcome.suite == score.suite) count_problem(score, record.outcome);
     }

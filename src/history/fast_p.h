@@ -23,7 +23,8 @@ struct FastP {
   std::string baseline;
   int problems = 0;
   Shares shares{};
-  /// For kingpost: the same, where a problem that mostly fell back to PyTorch scores nothing.
+  /// The same, where a problem scores nothing if kingpost mostly fell back to PyTorch, or if a
+  /// solution only called it. Empty for results from before solutions were examined.
   std::optional<Shares> own_shares{};
 };
 

@@ -241,6 +241,7 @@ Result read_result(const Fields& row) {
   if (row.has("relative_error")) result.relative_error = row.required<double>("relative_error");
   if (row.has("worst_share")) result.worst_share = row.required<double>("worst_share");
   row.read("kingpost_share", result.kingpost_share);
+  row.read("only_pytorch", result.only_pytorch);
   row.read("setup_ns", result.setup_ns);
   row.read("peak_bytes", result.peak_bytes);
   row.read("same_as", result.same_as);

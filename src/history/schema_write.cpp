@@ -56,6 +56,7 @@ void put_findings(Json& row, const Result& result) {
   if (result.relative_error) row["relative_error"] = *result.relative_error;
   if (result.worst_share) row["worst_share"] = *result.worst_share;
   if (result.kingpost_share) row["kingpost_share"] = *result.kingpost_share;
+  if (result.only_pytorch) row["only_pytorch"] = *result.only_pytorch;
   if (result.peak_bytes) row["peak_bytes"] = *result.peak_bytes;
   if (result.setup_ns) row["setup_ns"] = whole_ns(*result.setup_ns);
 }

@@ -44,7 +44,8 @@ std::string fast_p_table(Records records, const Palette& palette) {
   }
   const std::string note = fmt::format(
       "fast_p: the share of the {} that passed and were more than p times faster. own: only those "
-      "that spent at least {} of their time in kingpost.",
+      "that spent at least {} of their time in kingpost or, of solutions, that did more than call "
+      "PyTorch.",
       counted(scores.front().problems, "problem"), format_share(own_share));
   return render_table(columns, std::move(rows), palette) + palette(Ink::faint, wrap(note, 0, 2));
 }

@@ -40,11 +40,13 @@ std::string roofline_line(Records records, const Result& implementation, bool na
 std::vector<std::string> notes_on_marks(Records records) {
   bool once = false;
   bool repeated = false;
+  bool only_pytorch = false;
   std::set<std::string> methods;
   for (const CaseRecord& record : records) {
     for (const Result& result : record.outcome.results) {
       once = once || (result.timing && result.timing->samples_ns.size() == 1);
       repeated = repeated || !result.same_as.empty();
+      only_pytorch = only_pytorch || result.only_pytorch == true;
       if (!result.check_method.empty()) methods.insert(result.check_method);
     }
   }
@@ -52,6 +54,9 @@ std::vector<std::string> notes_on_marks(Records records) {
   if (once) notes.emplace_back("once: there was time for only one sample, so it has no interval.");
   if (repeated) {
     notes.emplace_back("= the same computation as an earlier case, whose measurement it repeats.");
+  }
+  if (only_pytorch) {
+    notes.emplace_back("only PyTorch: no kernel of the solution's own computed any of its output.");
   }
   if (!methods.empty()) {
     notes.push_back(fmt::format("Checked by: {}.", join({methods.begin(), methods.end()}, "; ")));

@@ -64,7 +64,10 @@ std::vector<Metric> metrics_to_show(const CaseRecord& record, const Timing& timi
 }
 
 Cell methods_cell(const Result& result) {
-  return {join({result.inexact ? "inexact" : "", result.tuned ? "tuned" : ""}, ", "), Ink::faint};
+  return {join({result.inexact ? "inexact" : "", result.tuned ? "tuned" : "",
+                result.only_pytorch == true ? "only PyTorch" : ""},
+               ", "),
+          Ink::faint};
 }
 
 void add_result_rows(std::vector<Row>& rows, const CaseRecord& record, const Result& result,

@@ -91,8 +91,9 @@ void Entrant::leave() {
   if (worker_.running() && case_open_) {
     attempt([&] { note_peak(); });
     try {
-      const std::optional<double> share = worker_.release();
-      if (contestant_.role == Role::ours && alive()) result_.kingpost_share = share;
+      const Release said = worker_.release();
+      if (contestant_.role == Role::ours && alive()) result_.kingpost_share = said.kingpost_share;
+      if (alive()) result_.only_pytorch = said.only_pytorch;
     } catch (const Failure& failure) {
       // A changed constant is the cause of any wrong result that followed it.
       if (alive() || failure.status() == Status::policy_violation) {

@@ -190,11 +190,12 @@ std::vector<double> WorkerClient::repeat(int64_t samples, int64_t calls, int64_t
 
 double WorkerClient::decode() { return ask_times({{"type", "decode"}}, 1).front(); }
 
-std::optional<double> WorkerClient::release() {
+Release WorkerClient::release() {
   const Json reply = ask({{"type", "release"}}, "released", limits_);
   const auto share = reply.find("kingpost_share");
-  if (share == reply.end() || !share->is_number()) return std::nullopt;
-  return share->get<double>();
+  const bool has_share = share != reply.end() && share->is_number();
+  return {has_share ? std::optional(share->get<double>()) : std::nullopt,
+          flag_field(reply, "only_pytorch")};
 }
 
 Json WorkerClient::exchange(const Json& request, const Limits& limits) {

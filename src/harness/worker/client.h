@@ -27,6 +27,12 @@ struct CaseOffer {
   KnobValues parameters{};
 };
 
+/// What a worker may say of a PyTorch model as it frees it. These are the fields of a Result.
+struct Release {
+  std::optional<double> kingpost_share;
+  std::optional<bool> only_pytorch;
+};
+
 /// A worker, whose process is stopped except while it answers. Each request throws Failure if it
 /// goes wrong; unless that was an error reply, the process is then gone.
 class WorkerClient {
@@ -59,8 +65,7 @@ class WorkerClient {
   double decode();
   /// The share of the last times that prompts took, if the worker stated it.
   std::optional<double> prefill_share() const { return prefill_share_; }
-  /// Returns the share of the calls' time that ran in kingpost, if the worker states one.
-  std::optional<double> release();
+  Release release();
 
  private:
   Json exchange(const Json& request, const Limits& limits);
