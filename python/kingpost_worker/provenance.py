@@ -96,9 +96,9 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if operator.namespace not in _OWN_NAMESPACES:
             return self._look_inside(operator, args, kwargs)
-        if operator.is_view and all(map(_has_memory, _tensors(args))):
-            return operator(*args, **kwargs)
         name, formals = operator.overloadpacket.__name__, operator._schema.arguments
+        if (operator.is_view or name == "set_") and all(map(_has_memory, _tensors(args))):
+            return operator(*args, **kwargs)
         given = dict(zip((formal.name for formal in formals), args, strict=False)) | kwargs
         written, read = [], []
         for position, formal in enumerate(formals):

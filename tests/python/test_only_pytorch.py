@@ -71,6 +71,7 @@ OWN = {
     "between operators": lambda x: copied(x + 1).relu().sum(0),
     "into zeros": lambda x: copied(x, torch.zeros_like(x)),
     "into a workspace": lambda x: copied(x, WORKSPACE) + 1,
+    "by its storage": lambda x: torch.empty(0).set_(copied(x).untyped_storage()),
     "one row": with_one_row_copied,
     "one of the outputs": lambda x: (x + 1, copied(x)),
     "written beside": lambda x: (y := copied(x), y[0].zero_())[0],
