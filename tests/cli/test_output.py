@@ -84,10 +84,11 @@ def test_cold_is_recorded(here):
     assert here.read()["results"][0]["cold"] is True
 
 
-def test_unsupported_is_no_failure(here):
+def test_a_declined_case_is_unsupported_with_its_reason(here):
     suite = here.suite(here.case("a"))
     kernel = here.kernel('return kingpost_decline(call, "not today");')
-    assert "not today" in here.run("check", suite, "--kernel", kernel, "--json", "out.json").stdout
+    run = here.run("check", suite, "--kernel", kernel, "--json", "out.json", status=2)
+    assert "not today" in run.stdout
     assert here.statuses(kernel) == {"a": "unsupported"}
 
 

@@ -123,7 +123,7 @@ def test_a_compiled_kernel_gets_its_winner_until_it_changes(here):
     here.run(*check)
     assert here.statuses(kernel) == {"a": "passed"}
     here.kernel(needs_tile + " y[0] += 0;")
-    assert "stale winners of mine.c" in here.run(*check).stderr
+    assert "stale winners of mine.c" in here.run(*check, status=2).stderr
     assert here.statuses(kernel) == {"a": "unsupported"}
 
 
