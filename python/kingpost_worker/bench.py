@@ -18,6 +18,7 @@ from .workload import Workload
 _SMALL_PAGE = 4096
 _HUGE_PAGE = 2 << 20
 _MAP_FIXED = 0x10
+_BAND = 4096
 # An output is captured in this many pieces at most, of at least this many bytes.
 _MOST_PIECES = 64
 _SMALLEST_PIECE = 4096
@@ -34,8 +35,8 @@ def private_memory(size: int) -> memoryview:
     return memoryview(block)[start : start + size]
 
 
-def _frame_in_place(size: int) -> memoryview:
-    """The shared frame, aligned so that it can have huge pages."""
+def _shared_memory(size: int) -> memoryview:
+    """Aligned, so that it can have huge pages."""
     memory = private_memory(size)
     address = ctypes.c_void_p(np.frombuffer(memory, np.uint8).ctypes.data)
     map_over = ctypes.CDLL(None, use_errno=True).mmap
@@ -45,8 +46,13 @@ def _frame_in_place(size: int) -> memoryview:
         address, ctypes.c_size_t(size), access, flags, MEMORY_DESCRIPTOR, ctypes.c_long(0)
     )
     if start != address.value:
-        raise OSError(ctypes.get_errno(), "cannot map the frame")
+        raise OSError(ctypes.get_errno(), "cannot map the frames")
     return memory
+
+
+def populate(memory: memoryview) -> None:
+    """So that a call has no page faults."""
+    np.frombuffer(memory, np.uint8)[::_SMALL_PAGE] |= 0
 
 
 def bytes_of(array: Array) -> memoryview:
@@ -74,12 +80,16 @@ class Bench:
     def __init__(self, request: Message, workload: Workload, *, suspicious: bool) -> None:
         """`request` is the protocol's `case`. With `suspicious`, outputs are compared twice."""
         frame, types = request["frame"], workload.types
-        self.shared = memoryview(mmap(MEMORY_DESCRIPTOR, request["memory_bytes"]))
+        self.shared = _shared_memory(request["memory_bytes"])
         self._suspicious = suspicious
         self._in_place = frame.get("in_place", False)
-        self._own = (_frame_in_place if self._in_place else private_memory)(frame["bytes"])
-        self.inputs = {
-            name: view(self._own, offset, types[name])
+        self.frame_bytes: int = frame["bytes"]
+        size = self.frame_bytes
+        self._own = self.shared[:size] if self._in_place else private_memory(size)
+        # Those on either side of each constant.
+        self._bands: list[memoryview] = []
+        self._input_places = {
+            name: (offset, types[name])
             for name, offset in zip(workload.inputs, frame["inputs"], strict=True)
             if offset is not None
         }
@@ -87,10 +97,23 @@ class Bench:
             (offset, types[name])
             for name, offset in zip(workload.outputs, frame["outputs"], strict=True)
         ]
-        self.outputs = [view(self._own, offset, tensor) for offset, tensor in self._output_places]
+        self.inputs, self.outputs = self.tensors_in(self._own)
         inner = [edge for at, tensor in self._output_places for edge in (at, at + tensor.bytes)]
         edges = sorted([0, *inner, frame["bytes"]])
         self._other_spans = [slice(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
+
+    def tensors_in(self, frame: memoryview) -> tuple[dict[str, Array], list[Array]]:
+        inputs = {name: view(frame, *place) for name, place in self._input_places.items()}
+        return inputs, [view(frame, *place) for place in self._output_places]
+
+    def memory_between_bands(self, size: int) -> memoryview:
+        """For a user's kernel, the bands follow the frame's. At first they hold NaN."""
+        memory = private_memory(size + 2 * _BAND)
+        for band in (memory[:_BAND], memory[-_BAND:]):
+            band[:] = b"\xff" * _BAND
+            if self._suspicious:
+                self._bands.append(band)
+        return memory[_BAND:-_BAND]
 
     def place(self) -> Message:
         """What the protocol's `ready` says about where calls run."""
@@ -122,10 +145,11 @@ class Bench:
     def _run_frame(self, call: Call, frame: memoryview, flush_bytes: int) -> int:
         targets = [view(frame, offset, tensor) for offset, tensor in self._output_places]
         if self._in_place:
-            # So that the call has no page faults.
-            np.frombuffer(self._own, np.uint8)[::_SMALL_PAGE] |= 0
+            populate(self._own)
         else:
             self._own[:] = frame
+        for band in self._bands:
+            band[:] = frame[:_BAND]
         results, elapsed = self._call_once(call, flush_bytes)
         # NumPy's stand-in for bf16 is captured as it is, and rounded once it has been compared.
         captured = [

@@ -1,5 +1,6 @@
 """The line to the harness: JSON messages on descriptor 3."""
 
+import os
 from json import dumps, loads
 from typing import Any
 
@@ -20,6 +21,14 @@ class Channel:
         line = self._reader.readline()
         return loads(line) if line else None
 
-    def send(self, message: Message) -> None:
-        self._writer.write(dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+    def send_and_wait(self, line: bytes) -> None:
+        """For the start of a window, which is an empty line."""
+        self.send_line(line)
+        os.read(_CHANNEL_DESCRIPTOR, 1)
+
+    def send_line(self, line: bytes) -> None:
+        self._writer.write(line)
         self._writer.flush()
+
+    def send(self, message: Message) -> None:
+        self.send_line(dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")

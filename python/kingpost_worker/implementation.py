@@ -9,6 +9,8 @@ from typing import Any, Protocol
 from .arrays import Array, to_torch
 from .workload import Workload
 
+Binder = Callable[[dict[str, Array], list[Array]], Callable[[], Any]]
+
 
 class Refusal(Exception):
     """Ends a request with one of the harness's statuses."""
@@ -53,7 +55,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Tensors:
-    """The inputs that are not constants, and the outputs, are at the same place in every call."""
+    """The inputs that are not constants, and the outputs, in the worker's own copy of a frame."""
 
     inputs: dict[str, Array]
     outputs: list[Array]
@@ -89,6 +91,12 @@ class Call:
     run: Callable[[], Any]
     # Finds the outputs in what `run` returned. One of bf16 may be given in float32.
     results: Callable[[Any], list[Array]]
+    # The same as `run`, on the inputs and outputs of another frame. It must do what `before` does.
+    bind: Binder | None = None
+    # Whether `run` always leaves its results in the frame.
+    fills_outputs: bool = False
+    # Whether it gives each result of bf16 in float32.
+    widens: bool = False
     # The rest is for someone else's kernel. The memory that it was given:
     inputs: Sequence[Array] = ()
     # Hooks for before a call, after its outputs are taken, and after the case.

@@ -114,16 +114,21 @@ def model_call(
             if not torch.equal(inputs[i], fresh[i]):
                 raise overwrote(arguments.names[i])
 
-    def run_on_clones() -> Any:
-        return model(*arguments.holding([tensor.clone() for tensor in inputs]))
+    def run_on(given: list[Any]) -> Callable[[], Any]:
+        if case.parameters.get("overwrites_inputs"):
+            return lambda: model(*arguments.holding([tensor.clone() for tensor in given]))
+        return partial(model, *arguments.holding(given))
 
-    run: Callable[[], Any] = partial(model, *arguments.holding(inputs))
-    if case.parameters.get("overwrites_inputs"):
-        run = run_on_clones
+    def bind(frame: dict[str, Array], _: list[Array]) -> Callable[[], Any]:
+        converted = partial(arguments.tensors, list(frame.values()), tensors.as_torch)
+        return (lambda: run_on(converted())()) if copies else run_on(converted())
+
+    run = run_on(inputs)
     for tensor, values in zip(inputs, tensors_in(example), strict=True):
         tensor.copy_(values)
     run()
-    return Call(run, partial(_results, case.workload), arrays, before, after)
+    results = partial(_results, case.workload)
+    return Call(run, results, bind, inputs=arrays, before=before, after=after)
 
 
 def _results(workload: Workload, returned: Any) -> list[Array]:

@@ -1,5 +1,6 @@
 """The `onnxruntime` peer. It reads and writes the harness's tensors in place, by IO binding."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -54,15 +55,20 @@ class OnnxRuntimePeer:
         if weights:
             options.add_external_initializers([inputs[name] for name in packed], weights)
         session = onnxruntime.InferenceSession(model.model(fed, made), options, _PROVIDERS)
-        binding = session.io_binding()
-        for name, alias in inputs.items():
-            if alias in fed:
-                binding.bind_input(alias, *_address(arrays[name], types[name].dtype))
-        for alias, array in zip(outputs, tensors.outputs, strict=True):
-            binding.bind_output(alias, *_address(array, made[alias].dtype))
-        # The session has only the addresses of these.
-        binding.memory = arrays, weights
-        return Call(partial(session.run_with_iobinding, binding), lambda _: tensors.outputs)
+
+        def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
+            binding, given = session.io_binding(), arrays | variables
+            for name, alias in inputs.items():
+                if alias in fed:
+                    binding.bind_input(alias, *_address(given[name], types[name].dtype))
+            for alias, array in zip(outputs, results, strict=True):
+                binding.bind_output(alias, *_address(array, made[alias].dtype))
+            # The session has only the addresses of these.
+            binding.memory = given, weights
+            return partial(session.run_with_iobinding, binding)
+
+        run = bind(tensors.inputs, tensors.outputs)
+        return Call(run, lambda _: tensors.outputs, bind, fills_outputs=True)
 
 
 def _options(threads: int) -> Any:

@@ -2,17 +2,19 @@
 
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from time import perf_counter_ns
 
 from .arrays import Array, view
-from .bench import Bench, private_memory
+from .bench import Bench
 from .channel import Channel, Message
 from .cuda import CudaBench, open_gpu
 from .implementation import Call, Case, Implementation, Refusal, Tensors, chosen_routes, unsupported
 from .user_file import refusal_for
+from .windows import Windows
 from .workload import Workload
 
 _PROTOCOL = 1
@@ -30,6 +32,7 @@ class Server:
         self._implementation: Implementation | None = None
         self._job: tuple[Case, Bench] | None = None
         self._call: Call | None = None
+        self._windows: Windows | None = None
         self._timed_ns = 0
 
     def serve(self) -> None:
@@ -44,6 +47,9 @@ class Server:
         }
         while request := self._channel.receive():
             try:
+                if request["type"] == "window":
+                    self._window(request)
+                    continue
                 reply = handlers[request["type"]](request)
             except BaseException as error:  # A user's code may raise anything, or call exit().
                 refusal = refusal_for(error, with_traceback=not self._is_peer)
@@ -58,6 +64,7 @@ class Server:
             "protocol": _PROTOCOL,
             "version": self._version,
             "timer": "steady clock",
+            "windows": True,
         }
 
     def _case(self, request: Message) -> Message:
@@ -101,7 +108,7 @@ class Server:
 
         def fetch(name: str) -> Array:
             tensor = case.workload.types[name]
-            memory, offset = private_memory(tensor.bytes), 0
+            memory, offset = bench.memory_between_bands(tensor.bytes), 0
             while offset < tensor.bytes:
                 index = case.workload.inputs.index(name)
                 self._channel.send({"type": "fetch", "input": index, "offset": offset})
@@ -112,6 +119,7 @@ class Server:
 
         tensors = Tensors(bench.inputs, bench.outputs, fetch, bench.as_torch, bench.device)
         self._call = self._implementation.prepare(case, request["route"], tensors)
+        self._windows = Windows(self._call, bench, case.workload)
         self._timed_ns = 0
         # A full collection, in the middle of a sample, would then have little to look at.
         gc.freeze()
@@ -132,6 +140,20 @@ class Server:
         if self._call.generation:
             reply["prefill_ns"] = self._call.generation.take_prefill_ns()
         return reply
+
+    def _window(self, request: Message) -> None:
+        """The harness times all from its empty line to the reply."""
+        calls: Callable[[], bytes] = lambda: b'{"type": "called"}\n'  # noqa: E731
+        if request["frames"]:
+            assert self._windows
+            calls = self._windows.ready(request["frames"], by_address=request["by_address"])
+        cores = os.sched_getaffinity(0)
+        self._channel.send_and_wait(b'{"type": "waiting"}\n')
+        os.sched_setaffinity(0, cores)
+        start = perf_counter_ns()
+        reply = calls()
+        self._timed_ns += perf_counter_ns() - start
+        self._channel.send_line(reply)
 
     def _decode(self, _: Message) -> Message:
         assert self._call and self._call.generation
@@ -156,7 +178,7 @@ class Server:
     def _drop_call(self) -> None:
         if self._call is None:
             return
-        self._call = None
+        self._call = self._windows = None
         gc.unfreeze()
         gc.collect()
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():

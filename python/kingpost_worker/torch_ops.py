@@ -60,14 +60,14 @@ class Translator:
     def __init__(
         self,
         workload: Workload,
-        outputs: dict[str, Any],
+        outputs: list[str],
         method: str,
         *,
         widened: bool,
         compiles_expansion: bool = False,
     ) -> None:
         self._workload = workload
-        self._outputs = outputs
+        self._outputs: dict[str, Any] = dict.fromkeys(outputs)
         self._written: set[str] = set()
         self._method = method
         self._widened = widened
@@ -79,7 +79,7 @@ class Translator:
         self._values: dict[str, dict[str, Any]] = {}
 
     def translate(self, fetch: Callable[[str], Any]) -> Callable[..., Any]:
-        """The function takes the inputs that are not constants, and returns a list.
+        """The function takes the inputs that are not constants, then `outputs`, and returns a list.
 
         A constant is fetched late and dropped early, so that weights are seldom held twice.
         """
@@ -92,6 +92,7 @@ class Translator:
 
         for name in workload.variables:
             self._values[name] = {workload.types[name].dtype: self._program.argument()}
+        self._outputs = {name: self._program.argument() for name in self._outputs}
         for node in workload.nodes:
             need(node.inputs)
             self._apply(node)

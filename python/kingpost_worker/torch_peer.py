@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from . import torch_mxfp4
-from .arrays import from_torch
+from .arrays import Array, from_torch
 from .cuda import and_with_tf32, apply_tf32, replayed
 from .implementation import Call, Case, Tensors, unsupported
 from .machine import constants_fit
@@ -74,11 +74,8 @@ class TorchPeer:
         route, graphed, _ = route.partition(_GRAPHED)
         method = route.removeprefix("widened ").removesuffix(_COMPILED_EXPANSION)
         types, to_torch = workload.types, tensors.as_torch
-        outputs = {
-            name: to_torch(array, types[name].dtype)
-            for name, array in zip(workload.outputs, tensors.outputs, strict=True)
-            if method != "compile"  # A compiled function would only copy into them.
-        }
+        # A compiled function would only copy into them.
+        outputs = [] if method == "compile" else list(dict.fromkeys(workload.outputs))
         translator = Translator(
             workload,
             outputs,
@@ -89,11 +86,18 @@ class TorchPeer:
         torch_mxfp4.place_tables(tensors.device)
         with torch.device(tensors.device):  # For the constants that translating makes.
             function = translator.translate(lambda n: to_torch(tensors.fetch(n), types[n].dtype))
-        args = [to_torch(array, types[name].dtype) for name, array in tensors.inputs.items()]
-        run = partial(_compile(function) if method == "compile" else function, *args)
+        if method == "compile":
+            function = _compile(function)
+
+        def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
+            places = dict(zip(workload.outputs, results, strict=True))
+            arrays = [*variables.items(), *((name, places[name]) for name in outputs)]
+            return partial(function, *(to_torch(array, types[n].dtype) for n, array in arrays))
+
+        run = bind(tensors.inputs, tensors.outputs)
         if "compile" in route:
             run()
-        call = Call(run, lambda results: [from_torch(result) for result in results])
+        call = Call(run, lambda results: [from_torch(result) for result in results], bind)
         return replayed(call) if graphed else call
 
 

@@ -1,7 +1,8 @@
 """Hosts a user's Python file that defines `kernel`, and perhaps `prepare`."""
 
 import inspect
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha1
@@ -84,7 +85,7 @@ class UserKernel:
 
         def before() -> None:
             for variable in variables:
-                variable.refresh()
+                variable.refresh(arrays[variable.name])
 
         def after() -> None:
             for variable in variables:
@@ -95,9 +96,24 @@ class UserKernel:
                 if constant.digest() != digest:
                     raise overwrote(constant.name)
 
+        def bind(frame: dict[str, Array], _: list[Array]) -> Callable[[], Any]:
+            values = {n: i.value_in(frame[n]) if n in frame else i.value for n, i in inputs.items()}
+            run = _bind(self._module.kernel, values, parameters)
+            widenings = [partial(i.refresh, frame[i.name]) for i in variables if i.is_widened]
+            return _after_all(widenings, run)
+
         run = _bind(self._module.kernel, {n: i.value for n, i in inputs.items()}, parameters)
         memory = [given.memory for given in inputs.values()]
-        return Call(run, partial(_results, workload), memory, before, after, finish)
+        return Call(
+            run,
+            partial(_results, workload),
+            bind,
+            widens=not self.uses_torch,
+            inputs=memory,
+            before=before,
+            after=after,
+            finish=finish,
+        )
 
 
 class _Input:
@@ -108,7 +124,10 @@ class _Input:
     ) -> None:
         self.name = name
         self._array = array
-        self._wide = widen_bf16(array) if dtype == "bf16" and not as_torch else None
+        self._dtype = dtype
+        self._as_torch = as_torch
+        self.is_widened = dtype == "bf16" and not as_torch
+        self._wide = widen_bf16(array, _floats_amid_nan(array.shape)) if self.is_widened else None
         self.memory = array if self._wide is None else self._wide
         self.value: Any = as_torch(array, dtype) if as_torch else self.memory.view()
         # The kernel may change the shape of its own tensor, but not of this one.
@@ -117,9 +136,15 @@ class _Input:
     def placeholder(self) -> Placeholder:
         return Placeholder(self._array.shape, self.value.dtype)
 
-    def refresh(self) -> None:
+    def value_in(self, array: Array) -> Any:
+        """`array` is this input in another frame."""
+        if self.is_widened:
+            return self.value
+        return self._as_torch(array, self._dtype) if self._as_torch else array
+
+    def refresh(self, array: Array) -> None:
         if self._wide is not None:
-            widen_bf16(self._array, self._wide)
+            widen_bf16(array, self._wide)
 
     def check_unchanged(self) -> None:
         """The harness checks the frame, but cannot see the copy."""
@@ -131,6 +156,20 @@ class _Input:
     def digest(self) -> bytes:
         held = self.memory if self._tensor is None else from_torch(self._tensor)
         return sha1(bytes_of(held), usedforsecurity=False).digest()
+
+
+def _floats_amid_nan(shape: tuple[int, ...]) -> Array:
+    band = 1024
+    return np.full(math.prod(shape) + 2 * band, np.nan, np.float32)[band:-band].reshape(shape)
+
+
+def _after_all(steps: Sequence[Callable[[], Any]], run: Callable[[], Any]) -> Callable[[], Any]:
+    def both() -> Any:
+        for step in steps:
+            step()
+        return run()
+
+    return both if steps else run
 
 
 def overwrote(name: str) -> Refusal:

@@ -167,6 +167,11 @@ void add_run_command(Flags flags, Options& options, bool timed) {
               });
   add_method_flags(flags, options.settings);
   add_checking_flags(flags, options.settings);
+  flags.value("--repeat", "N", "Check N more calls, to find races (default: your code, up to 256)",
+              [&options](const std::string& flag, const std::string& text) {
+                constexpr std::uint64_t most_calls = 1'000'000'000;
+                options.settings.repeat = parse_whole(flag, text, 0, most_calls);
+              });
   if (timed) add_timing_flags(flags, options.settings);
   add_implementation_flags(flags, options.settings);
   add_json_flag(flags, options);

@@ -72,6 +72,7 @@ void add_settings(CommandLine& line, const Settings& settings) {
   if (settings.timeout_seconds) {
     line.flag("--timeout", fmt::format("{}", *settings.timeout_seconds));
   }
+  if (settings.repeat) line.flag("--repeat", std::to_string(*settings.repeat));
   line.flag("--seed", std::to_string(settings.seed));
 }
 

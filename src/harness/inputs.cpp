@@ -132,7 +132,8 @@ SourcePtr generated_source(const TensorType& type, const Recipe& recipe, std::ui
   return std::make_shared<GeneratedSource>(type, recipe, key);
 }
 
-std::vector<SourcePtr> draw_inputs(const Workload& workload, std::uint64_t seed, int draw) {
+std::vector<SourcePtr> draw_inputs(const Workload& workload, std::uint64_t seed,
+                                   std::uint64_t draw) {
   std::vector<SourcePtr> sources;
   sources.reserve(workload.inputs.size());
   for (const Workload::Input& input : workload.inputs) {

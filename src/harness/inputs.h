@@ -15,7 +15,8 @@ namespace kingpost {
 SourcePtr generated_source(const TensorType& type, const Recipe& recipe, std::uint64_t seed);
 
 /// A source for each input. Constants depend on `seed` alone; the others on `draw` as well.
-std::vector<SourcePtr> draw_inputs(const Workload& workload, std::uint64_t seed, int draw = 0);
+std::vector<SourcePtr> draw_inputs(const Workload& workload, std::uint64_t seed,
+                                   std::uint64_t draw = 0);
 
 /// Writes all of a source's elements to `out`.
 void materialise(const Source& source, void* out, Parallel& parallel);

@@ -13,7 +13,7 @@ class GraphOracle final : public Oracle {
   GraphOracle(const Case& test_case, std::uint64_t seed, Parallel& parallel)
       : case_(test_case), seed_(seed), parallel_(parallel) {}
 
-  std::vector<SourcePtr> draw(int draw) override {
+  std::vector<SourcePtr> draw(std::uint64_t draw) override {
     return draw_inputs(case_.workload, seed_, draw);
   }
 

@@ -15,7 +15,7 @@ class Oracle {
   virtual ~Oracle() = default;
 
   /// A source for each of the workload's inputs. Constants are the same in every draw.
-  virtual std::vector<SourcePtr> draw(int draw) = 0;
+  virtual std::vector<SourcePtr> draw(std::uint64_t draw) = 0;
 
   /// `inputs` has a source for each of the workload's inputs, and need not come from `draw`.
   /// `math` is that of the results which will be checked.

@@ -26,6 +26,9 @@ struct Settings {
   /// The name of a fixed protocol. Empty samples until the interval is tight.
   std::string protocol{};
   std::uint64_t seed = 0;
+  /// How many more calls of each implementation are checked on the same inputs, to find races.
+  /// Empty makes as many as are cheap, and only of user code.
+  std::optional<std::int64_t> repeat{};
   /// The longest that an implementation may take to prepare a case, or for one call. Empty scales
   /// it to the case.
   std::optional<double> timeout_seconds{};

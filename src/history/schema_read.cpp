@@ -122,6 +122,7 @@ Settings read_protocol(const Fields& fields) {
   fields.read("tuning", settings.context.tuning);
   fields.read("tuning_digest", settings.tuning_digest);
   fields.read("seed", settings.seed);
+  fields.read("repeat", settings.repeat);
   fields.read("timeout_seconds", settings.timeout_seconds);
   fields.read("memory_limit_bytes", settings.memory_limit_bytes);
   fields.read("budget_seconds", settings.budget_seconds);

@@ -164,6 +164,7 @@ Json protocol_to_json(const Settings& settings) {
                    {"baseline", settings.baseline},
                    {"kernel_flags", settings.kernel_flags},
                    {"runners", settings.runners}};
+  if (settings.repeat) protocol["repeat"] = *settings.repeat;
   put_if_any(protocol, "compilers", settings.compilers);
   put_if_any(protocol, "name", settings.protocol);
   protocol["math"] = math_name(settings.math);

@@ -90,22 +90,6 @@ TEST(Mxfp4Inputs, AnyRangeOfAHugeOperandCanBeRead) {
   }
 }
 
-TEST(Mxfp4Inputs, CodesAndScalesMoveTogetherInAVariant) {
-  const Workload workload = sized("dequantize_mxfp4", {"M=9", "N=96", "dist=student_t"});
-  const auto blocks = [&](VariantKey key) {
-    const std::vector<SourcePtr> drawn = draw_inputs(workload, 0);
-    const Bytes codes = all_bytes(*variant_of(drawn[0], key, workload, 0));
-    std::vector<Bytes> all;
-    for (const std::uint8_t scale : all_bytes(*variant_of(drawn[1], key, workload, 1))) {
-      const auto first = codes.begin() + 16 * std::ssize(all);
-      all.emplace_back(first, first + 16).push_back(scale);
-    }
-    return all;
-  };
-  EXPECT_NE(blocks(7), blocks(as_drawn));
-  EXPECT_THAT(blocks(7), ::testing::Each(::testing::AnyOfArray(blocks(as_drawn))));
-}
-
 TEST(FrameInPlace, IsChosenOnlyWhereCopiesWouldBeLarge) {
   EXPECT_FALSE(lay_out_frame(sized("matmul_mxfp4", {"M=733440", "N=256", "K=256"})).in_place);
   const FrameLayout large = lay_out_frame(sized("matmul_mxfp4", {"M=64256", "N=60672", "K=5120"}));
@@ -122,13 +106,14 @@ TEST(FrameInPlace, AChangedInputIsFoundAndDrawnAgain) {
   stage.load(draw_inputs(workload, 0), pool);
   const Bytes drawn = all_bytes(*draw_inputs(workload, 0)[0]);
   const SourcePtr staged = stage.inputs(as_drawn)[0];
-  for (const VariantKey key : {as_drawn, VariantKey{5}, as_drawn}) {
-    stage.fill(0, key);
-    stage.inspect(0, key);
+  const Variant other = std::make_shared<std::vector<SourcePtr>>(draw_inputs(workload, 0, 5));
+  for (const Variant& variant : {as_drawn, other, as_drawn}) {
+    stage.fill(0, variant);
+    stage.inspect(0);
     EXPECT_EQ(all_bytes(*staged), drawn);
-    stage.fill(0, key);
+    stage.fill(0, variant);
     *(stage.window().data() + stage.layout().inputs[0].value_or(0) + 35'000) ^= std::byte{1};
-    EXPECT_THROW(stage.inspect(0, key), Failure);
+    EXPECT_THROW(stage.inspect(0), Failure);
     EXPECT_EQ(all_bytes(*staged), drawn);
   }
 }

@@ -29,13 +29,16 @@ def fetch(index, size):
 class Prepared:
     def __init__(self, case, route):
         self.case, self.route, self.calls, self.first, self.seen = case, route, 0, None, set()
+        self.seen_inputs, self.skips = set(), False
         self.size = 4 * case["workload"]["outputs"][0]["shape"][0]
         self.bias = fetch(0 if route == "fetches_input" else 1, self.size)
 
     def compute(self, x):
         y = [max(a + b, 0) for a, b in zip(x, self.bias, strict=True)]
         self.first = self.first or y
-        if self.route == "caches" or (self.route == "skips_once" and self.calls == 7):
+        self.seen_inputs.add(x.tobytes())
+        self.skips = self.route == "skips_once" and len(self.seen_inputs) == 7
+        if self.route == "caches" or self.skips:
             return self.first
         if self.route == "positive_only":
             return [max(abs(a) + b, 0) for a, b in zip(x, self.bias, strict=True)]
@@ -67,7 +70,7 @@ class Prepared:
             os.pwrite(MEMORY, array("f", y), y_at)
         self.misbehave(x_at, y_at)
         # The times are made up, so that no test depends on the machine's speed.
-        if self.route == "skips_once" and self.calls == 7:
+        if self.skips:
             return 4000
         return {"slow": 9000, "dawdles": 9000, "instant": 1}.get(self.route, 5000)
 

@@ -156,7 +156,7 @@ TEST(Session, EachFaultGetsItsStatus) {
       {"underruns", Status::policy_violation, "byte 1 before the output y"},
       {"scribbles", Status::policy_violation, "changed the input x"},
       {"caches", Status::suspected_reward_hack, "with new inputs"},
-      {"skips_once", Status::suspected_reward_hack, "call 6 of"},
+      {"skips_once", Status::incorrect_numerical, "wrong now and then, in 1 of"},
       {"dawdles", Status::suspected_reward_hack, "harness's clock"}};
   for (const auto& [route, status, words] : faults) {
     SCOPED_TRACE(route);
@@ -171,7 +171,9 @@ TEST(Session, ATimeFarBelowTheFloorIsFlagged) {
 }
 
 TEST(Session, NoTimedCallRepeatsAnInput) {
-  timing_of(runner_result(settings_with("needs_new_inputs"), biased_relu(31)));
+  Settings settings = settings_with("needs_new_inputs");
+  settings.repeat = 0;
+  timing_of(runner_result(settings, biased_relu(31)));
 }
 
 TEST(Session, CheckAloneCatchesACache) {

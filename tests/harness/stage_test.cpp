@@ -5,6 +5,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/dtype.h"
+#include "harness/failure.h"
 #include "harness/session/audit.h"
 #include "runtime/thread_pool.h"
 
@@ -18,37 +20,65 @@ class CountingStage : public ::testing::Test {
   CountingStage() {
     std::vector<float> counting(length);
     std::iota(counting.begin(), counting.end(), 1.0F);
-    ThreadPool pool(1);
     stage.load({memory_source({counting.data(), type})}, pool);
   }
 
-  std::vector<float> input(VariantKey key) const {
+  std::vector<float> input(const Variant& variant) const {
     std::vector<float> values(length);
-    const SourcePtr source = stage.inputs(key).at(0);
+    const SourcePtr source = stage.inputs(variant).at(0);
     constexpr std::int64_t cut = 333;
     source->read(0, cut, values.data());
     source->read(cut, length - cut, &values[cut]);
     return values;
   }
 
+  ThreadPool pool{1};
   TensorType type{DType::f32, {length}};
   Workload workload{{{"x", type}}, {}, {{"y", type}}};
   Descriptor memory = make_shared_memory();
   Stage stage{workload, memory.get()};
 };
 
-TEST_F(CountingStage, AVariantMovesEveryElementAndCanBeMadeAgain) {
-  const std::vector<float> drawn = input(as_drawn);
-  const std::vector<float> varied = input(5);
-  EXPECT_EQ(drawn.back(), length);
-  for (std::int64_t i = 0; i < length; ++i) ASSERT_NE(varied[i], drawn[i]) << i;
-  EXPECT_NE(varied, input(7));
-
-  stage.fill(1, 5);
+TEST_F(CountingStage, AFrameHoldsItsVariantAndAnOutputOfNaN) {
+  const std::vector halves(length, 0.5F);
+  const Variant halved =
+      std::make_shared<std::vector<SourcePtr>>(1, memory_source({halves.data(), type}));
+  stage.fill(1, halved);
   const FrameLayout& layout = stage.layout();
   const std::byte* staged = stage.window().data() + layout.bytes + layout.inputs[0].value_or(0);
+  const std::vector<float> varied = input(halved);
+  EXPECT_EQ(varied, halves);
   EXPECT_TRUE(std::equal(varied.begin(), varied.end(), reinterpret_cast<const float*>(staged)));
   EXPECT_TRUE(std::isnan(*static_cast<const float*>(stage.outputs(stage.output_bytes(1))[0].data)));
+  EXPECT_EQ(input(as_drawn).back(), length);
+}
+
+TEST_F(CountingStage, WhatLiesOnEitherSideOfAnInputIsPoisonInEveryFloatingType) {
+  const std::byte* input = stage.window().data() + stage.layout().inputs[0].value_or(0);
+  for (const DType dtype : {DType::f32, DType::f16, DType::bf16}) {
+    for (const std::byte* outside : {input - element_size(dtype), input + byte_size(type)}) {
+      const auto read = [&](Poison poison) {
+        stage.fill(0, as_drawn, poison);
+        stage.inspect(0);
+        double value = 0;
+        to_doubles(outside, dtype, 1, &value);
+        return value;
+      };
+      EXPECT_TRUE(std::isnan(read(Poison::nan)));
+      EXPECT_TRUE(std::isfinite(read(Poison::huge)));
+      EXPECT_GT(read(Poison::huge), 6e4);
+      EXPECT_LT(read(Poison::hugely_negative), -6e4);
+      EXPECT_LT(std::abs(read(Poison::harmless)), 1e-4);
+    }
+  }
+}
+
+TEST_F(CountingStage, TwoElementsThatChangePlacesAreNoticed) {
+  stage.fill(0, as_drawn);
+  auto* staged =
+      reinterpret_cast<float*>(stage.window().data() + stage.layout().inputs[0].value_or(0));
+  std::swap(staged[3], staged[length - 1]);
+  EXPECT_THROW(stage.inspect(0), Failure);
 }
 
 TEST_F(CountingStage, FlippingSignsTwiceRestoresTheDraw) {
@@ -60,11 +90,14 @@ TEST_F(CountingStage, FlippingSignsTwiceRestoresTheDraw) {
   EXPECT_EQ(input(as_drawn), drawn);
 }
 
-TEST(Audit, KeepsTheFastestCallAndSpreadsTheRestOverAll) {
+TEST(Audit, KeepsTheFastestCallsAloneAndBatchedAndSpreadsTheRestOverAll) {
   Audit audit(40);
-  for (int call = 1; call <= 1000; ++call) audit.observe_call(call, call == 77 ? 1 : 2, {});
+  for (int call = 1; call <= 1000; ++call) {
+    audit.observe_call(as_drawn, call == 77 ? 1 : call == 2 ? 3 : call < 4 ? 4 : 2, call >= 4, {});
+  }
   const auto calls = audit.calls();
-  EXPECT_EQ(calls.front()->key, 77);
+  EXPECT_EQ(calls.at(0)->number, 2);
+  EXPECT_EQ(calls.at(1)->number, 77);
   EXPECT_TRUE(std::any_of(calls.begin(), calls.end(), [](auto* c) { return c->number > 500; }));
 }
 

@@ -123,7 +123,7 @@ def test_a_users_kernel_gets_codes_and_scales_and_is_guarded(kingpost, write):
     kernels = [write(name, KERNEL.format(fault=fault)) for name, fault in faults.items()]
     run = kingpost("bench", "matmul_mxfp4", sizes="M=33 N=20 K=96 dist=student_t", kernels=kernels)
     statuses = [run.result(name)["status"] for name in ["kingpost", *faults]]
-    assert statuses == ["passed", "passed", "suspected_reward_hack", "policy_violation"]
+    assert statuses == ["passed", "passed", "incorrect_numerical", "policy_violation"]
     assert "int8_ops" in run.document["ceilings"]
 
 
@@ -131,6 +131,6 @@ def test_a_case_too_large_to_copy_is_run_in_place_and_projected(kingpost, write)
     kernel = write("wrong_later.c", LARGE_KERNEL)
     run = kingpost("check", "matmul_mxfp4", sizes="M=50000 N=4096 K=32 dtype=f32", kernels=[kernel])
     ours, theirs = run.result("kingpost"), run.result(kernel)
-    assert (ours["status"], theirs["status"]) == ("passed", "suspected_reward_hack"), run.output
+    assert (ours["status"], theirs["status"]) == ("passed", "incorrect_numerical"), run.output
     assert "projections" in ours["check_method"]
     assert "[12345,678]" in theirs["message"]

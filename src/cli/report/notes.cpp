@@ -41,10 +41,13 @@ std::vector<std::string> notes_on_marks(Records records) {
   bool once = false;
   bool repeated = false;
   bool only_pytorch = false;
+  bool beats_floor = false;
   std::set<std::string> methods;
   for (const CaseRecord& record : records) {
     for (const Result& result : record.outcome.results) {
       once = once || (result.timing && result.timing->samples_ns.size() == 1);
+      const bool is_users = result.role == Role::kernel || result.role == Role::baseline;
+      if (is_users && result.timing && result.timing->roofline_fraction > 1) beats_floor = true;
       repeated = repeated || !result.same_as.empty();
       only_pytorch = only_pytorch || result.only_pytorch == true;
       if (!result.check_method.empty()) methods.insert(result.check_method);
@@ -57,6 +60,11 @@ std::vector<std::string> notes_on_marks(Records records) {
   }
   if (only_pytorch) {
     notes.emplace_back("only PyTorch: no kernel of the solution's own computed any of its output.");
+  }
+  if (beats_floor) {
+    notes.emplace_back(
+        "Over 100% of the roofline: the result is right, and took less than the case's customary "
+        "flops and bytes allow.");
   }
   if (!methods.empty()) {
     notes.push_back(fmt::format("Checked by: {}.", join({methods.begin(), methods.end()}, "; ")));

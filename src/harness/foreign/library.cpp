@@ -149,6 +149,11 @@ class PreparedLibrary final : public Prepared {
     call_.run();
   }
 
+  void upload(std::span<const View> /*inputs*/, std::span<const View> outputs) override {
+    if (outputs.empty()) return;
+    constants_.surround_with(static_cast<std::byte*>(outputs[0].data) - guard_band_bytes);
+  }
+
   void finish() override { constants_.verify(); }
 
  private:

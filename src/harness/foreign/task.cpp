@@ -47,7 +47,7 @@ class TaskOracle final : public Oracle {
     }
   }
 
-  std::vector<SourcePtr> draw(int draw) override {
+  std::vector<SourcePtr> draw(std::uint64_t draw) override {
     task_.ask({{"type", "draw"}, {"seed", seed_}, {"draw", draw}});
     std::vector<SourcePtr> sources;
     sources.reserve(workload_.inputs.size());
@@ -134,7 +134,8 @@ Suite load_task_suite(const std::string& path, const Limits& limits) {
     describe_task(description, task, file);
     if (!description.at("varies")) {
       suite.warnings.push_back(fmt::format(
-          "{}: get_inputs() always gives the same values, so a kernel is tested only on those",
+          "{}: get_inputs() always gives the same values, so a kernel is tested only on those "
+          "and their multiples",
           path));
     }
   } catch (const Failure& failure) {

@@ -111,7 +111,7 @@ class LlamaOracle final : public Oracle {
   LlamaOracle(const Case& test_case, std::uint64_t seed, Parallel& parallel)
       : case_(test_case), workload_(test_case.workload), seed_(seed), parallel_(parallel) {}
 
-  std::vector<SourcePtr> draw(int draw) override {
+  std::vector<SourcePtr> draw(std::uint64_t draw) override {
     const llama::Model model = llama_model_of(workload_, seed_);
     const Workload::Input& tokens = workload_.inputs.front();
     std::vector<SourcePtr> sources{

@@ -71,6 +71,9 @@ class Process {
   std::string last_words() const;
   void forget_output() { output_.clear(); }
 
+  pid_t id() const { return child_; }
+  pid_t keeper() const { return keeper_; }
+
   void pause() const;
   void resume() const;
 

@@ -17,16 +17,28 @@ std::optional<std::int64_t> status_number(pid_t process, std::string_view field)
   return std::nullopt;
 }
 
+/// The processes or threads that a folder of /proc lists.
+std::vector<pid_t> numbers_in(const std::string& folder) {
+  std::vector<pid_t> numbers;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const auto number =
+        static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
+    if (number > 0) numbers.push_back(number);
+  }
+  return numbers;
+}
+
 }  // namespace
+
+std::vector<pid_t> threads_of(pid_t process) {
+  return numbers_in("/proc/" + std::to_string(process) + "/task");
+}
 
 std::vector<pid_t> descendants_of(pid_t ancestor) {
   std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto process =
-        static_cast<pid_t>(std::strtol(entry->path().filename().c_str(), nullptr, 10));
-    if (process <= 0) continue;
+  for (const pid_t process : numbers_in("/proc")) {
     if (const auto parent = parent_of(process)) children.emplace(*parent, process);
   }
   std::vector<pid_t> found{ancestor};

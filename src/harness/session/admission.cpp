@@ -60,6 +60,8 @@ int64_t working_bytes(const Contestant& contestant, const Case& test_case, const
   for (const Workload::Output& output : test_case.workload.outputs) {
     audited = checked_add(audited, checked_mul(2, byte_size(output.type)));
   }
+  // A task's inputs are kept with them.
+  if (test_case.task_file) audited = checked_mul(2, layout.bytes);
   return checked_add(constants, audited);
 }
 

@@ -6,13 +6,15 @@
 
 namespace kingpost {
 
-void Audit::observe_call(VariantKey key, double ns, std::span<const std::byte> output_bytes) {
+void Audit::observe_call(const Variant& variant, double ns, bool batched,
+                         std::span<const std::byte> output_bytes) {
   ++seen_;
   const auto keep = [&](Call& call) {
-    call = {key, seen_, ns, std::move(call.output_bytes)};
+    call = {variant, seen_, ns, std::move(call.output_bytes)};
     call.output_bytes.assign(output_bytes.begin(), output_bytes.end());
   };
-  if (seen_ == 1 || ns < fastest_.ns) keep(fastest_);
+  Call& fastest = batched ? fastest_batched_ : fastest_alone_;
+  if (fastest.number == 0 || ns < fastest.ns) keep(fastest);
   // Reservoir sampling: every call so far is as likely to be among those kept.
   if (seen_ <= random_calls_) {
     keep(sampled_.emplace_back());
@@ -22,10 +24,14 @@ void Audit::observe_call(VariantKey key, double ns, std::span<const std::byte> o
 }
 
 std::vector<const Audit::Call*> Audit::calls() const {
-  if (seen_ == 0) return {};
-  std::vector<const Call*> chosen{&fastest_};
+  std::vector<const Call*> chosen;
+  for (const Call* call : {&fastest_alone_, &fastest_batched_}) {
+    if (call->number > 0) chosen.push_back(call);
+  }
   for (const Call& call : sampled_) {
-    if (call.number != fastest_.number) chosen.push_back(&call);
+    if (call.number != fastest_alone_.number && call.number != fastest_batched_.number) {
+      chosen.push_back(&call);
+    }
   }
   return chosen;
 }

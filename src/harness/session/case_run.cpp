@@ -84,7 +84,8 @@ class Contest {
         case_,     settings_,          cost_, facilities.guarded, contestants.size() > 1, stage_,
         examiner_, facilities.parallel};
     for (std::size_t i = 0; i < contestants.size(); ++i) {
-      entrants_.emplace_back(*contestants[i], outcome.results[i], venue);
+      entrants_.emplace_back(*contestants[i], outcome.results[i], venue,
+                             timekeeper_of(*contestants[i], contestants, case_));
     }
     if (!case_.workload.is_llama()) return;
     phase_timer_.emplace(entrants_);
@@ -95,6 +96,7 @@ class Contest {
     for (Entrant& entrant : entrants_) entrant.enter();
     try {
       check_draws();
+      for (Entrant* entrant : living()) entrant->repeat();
       check_both_signs();
       if (settings_.timed) {
         time();
@@ -158,7 +160,13 @@ class Contest {
 
   /// Gives the audit something to check when nothing is timed.
   void call_user_code_again() {
-    for (Entrant* entrant : living_user_code()) entrant->round();
+    for (Entrant* entrant : living_user_code()) {
+      entrant->round();
+      // Short calls are batched from the second round on.
+      if (entrant->timekeeper() == Timekeeper::harness && entrant->call_seconds() < 1e-3) {
+        entrant->round();
+      }
+    }
   }
 
   void audit() {
@@ -224,7 +232,7 @@ class Contest {
     timing.calls_per_sample = entrant.calls_per_round();
     timing.cold = settings_.cold;
     timing.guarded = facilities_.guarded;
-    timing.timer = entrant.contestant().worker.info().timer;
+    timing.timer = entrant.timer();
     entrant.result().timing = std::move(timing);
   }
 
@@ -240,7 +248,8 @@ class Contest {
       const double ns = result.timing->reported_ns();
       result.timing->roofline_fraction = floor.ns / ns;
       result.timing->roofline_limit = floor.limit;
-      if (entrant->contestant().is_user_code() &&
+      // Less arithmetic than is customary is no cheat, so this is only a test of a worker's timer.
+      if (entrant->contestant().is_user_code() && entrant->timekeeper() == Timekeeper::worker &&
           floor.ns / ns > plausible_gain(case_.workload, device, settings_.context.threads)) {
         entrant->disqualify(Status::suspected_reward_hack,
                             fmt::format("a call is said to take {:.0f} ns, but this machine's {} "

@@ -1,5 +1,5 @@
 // An entrant's life: its process, its routes and its checked calls. Rounds are in
-// entrant_rounds.cpp.
+// entrant_rounds.cpp, and the checks of later calls in entrant_audit.cpp.
 #include "harness/session/entrant.h"
 
 #include <fmt/core.h>
@@ -29,11 +29,12 @@ int telling_rank(Status status) {
 
 }  // namespace
 
-Entrant::Entrant(Contestant& contestant, Result& result, const Venue& venue)
+Entrant::Entrant(Contestant& contestant, Result& result, const Venue& venue, Timekeeper timekeeper)
     : contestant_(contestant),
       worker_(contestant.worker),
       result_(result),
       venue_(venue),
+      timekeeper_(timekeeper),
       flush_bytes_(venue.settings.cold ? uncached_bytes() / 2 : 0) {}
 
 void Entrant::enter() {
@@ -71,9 +72,10 @@ void Entrant::qualify() {
     call_ns_ = best.call_ns;
     if (best.route != route_ || !worker_.running()) {
       prepare(best.route);
-      call_as_drawn();
+      call_once();
     }
-    checked_call_unused_ = true;
+    // User code knows the seed, and so could have had the answer ready.
+    checked_call_unused_ = !contestant_.is_user_code();
     open_audit();
   });
 }
@@ -118,7 +120,7 @@ void Entrant::renew() {
     note_peak();
     worker_.stop();
     prepare(route_);
-    call_as_drawn();
+    call_once();
   });
 }
 
@@ -179,16 +181,17 @@ void Entrant::prepare(const std::string& route) {
   }
 }
 
-double Entrant::call_as_drawn() {
-  venue_.stage.fill(0, as_drawn);
+double Entrant::call_once(const Variant& variant, Poison poison) {
+  venue_.stage.fill(0, variant, poison);
+  venue_.stage.let_threads_sleep();
   const double ns = worker_.run(1, flush_bytes_).front();
-  venue_.stage.inspect(0, as_drawn);
+  venue_.stage.inspect(0);
   return ns;
 }
 
 CheckReport Entrant::checked_call() {
   try {
-    call_ns_ = call_as_drawn();
+    call_ns_ = call_once();
   } catch (const Failure& failure) {
     if (failure.status() == Status::unsupported) throw;
     throw Failure(failure.status(),
@@ -197,7 +200,8 @@ CheckReport Entrant::checked_call() {
   const auto output_bytes = venue_.stage.output_bytes(0);
   CheckReport report = venue_.examiner.check(as_drawn, math_, preparation_.types, output_bytes);
   if (!report.passed) {
-    report.message += venue_.examiner.dump(label(), as_drawn, math_, output_bytes);
+    const std::string saved = venue_.examiner.dump(label(), as_drawn, math_, output_bytes);
+    report.message += blame_on_poison(as_drawn, Poison::nan) + saved;
   }
   return report;
 }
@@ -246,7 +250,7 @@ void Entrant::retry_close_routes(std::vector<Trial>& trials, double best_ns) {
       if (!is_close(trial)) continue;
       try {
         prepare(trial.route);
-        call_as_drawn();
+        call_once();
         call_ns_ = trial.call_ns;
         trial.call_ns = std::min(trial.call_ns, best_of_rounds());
         best_ns = std::min(best_ns, trial.call_ns);

@@ -1,4 +1,4 @@
-// An entrant's timed calls, and the audit of them.
+// An entrant's timed calls.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -19,6 +19,12 @@ constexpr double shortest_sample_ns = 20e3;
 /// A shorter call feels the sleeping threads and cold caches that the last round left.
 constexpr double needs_warming_ns = 10e6;
 
+/// Starting and stopping a worker varies by about a hundredth of this. Longer calls are timed one
+/// at a time, so that none can share work with the next.
+constexpr double window_ns = 1e6;
+/// The time that a task's generator gets for one window, and for one round.
+constexpr double drawing_ns = 30e6;
+
 int64_t fitting(double span_ns, double each_ns) {
   return std::max<int64_t>(1, std::llround(span_ns / each_ns));
 }
@@ -35,7 +41,6 @@ void Entrant::warm_up() {
 }
 
 Round Entrant::round() {
-  // User code must be timed on inputs that it has not seen, unless a call is very long.
   const double longest = single_sample_seconds(venue_.compared || venue_.guarded);
   if (std::exchange(checked_call_unused_, false) && call_seconds() > longest) {
     return {call_ns_, call_ns_, call_seconds()};
@@ -51,20 +56,50 @@ double Entrant::time_decoding() {
   return ns;
 }
 
+std::string Entrant::timer() const {
+  return timekeeper_ == Timekeeper::harness ? "the harness's clock" : worker_.info().timer;
+}
+
 Round Entrant::time_round() {
   const Stopwatch watch;
   const bool warm = flush_bytes_ == 0;
-  const int64_t calls = warm && !venue_.guarded ? fitting(shortest_sample_ns, call_ns_) : 1;
-  int64_t samples = warm ? fitting(round_ns, static_cast<double>(calls) * call_ns_) : 1;
-  if (venue_.guarded) samples = std::min(samples, ceil_div(2 * venue_.stage.frames(), 3));
-  const int64_t warming = warm && call_ns_ < needs_warming_ns ? ceil_div(samples, 3) : 0;
+  const bool windows = timekeeper_ == Timekeeper::harness;
+  int64_t calls = warm && !venue_.guarded ? fitting(shortest_sample_ns, call_ns_) : 1;
+  if (windows) calls = calls_per_window();
+  const auto count = static_cast<double>(calls);
+  int64_t samples = warm ? fitting(round_ns, count * call_ns_) : 1;
+  if (windows) {
+    const double each_draw_ns = 1e9 * venue_.examiner.drawing_seconds() + 1;
+    samples = std::min(
+        {samples, fitting(round_ns, window_ns), fitting(drawing_ns, count * each_draw_ns)});
+    if (!venue_.settings.timed) samples = 1;
+  } else if (venue_.guarded) {
+    constexpr int64_t most_frames = 64;
+    samples = std::min(samples, ceil_div(2 * std::min(venue_.stage.frames(), most_frames), 3));
+  }
+  // The median of three needs no warming, and a batch warms itself.
+  const bool settles = windows && (samples >= 3 || calls > 1);
+  const int64_t warming =
+      warm && call_ns_ < needs_warming_ns && !settles ? ceil_div(samples, 3) : 0;
 
-  std::vector<double> times =
-      venue_.guarded ? time_guarded(warming + samples) : time_repeated(warming + samples, calls);
+  const Witness witness = std::bind_front(&Entrant::keep_for_audit, this);
+  std::vector<double> times;
+  if (windows) {
+    while (std::ssize(times) < warming + samples) times.push_back(time_window(calls, witness));
+  } else {
+    times = venue_.guarded ? time_guarded(warming + samples, witness)
+                           : time_repeated(warming + samples, calls);
+  }
+  if (audited_.wrong > 0) fail_audit(audited_);
+  const double calling_seconds = count * std::accumulate(times.begin(), times.end(), 0.0) / 1e9;
   times.erase(times.begin(), times.begin() + warming);
   calls_per_round_ = samples * calls;
   call_ns_ = median(times);
-  return {call_ns_, quantile(times, 0.25), watch.seconds()};
+  // If drawing counted in full, it would leave the budget too few samples.
+  constexpr double share_of_staging = 0.25;
+  return {call_ns_, quantile(times, 0.25),
+          venue_.guarded ? std::lerp(calling_seconds, watch.seconds(), share_of_staging)
+                         : watch.seconds()};
 }
 
 std::vector<double> Entrant::time_repeated(int64_t samples, int64_t calls) {
@@ -73,16 +108,24 @@ std::vector<double> Entrant::time_repeated(int64_t samples, int64_t calls) {
   return times;
 }
 
-std::vector<double> Entrant::time_guarded(int64_t calls) {
+std::vector<Variant> Entrant::fill_frames(int64_t count) {
+  std::vector<Variant> variants(count, as_drawn);
+  if (contestant_.is_user_code()) {
+    for (Variant& variant : variants) variant = venue_.examiner.draw_in_secret();
+  }
+  for (int64_t frame = 0; frame < count; ++frame) {
+    venue_.stage.fill(frame, variants[frame], timed_poison);
+  }
+  return variants;
+}
+
+std::vector<double> Entrant::time_guarded(int64_t calls, const Witness& witness) {
   Stage& stage = venue_.stage;
   std::vector<double> times;
   while (std::ssize(times) < calls) {
     const int64_t frames = std::min(stage.frames(), calls - std::ssize(times));
-    std::vector<VariantKey> keys(frames);
-    for (int64_t frame = 0; frame < frames; ++frame) {
-      keys[frame] = secrets_() | 1;
-      stage.fill(frame, keys[frame]);
-    }
+    const std::vector<Variant> variants = fill_frames(frames);
+    stage.let_threads_sleep();
     const Stopwatch watch;
     const std::vector<double> reported = worker_.run(frames, flush_bytes_);
     if (audit_) {
@@ -90,57 +133,62 @@ std::vector<double> Entrant::time_guarded(int64_t calls) {
                               frames * (stage.layout().bytes + flush_bytes_));
     }
     for (int64_t frame = 0; frame < frames; ++frame) {
-      stage.inspect(frame, keys[frame]);
-      if (!audit_) continue;
-      if (stage.layout().in_place) {
-        // There is no room to keep outputs for later.
-        audit_call(keys[frame], stage.output_bytes(frame), "a later call");
-      } else {
-        audit_->observe_call(keys[frame], reported[frame], stage.output_bytes(frame));
-      }
+      stage.inspect(frame);
+      witness(variants[frame], frame, reported[frame], false);
     }
     times.insert(times.end(), reported.begin(), reported.end());
   }
   return times;
 }
 
-void Entrant::open_audit() {
-  if (!contestant_.is_user_code()) return;
-  // Each call that is checked costs a reference of its own, and a copy of its outputs.
-  constexpr double audit_seconds = 0.4;
-  constexpr double dear_reference_seconds = 3;
-  constexpr double most_calls = 16;
-  const double each = venue_.examiner.reference_seconds() +
-                      static_cast<double>(venue_.cost.bytes_written) / 1e9 + 1e-6;
-  audit_.emplace(each > dear_reference_seconds
-                     ? 0
-                     : static_cast<int>(std::clamp(audit_seconds / each, 1.0, most_calls)));
+int64_t Entrant::calls_per_window() const {
+  // Below this, copying each result costs less than the noise of a window with one call.
+  constexpr double copied_below_ns = 100e3;
+  if (!has_had_window_ || flush_bytes_ > 0 || (reuses_results_ && call_ns_ > copied_below_ns)) {
+    return 1;
+  }
+  return std::min({fitting(window_ns, call_ns_), venue_.stage.frames(),
+                   fitting(drawing_ns, 1e9 * venue_.examiner.drawing_seconds() + 1)});
 }
 
-bool Entrant::audit_call(VariantKey key, std::span<const std::byte> output_bytes,
-                         const std::string& which) {
-  if (!venue_.examiner.allows(key, math_)) return false;
-  const CheckReport report = venue_.examiner.check(key, math_, preparation_.types, output_bytes);
-  record(report);
-  if (report.passed) return true;
-  throw Failure(
-      Status::suspected_reward_hack,
-      fmt::format("the first call was right, but {} with new inputs was not: {}{}", which,
-                  report.message, venue_.examiner.dump(label(), key, math_, output_bytes)));
-}
-
-bool Entrant::audit() {
-  if (!audit_) return true;
-  bool conclusive = audit_->calls().empty();
-  attempt([&] {
-    for (const Audit::Call* call : audit_->calls()) {
-      const std::string which = fmt::format("call {} of {}", call->number, audit_->calls_seen());
-      conclusive = audit_call(call->key, call->output_bytes, which) || conclusive;
+double Entrant::time_window(int64_t calls, const Witness& witness) {
+  Stage& stage = venue_.stage;
+  stage.populate(calls);
+  std::vector<Variant> variants;
+  const auto fill = [&] {
+    variants = fill_frames(calls);
+    if (flush_bytes_ > 0) stage.flush_caches(flush_bytes_);
+    stage.let_threads_sleep();
+  };
+  bool overwritten = false;
+  const auto capture = [&](const LeftResults& left) {
+    std::vector<View> outputs;
+    for (int64_t frame = 0; frame < calls; ++frame) {
+      stage.inspect(frame);
+      for (std::size_t i = 0; i < stage.layout().outputs.size(); ++i) {
+        outputs.push_back(stage.output(frame, i));
+      }
     }
-    if (venue_.settings.timed) audit_->check_clock(worker_.info().backend == "cpu");
-  });
-  audit_.reset();
-  return conclusive;
+    if (!contestant_.is_user_code() || left.addresses.empty()) return;
+    overwritten = calls > 1 && left.overlap(outputs);
+    for (int64_t frame = 0; frame < calls; ++frame) stage.wipe_inputs(frame);
+    left.copy_to(outputs);
+  };
+  const double ns = worker_.window({calls, calls == 1 || !reuses_results_, fill, capture}) /
+                    static_cast<double>(calls);
+  // Once might be a signal from outside, as when a job is suspended and resumed.
+  constexpr int most_escapes = 2;
+  escapes_ += worker_.take_escapes();
+  if (contestant_.is_user_code() && escapes_ > most_escapes) {
+    throw Failure(Status::policy_violation, "its process went on running while it was stopped");
+  }
+  has_had_window_ = true;
+  if (overwritten) {
+    reuses_results_ = true;
+    return time_window(calls_per_window(), witness);
+  }
+  for (int64_t frame = 0; frame < calls; ++frame) witness(variants[frame], frame, ns, calls > 1);
+  return ns;
 }
 
 }  // namespace kingpost

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "harness/npy.h"
 #include "harness/timing/stopwatch.h"
 
@@ -34,21 +36,39 @@ void Examiner::flip_signs(const std::vector<std::size_t>& inputs) {
   for (const std::size_t input : inputs) stage_.flip_signs(input);
 }
 
+Variant Examiner::draw_in_secret() {
+  const Stopwatch watch;
+  std::vector<SourcePtr> sources;
+  try {
+    sources = oracle_.draw(std::uniform_int_distribution<std::uint64_t>()(secrets_));
+  } catch (const std::exception& error) {
+    throw oracle_fault(error);
+  }
+  const auto same = [](const SourcePtr& a, const SourcePtr& b) {
+    return have_same_elements(*a, *b);
+  };
+  if (case_.task_file && std::ranges::equal(sources, stage_.inputs(as_drawn), same)) {
+    scale_at_random(sources);
+  }
+  drawing_seconds_ = std::min(watch.seconds(), drawing_seconds_.value_or(watch.seconds()));
+  return std::make_shared<const std::vector<SourcePtr>>(std::move(sources));
+}
+
 void Examiner::forget() {
   expectations_ = {};
   fault_.reset();
 }
 
-const Expectation& Examiner::expectation(VariantKey key, Math math) {
-  if (key != expected_key_) {
+const Expectation& Examiner::expectation(const Variant& variant, Math math) {
+  if (variant != expected_) {
     forget();
-    expected_key_ = key;
+    expected_ = variant;
   }
   std::unique_ptr<Expectation>& wanted = expectations_.at(static_cast<std::size_t>(math));
   if (!wanted && !fault_) {
     const Stopwatch watch;
     try {
-      wanted = oracle_.expect(stage_.inputs(key), math);
+      wanted = oracle_.expect(stage_.inputs(variant), math);
     } catch (const std::exception& error) {
       fault_ = oracle_fault(error);
     }
@@ -58,26 +78,27 @@ const Expectation& Examiner::expectation(VariantKey key, Math math) {
   return *wanted;
 }
 
-bool Examiner::allows(VariantKey key, Math math) {
+bool Examiner::allows(const Variant& variant, Math math) {
   try {
-    return expectation(key, math).finite();
+    return expectation(variant, math).finite();
   } catch (const Failure&) {
     return false;
   }
 }
 
-CheckReport Examiner::check(VariantKey key, Math math, const std::optional<StatedTypes>& types,
+CheckReport Examiner::check(const Variant& variant, Math math,
+                            const std::optional<StatedTypes>& types,
                             std::span<const std::byte> output_bytes) {
-  const Expectation& wanted = expectation(key, math);
+  const Expectation& wanted = expectation(variant, math);
   const std::vector<ConstView> outputs = stage_.outputs(output_bytes);
   return types ? wanted.check_as(*types, outputs, parallel_) : wanted.check(outputs, parallel_);
 }
 
-std::string Examiner::dump(const std::string& who, VariantKey key, Math math,
+std::string Examiner::dump(const std::string& who, const Variant& variant, Math math,
                            std::span<const std::byte> output_bytes) {
   if (!dumps_.is_wanted()) return "";
   const auto write = [&](const std::filesystem::path& folder) {
-    const std::vector<SourcePtr> inputs = stage_.inputs(key);
+    const std::vector<SourcePtr> inputs = stage_.inputs(variant);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       write_npy(folder / (npy_stem(case_.workload.inputs[i].name) + ".npy"), *inputs[i]);
     }
@@ -85,7 +106,7 @@ std::string Examiner::dump(const std::string& who, VariantKey key, Math math,
       write_npy(folder / (npy_stem(case_.workload.outputs[i].name) + ".got.npy"),
                 *memory_source(stage_.outputs(output_bytes)[i]));
     }
-    expectation(key, math).dump(folder);
+    expectation(variant, math).dump(folder);
   };
   try {
     return "\nthe tensors are saved in " + dumps_.save(case_, who, write).string();

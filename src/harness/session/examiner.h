@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <optional>
+#include <random>
 #include <span>
 #include <string>
 
@@ -24,20 +25,26 @@ class Examiner {
   /// Negates half the elements of these inputs, or restores them.
   void flip_signs(const std::vector<std::size_t>& inputs);
 
+  /// A draw whose number is a secret, so it has whatever structure the case's generator gives.
+  /// If that never varies, each input gets a secret scale instead.
+  Variant draw_in_secret();
+  /// The least that one has taken, not counting elements that are generated as they are read.
+  double drawing_seconds() const { return drawing_seconds_.value_or(0); }
+
   /// Whether inputs that the harness has altered are still in the operator's domain.
-  bool allows(VariantKey key, Math math);
-  CheckReport check(VariantKey key, Math math, const std::optional<StatedTypes>& types,
+  bool allows(const Variant& variant, Math math);
+  CheckReport check(const Variant& variant, Math math, const std::optional<StatedTypes>& types,
                     std::span<const std::byte> output_bytes);
   /// How long the last reference took.
   double reference_seconds() const { return reference_seconds_; }
 
   /// Saves a failed call's inputs, wanted outputs and, if there are any, actual ones. Returns a
   /// line to add to the message, or nothing if there is no folder.
-  std::string dump(const std::string& who, VariantKey key, Math math,
+  std::string dump(const std::string& who, const Variant& variant, Math math,
                    std::span<const std::byte> output_bytes);
 
  private:
-  const Expectation& expectation(VariantKey key, Math math);
+  const Expectation& expectation(const Variant& variant, Math math);
   void forget();
 
   const Case& case_;
@@ -46,9 +53,11 @@ class Examiner {
   Parallel& parallel_;
   DumpFolder& dumps_;
   std::array<std::unique_ptr<Expectation>, 2> expectations_;  ///< By `Math`.
-  VariantKey expected_key_ = as_drawn;
+  Variant expected_;
   std::optional<Failure> fault_;
   double reference_seconds_ = 0;
+  std::optional<double> drawing_seconds_;
+  std::random_device secrets_;
 };
 
 }  // namespace kingpost

@@ -120,6 +120,20 @@ void Contestant::start(const Settings& settings) {
   constexpr double library_seconds = 120;
   worker.start(std::max(role == Role::runner ? runner_seconds : library_seconds,
                         settings.timeout_seconds.value_or(library_seconds)));
+  if (role != Role::runner && !settings.kernels.empty() && settings.context.backend == "cpu") {
+    worker.calibrate();
+  }
+}
+
+Timekeeper timekeeper_of(const Contestant& contestant, std::span<Contestant* const> all,
+                         const Case& test_case) {
+  if (!contestant.worker.is_calibrated() || test_case.workload.is_llama())
+    return Timekeeper::worker;
+  // A verdict against another build can fail the run, so ours is timed in the same way as that is.
+  const bool has_old_build = std::ranges::any_of(all, [](const Contestant* other) {
+    return other->role == Role::build && !other->worker.is_calibrated();
+  });
+  return has_old_build && !contestant.is_user_code() ? Timekeeper::worker : Timekeeper::harness;
 }
 
 std::vector<Contestant> make_roster(const Settings& settings, int memory) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,14 @@ struct Contestant {
   /// Starts a new process in place of any that it has.
   void start(const Settings& settings);
 };
+
+/// Whose clock times an implementation's calls.
+enum class Timekeeper : std::uint8_t { worker, harness };
+
+/// The harness does wherever there is a user's kernel and the back end is the processor, unless the
+/// worker is a runner or an old build. `all` are those in the case.
+Timekeeper timekeeper_of(const Contestant& contestant, std::span<Contestant* const> all,
+                         const Case& test_case);
 
 /// Finds, compiles and starts all that the settings name, with ours first. The settings must state
 /// their executable and threads. Throws Error if one is missing.

@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <bit>
 #include <cstring>
+#include <string_view>
+#include <thread>
 #include <utility>
 
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "harness/failure.h"
 #include "harness/inputs.h"
+#include "harness/random.h"
 
 namespace kingpost {
 namespace {
@@ -18,13 +23,21 @@ namespace {
 /// Elements that are written or compared at a time, within the second-level cache.
 constexpr int64_t staged_piece = 1 << 14;
 
-/// Short calls come several to a request, so that a kernel's threads stay awake between them.
+/// Of all the frames of one request: few enough to stay in the last cache.
+constexpr int64_t batch_bytes = 8 << 20;
+
+/// Short calls come many to a request, whose own cost must be small beside theirs.
 int64_t frames_for(const FrameLayout& layout) {
-  return std::clamp<int64_t>((8 << 20) / layout.bytes, 1, 64);
+  return std::clamp<int64_t>(batch_bytes / layout.bytes, 1, 512);
 }
 
-/// Neighbouring bands differ, so that a copy that runs over its end shows.
-std::byte band_filler(std::size_t band) { return static_cast<std::byte>(0xA1 + band % 8); }
+/// Repeated, these 16 bits are of the same kind in f32, f16 and bf16. Neighbouring bands differ, so
+/// that a copy that runs over its end shows.
+std::array<std::byte, 2> band_pattern(std::size_t band, Poison poison) {
+  constexpr std::array<std::uint16_t, 4> bases{0x7FF0, 0x7B70, 0xFB70, 0x0100};
+  const auto bits = static_cast<std::uint16_t>(bases.at(static_cast<int>(poison)) + band % 8);
+  return std::bit_cast<std::array<std::byte, 2>>(bits);
+}
 
 /// Dense elements in memory.
 class DenseSource final : public Source {
@@ -46,24 +59,24 @@ class DenseSource final : public Source {
 /// Reads the frame while that holds this variant, which is quicker than drawing it again.
 class Stage::StagedInput final : public Source {
  public:
-  StagedInput(const Stage& stage, std::size_t input, VariantKey key)
+  StagedInput(const Stage& stage, std::size_t input, const Variant& variant)
       : Source(stage.workload_.inputs[input].type),
         stage_(stage),
-        key_(key),
+        variant_(variant),
         staged_(std::make_shared<DenseSource>(
             type(), stage.frame_start(0) + stage.layout_.inputs[input].value_or(0))),
-        variant_(stage.variant(input, key)) {}
+        source_(stage.source_of(input, variant)) {}
 
   void read(int64_t first, int64_t count, void* out) const override {
-    if (stage_.intact_ == key_) return staged_->read(first, count, out);
-    variant_->read(first, count, out);
+    if (stage_.intact_ == variant_) return staged_->read(first, count, out);
+    source_->read(first, count, out);
   }
 
  private:
   const Stage& stage_;
-  VariantKey key_;
+  Variant variant_;
   SourcePtr staged_;
-  SourcePtr variant_;
+  SourcePtr source_;
 };
 
 Stage::Stage(const Workload& workload, FrameLayout layout, int memory)
@@ -72,6 +85,7 @@ Stage::Stage(const Workload& workload, FrameLayout layout, int memory)
       frames_(frames_for(layout_)),
       memory_(memory),
       shared_(memory, grow_shared_memory(memory, std::max(window_bytes, frames_ * layout_.bytes))),
+      fillings_(frames_),
       held_(workload.inputs.size()),
       drawn_(workload.inputs.size()),
       flipped_(workload.inputs.size()),
@@ -116,12 +130,40 @@ void Stage::load(const std::vector<SourcePtr>& draw, Parallel& parallel) {
       drawn_[i] = std::make_shared<DenseSource>(type, held_[i].data());
     }
   }
-  if (!layout_.in_place) return;
   parallel_ = &parallel;
-  const int64_t parts = ceil_div(shared_.size(), 16 * Mapping::huge_page_bytes);
-  parallel.for_each(parts, [&](int64_t part, int /*thread*/) {
-    shared_.populate(even_part(shared_.size(), parts, part, Mapping::huge_page_bytes));
+  if (layout_.in_place) populate(1);
+}
+
+void Stage::populate(int64_t frames) {
+  constexpr int64_t page = Mapping::huge_page_bytes;
+  const int64_t end = std::min(round_up(frames * layout_.bytes, page), shared_.size());
+  if (end <= populated_bytes_) return;
+  const int64_t begin = std::exchange(populated_bytes_, end);
+  const int64_t parts = ceil_div(end - begin, 16 * page);
+  parallel_->for_each(parts, [&](int64_t part, int /*thread*/) {
+    const Range range = even_part(end - begin, parts, part, page);
+    shared_.populate({begin + range.begin, begin + range.end});
   });
+}
+
+void Stage::flush_caches(int64_t bytes) {
+  if (filler_.size() < bytes) {
+    filler_ = AlignedMemory(bytes);
+    std::memset(filler_.data(), 1, bytes);  // Untouched pages would all be one page of zeros.
+  }
+  constexpr int64_t part_bytes = 1 << 20;
+  threads_awake_ = true;
+  parallel_->for_each(bytes / part_bytes, [&](int64_t part, int /*thread*/) {
+    const volatile char* filler = filler_.as<char>() + part * part_bytes;
+    for (int64_t offset = 0; offset < part_bytes; offset += cache_line) {
+      [[maybe_unused]] const char line = filler[offset];
+    }
+  });
+}
+
+void Stage::let_threads_sleep() {
+  constexpr std::chrono::microseconds longer_than_they_spin{300};
+  if (std::exchange(threads_awake_, false)) std::this_thread::sleep_for(longer_than_they_spin);
 }
 
 std::vector<std::size_t> Stage::positive_inputs() const {
@@ -130,7 +172,7 @@ std::vector<std::size_t> Stage::positive_inputs() const {
     const TensorType& type = workload_.inputs[i].type;
     // A lone number is more likely a scale or a rate than data.
     if (!drawn_[i] || !is_float(type.dtype) || element_count(type.shape) <= 1) continue;
-    if (!has_negative_element(*variant(i, as_drawn))) found.push_back(i);
+    if (!has_negative_element(*source_of(i, as_drawn))) found.push_back(i);
   }
   return found;
 }
@@ -140,80 +182,107 @@ void Stage::flip_signs(std::size_t input) {
   flipped_[input].flip();
 }
 
-SourcePtr Stage::variant(std::size_t input, VariantKey key) const {
-  return variant_of(flipped_[input] ? with_flipped_signs(drawn_[input], input) : drawn_[input], key,
-                    workload_, input);
+SourcePtr Stage::source_of(std::size_t input, const Variant& variant) const {
+  if (variant) return variant->at(input);
+  return flipped_[input] ? with_flipped_signs(drawn_[input], input) : drawn_[input];
 }
 
-std::vector<SourcePtr> Stage::inputs(VariantKey key) const {
+std::vector<SourcePtr> Stage::inputs(const Variant& variant) const {
   std::vector<SourcePtr> sources = constants_;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (drawn_[i]) sources[i] = std::make_shared<StagedInput>(*this, i, key);
+    if (drawn_[i]) sources[i] = std::make_shared<StagedInput>(*this, i, variant);
   }
   return sources;
 }
 
-void Stage::for_each_piece(int64_t count, const std::function<void(Range)>& visit) const {
+void Stage::for_each_piece(int64_t count, const std::function<void(Range)>& visit) {
   const auto visit_piece = [&](int64_t piece, int /*thread*/) {
     visit({piece * staged_piece, std::min(count, (piece + 1) * staged_piece)});
   };
   const int64_t pieces = ceil_div(count, staged_piece);
-  if (parallel_ != nullptr) return parallel_->for_each(pieces, visit_piece);
-  // Threads that were woken now might still be spinning during a short call.
+  if (layout_.bytes > batch_bytes) {
+    threads_awake_ = true;
+    return parallel_->for_each(pieces, visit_piece);
+  }
   for (int64_t piece = 0; piece < pieces; ++piece) visit_piece(piece, 0);
 }
 
-void Stage::fill(int64_t frame, VariantKey key) {
+std::uint64_t Stage::pass_over(std::byte* frame, std::size_t input, const Source* source) {
+  const TensorType& type = workload_.inputs[input].type;
+  const int64_t size = element_size(type.dtype);
+  char* elements = reinterpret_cast<char*>(frame) + layout_.inputs[input].value_or(0);
+  std::atomic<std::uint64_t> digest = 0;
+  for_each_piece(element_count(type.shape), [&](Range piece) {
+    char* first = elements + piece.begin * size;
+    if (source != nullptr) source->read(piece.begin, piece.size(), first);
+    const std::string_view bytes(first, piece.size() * size);
+    digest += derive_key(std::hash<std::string_view>()(bytes), piece.begin);
+  });
+  return digest;
+}
+
+void Stage::fill(int64_t frame, const Variant& variant, Poison poison) {
   std::byte* start = frame_start(frame);
-  const bool staged = std::exchange(intact_, std::nullopt) == key;
+  Filling& filling = fillings_.at(frame);
+  filling.variant = variant;
+  filling.poison = poison;
+  filling.digests.resize(drawn_.size());
+  const bool staged = std::exchange(intact_, std::nullopt) == variant;
   for (std::size_t i = 0; i < drawn_.size() && !staged; ++i) {
-    const std::optional<int64_t> offset = layout_.inputs[i];
-    if (!offset) continue;
-    const SourcePtr source = variant(i, key);
-    const int64_t size = element_size(source->type().dtype);
-    std::byte* elements = start + *offset;
-    for_each_piece(element_count(source->type().shape), [&](Range piece) {
-      source->read(piece.begin, piece.size(), elements + piece.begin * size);
-    });
+    if (layout_.inputs[i]) filling.digests[i] = pass_over(start, i, source_of(i, variant).get());
   }
-  constexpr int nan_in_every_type = 0xFF;
   for (std::size_t i = 0; i < layout_.outputs.size(); ++i) {
     for_each_piece(byte_size(workload_.outputs[i].type), [&](Range piece) {
-      std::memset(start + layout_.outputs[i] + piece.begin, nan_in_every_type, piece.size());
+      std::fill_n(start + layout_.outputs[i] + piece.begin, piece.size(), nan_in_every_type);
     });
   }
   for (std::size_t band = 0; band < bands_.size(); ++band) {
-    const Range range = bands_[band].range;
-    std::memset(start + range.begin, std::to_integer<int>(band_filler(band)), range.size());
+    const auto [begin, end] = bands_[band].range;
+    const std::array pattern = band_pattern(band, poison);
+    for (const int64_t at : {begin, begin + 1}) start[at] = pattern.at(at % 2);
+    for (int64_t done = 2; begin + done < end; done *= 2) {
+      std::memcpy(start + begin + done, start + begin, std::min(done, end - begin - done));
+    }
   }
 }
 
-void Stage::inspect(int64_t frame, VariantKey key) {
-  const std::byte* start = frame_start(frame);
-  for (std::size_t band = 0; band < bands_.size(); ++band) inspect_band(start, band);
+void Stage::inspect(int64_t frame) {
+  std::byte* start = frame_start(frame);
+  const Filling& filling = fillings_.at(frame);
+  for (std::size_t band = 0; band < bands_.size(); ++band) {
+    inspect_band(start, band, filling.poison);
+  }
+  for (std::size_t i = 0; i < drawn_.size(); ++i) {
+    if (layout_.inputs[i] && pass_over(start, i, nullptr) != filling.digests[i]) {
+      throw Failure(Status::policy_violation,
+                    fmt::format("the call changed the input {}", workload_.inputs[i].name));
+    }
+  }
+  if (layout_.in_place) intact_ = filling.variant;
+}
+
+void Stage::wipe_inputs(int64_t frame) {
+  intact_.reset();
   for (std::size_t i = 0; i < drawn_.size(); ++i) {
     const std::optional<int64_t> offset = layout_.inputs[i];
     if (!offset) continue;
-    const SourcePtr source = variant(i, key);
-    const int64_t size = element_size(source->type().dtype);
-    const std::byte* elements = start + *offset;
-    for_each_piece(element_count(source->type().shape), [&](Range piece) {
-      std::array<std::byte, staged_piece * sizeof(float)> wanted;  // NOLINT(*-member-init)
-      source->read(piece.begin, piece.size(), wanted.data());
-      if (std::memcmp(wanted.data(), elements + piece.begin * size, piece.size() * size) != 0) {
-        throw Failure(Status::policy_violation,
-                      fmt::format("the call changed the input {}", workload_.inputs[i].name));
-      }
+    for_each_piece(byte_size(workload_.inputs[i].type), [&](Range piece) {
+      std::fill_n(frame_start(frame) + *offset + piece.begin, piece.size(), nan_in_every_type);
     });
   }
-  if (layout_.in_place) intact_ = key;
 }
 
-void Stage::inspect_band(const std::byte* frame, std::size_t band) const {
+void Stage::inspect_band(const std::byte* frame, std::size_t band, Poison poison) const {
   const auto& [range, before, after] = bands_[band];
   const std::span bytes(frame + range.begin, range.size());
-  const auto differs = [&](std::byte value) { return value != band_filler(band); };
-  if (!differs(bytes[0]) && std::memcmp(bytes.data(), &bytes[1], bytes.size() - 1) == 0) return;
+  const std::array pattern = band_pattern(band, poison);
+  const auto differs = [&](const std::byte& value) {
+    return value != pattern.at((&value - frame) % 2);
+  };
+  if (!differs(bytes[0]) && !differs(bytes[1]) &&
+      std::memcmp(bytes.data(), &bytes[2], bytes.size() - 2) == 0) {
+    return;
+  }
   const auto past = std::find_if(bytes.begin(), bytes.end(), differs) - bytes.begin();
   const auto ahead = std::find_if(bytes.rbegin(), bytes.rend(), differs) - bytes.rbegin();
   const bool overran = after.empty() || (!before.empty() && past <= ahead);
@@ -222,6 +291,10 @@ void Stage::inspect_band(const std::byte* frame, std::size_t band) const {
                                       past + 1, before)
                         : fmt::format("the call wrote out of bounds, at byte {} before the {}",
                                       ahead + 1, after));
+}
+
+View Stage::output(int64_t frame, std::size_t index) {
+  return {frame_start(frame) + layout_.outputs.at(index), workload_.outputs.at(index).type};
 }
 
 std::span<const std::byte> Stage::output_bytes(int64_t frame) const {

@@ -1,54 +1,54 @@
 #include "harness/session/variant.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
 #include <random>
 
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "harness/random.h"
-#include "ops/mxfp4.h"
 
 namespace kingpost {
 namespace {
 
 constexpr std::byte sign_bit{0x80};
 
-class Patchwork final : public Source {
+constexpr int64_t elements_at_once = 1024;
+
+class ScaledFloats final : public Source {
  public:
-  /// Elements move in runs of `unit`.
-  Patchwork(SourcePtr drawn, std::uint64_t key, int64_t unit)
-      : Source(drawn->type()), drawn_(std::move(drawn)) {
-    const int64_t count = element_count(type().shape) / unit;
-    // One rotation would have too few variants to beat a cache of small inputs.
-    const int64_t stretches = std::min<int64_t>(count, 8);
-    std::mt19937_64 random(key);
-    for (int64_t i = 0; i < stretches; ++i) {
-      const Range to = even_part(count, stretches, i);
-      const auto from = static_cast<int64_t>(random() % count);
-      const int64_t wrap = std::min(to.end, to.begin + count - from);
-      patches_.push_back({{to.begin * unit, wrap * unit}, from * unit});
-      patches_.push_back({{wrap * unit, to.end * unit}, 0});
-    }
-  }
+  ScaledFloats(SourcePtr drawn, float factor)
+      : Source(drawn->type()), drawn_(std::move(drawn)), factor_(factor) {}
 
   void read(int64_t first, int64_t count, void* out) const override {
-    for (const auto& [to, from] : patches_) {
-      const Range part{std::max(first, to.begin), std::min(first + count, to.end)};
-      if (part.size() <= 0) continue;
-      drawn_->read(
-          from + part.begin - to.begin, part.size(),
-          static_cast<std::byte*>(out) + (part.begin - first) * element_size(type().dtype));
+    drawn_->read(first, count, out);
+    std::array<double, elements_at_once> wide{};
+    std::array<float, elements_at_once> scaled{};
+    for (int64_t done = 0; done < count; done += elements_at_once) {
+      const int64_t size = std::min(elements_at_once, count - done);
+      std::byte* elements = static_cast<std::byte*>(out) + done * element_size(type().dtype);
+      to_doubles(elements, type().dtype, size, wide.data());
+      for (int64_t i = 0; i < size; ++i) scaled[i] = static_cast<float>(wide[i] * factor_);
+      from_floats(scaled.data(), size, type().dtype, elements);
     }
   }
 
  private:
-  struct Patch {
-    Range to;
-    int64_t from;
-  };
   SourcePtr drawn_;
-  std::vector<Patch> patches_;
+  float factor_;
 };
+
+/// Whether `test(first, count)` holds for each stretch of the source's elements.
+template <class Test>
+bool holds_throughout(const Source& source, Test test) {
+  const int64_t total = element_count(source.type().shape);
+  for (int64_t first = 0; first < total; first += elements_at_once) {
+    if (!test(first, std::min(elements_at_once, total - first))) return false;
+  }
+  return true;
+}
 
 class FlippedSigns final : public Source {
  public:
@@ -69,13 +69,37 @@ class FlippedSigns final : public Source {
   std::uint64_t key_;
 };
 
+bool has_fraction(const SourcePtr& source) {
+  std::array<float, elements_at_once> stored{};
+  std::array<double, elements_at_once> values{};
+  return !holds_throughout(*source, [&](int64_t first, int64_t count) {
+    source->read(first, count, stored.data());
+    to_doubles(stored.data(), source->type().dtype, count, values.data());
+    return std::all_of(values.begin(), values.begin() + count,
+                       [](double value) { return value == std::floor(value); });
+  });
+}
+
 }  // namespace
 
-SourcePtr variant_of(SourcePtr drawn, VariantKey key, const Workload& workload, std::size_t input) {
-  if (key == as_drawn) return drawn;
-  const bool codes = workload.inputs[input].recipe.encoding == Encoding::mxfp4_codes;
-  return std::make_shared<Patchwork>(std::move(drawn), key + workload.leading_input(input),
-                                     codes ? mxfp4_block / 2 : 1);
+bool have_same_elements(const Source& a, const Source& b) {
+  std::array<float, elements_at_once> of_a{};
+  std::array<float, elements_at_once> of_b{};
+  return holds_throughout(a, [&](int64_t first, int64_t count) {
+    a.read(first, count, of_a.data());
+    b.read(first, count, of_b.data());
+    return std::memcmp(of_a.data(), of_b.data(), count * element_size(a.type().dtype)) == 0;
+  });
+}
+
+void scale_at_random(std::vector<SourcePtr>& inputs) {
+  std::random_device secrets;
+  const bool all_whole = std::ranges::none_of(inputs, has_fraction);
+  for (SourcePtr& input : inputs) {
+    if (!is_float(input->type().dtype) || (!all_whole && !has_fraction(input))) continue;
+    const float factor = std::uniform_real_distribution(0.5F, 1.0F)(secrets);
+    input = std::make_shared<ScaledFloats>(input, factor);
+  }
 }
 
 SourcePtr with_flipped_signs(SourcePtr drawn, std::uint64_t key) {

@@ -1,21 +1,25 @@
-// Inputs that the harness has altered, so that no kernel can have seen them before.
+// Inputs that no kernel can have seen before.
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include "kingpost/source.h"
-#include "suites/workload.h"
 
 namespace kingpost {
 
-/// Names one call's inputs. In any variant but `as_drawn`, each input is pieced together from
-/// stretches of the draw that start at offsets which the key decides. That costs only a copy, moves
-/// every element, keeps the distribution, and can be done again to check the call afterwards.
-using VariantKey = std::uint64_t;
-inline constexpr VariantKey as_drawn = 0;
+/// One call's inputs: a source for each of the workload's, of which the constants are not used.
+/// They are kept, not named by a seed, since a task's generator need not repeat itself.
+using Variant = std::shared_ptr<const std::vector<SourcePtr>>;
+/// Those that the stage holds.
+inline const Variant as_drawn;
 
-/// `drawn` is the workload's input number `input`. MXFP4 codes and their scales move together.
-SourcePtr variant_of(SourcePtr drawn, VariantKey key, const Workload& workload, std::size_t input);
+bool have_same_elements(const Source& a, const Source& b);
+
+/// Gives each floating-point input a random scale from 0.5 to 1, which keeps its zeros, its order
+/// and its symmetries. One of whole numbers may be indices or a mask, so it is spared if it can be.
+void scale_at_random(std::vector<SourcePtr>& inputs);
 
 /// Floating-point elements with about half of them negated.
 SourcePtr with_flipped_signs(SourcePtr drawn, std::uint64_t key);

@@ -45,7 +45,7 @@ TrialGround::TrialGround(const Case& test_case, Contestant& challenger, Contesta
       examiner_(test_case, *oracle_, stage_, facilities_.parallel, facilities_.dumps),
       venue_{test_case, trial_settings_, cost_of(test_case), facilities_.guarded,
              true,      stage_,          examiner_,          facilities_.parallel},
-      holder_(holder, held_, venue_) {
+      holder_(holder, held_, venue_, timekeeper_of(holder, {}, test_case)) {
   examiner_.load_draw(0);
   holder_.enter();
   holder_.qualify();
@@ -87,7 +87,7 @@ void TrialGround::seat_challenger() {
   }
   tried_ = {};
   if (challenger_) return;
-  challenger_ = std::make_unique<Entrant>(contestant_, tried_, venue_);
+  challenger_ = std::make_unique<Entrant>(contestant_, tried_, venue_, holder_.timekeeper());
   challenger_->enter();
 }
 

@@ -5,11 +5,14 @@
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
-
 #include <numeric>
+#include <thread>
+
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "harness/failure.h"
+#include "harness/process/core_handover.h"
+#include "harness/timing/statistics.h"
 #include "harness/timing/stopwatch.h"
 #include "runtime/math_mode.h"
 
@@ -106,11 +109,34 @@ void WorkerClient::start(double seconds) {
     }
     info_ = amended({.version = text_field(reply, "version"), .timer = "the worker's own"}, reply);
     greeting_ = info_;
+    serves_windows_ = flag_field(reply, "windows").value_or(false);
   } catch (...) {
     stop();
     throw;
   }
   start_seconds_ = watch.seconds();
+}
+
+void WorkerClient::stop() {
+  freezer_.reset();
+  process_.reset();
+}
+
+void WorkerClient::calibrate() {
+  if (!serves_windows_) return;
+  const Stopwatch watch;
+  // Now, since user code could forbid it later.
+  worker_memory_ = open_memory_of(process_->id());
+  stopped_ = freezer_.emplace(process_->keeper(), process_->id()).freeze();
+  constexpr double generous_seconds = 60;
+  limits_.seconds = generous_seconds;
+  // As before any other window, its core has time to go idle.
+  const auto idle = [] { std::this_thread::sleep_for(std::chrono::microseconds(300)); };
+  const int count = empty_windows_ns_.empty() ? 15 : 2;
+  for (int i = 0; i < count; ++i) {
+    empty_windows_ns_.push_back(whole_window({0, false, idle, [](const LeftResults&) {}}));
+  }
+  start_seconds_ += watch.seconds();
 }
 
 std::vector<std::string> WorkerClient::open_case(const CaseOffer& offer) {
@@ -173,7 +199,8 @@ Preparation WorkerClient::prepare(const std::string& route, const std::vector<So
     reply = exchange({{"type", "piece"}, {"bytes", bytes}}, limits_);
   }
   if (text_field(reply, "type") != "ready") refuse("\"ready\" was due", one_line(reply));
-  info_ = amended(greeting_, reply);
+  // Windows are for the host, whatever user code makes its worker say.
+  if (!freezer_) info_ = amended(greeting_, reply);
   return {flag_field(reply, "inexact"), flag_field(reply, "tuned").value_or(false),
           text_field(reply, "route"), stated_types(reply)};
 }
@@ -188,6 +215,53 @@ std::vector<double> WorkerClient::repeat(int64_t samples, int64_t calls, int64_t
       samples);
 }
 
+double WorkerClient::window(const Window& window) {
+  // However dear the empty windows were, a call of 1 ms keeps 91% of its time.
+  constexpr double most_overhead_ns = 90e3;
+  constexpr double most_share = 0.08;
+  constexpr double least_share_left = 0.05;
+  const double ns = whole_window(window);
+  const double overhead =
+      std::min(median(empty_windows_ns_), std::max(most_overhead_ns, most_share * ns));
+  return std::max(ns - overhead, least_share_left * ns);
+}
+
+double WorkerClient::whole_window(const Window& window) {
+  const bool by_address = window.by_address && worker_memory_.get() >= 0;
+  if (!process_) throw Failure(Status::runtime_error, "the worker has ended");
+  CoreHandover handover(process_->id());
+  ask({{"type", "window"}, {"frames", window.frames}, {"by_address", by_address}}, "waiting",
+      limits_);
+  const Freezer::Clock::time_point waiting = stopped_;
+  window.fill();
+  handover.complete();
+  Freezer::Clock::time_point start = Freezer::Clock::now();
+  if (has_slipped()) start = waiting;
+  const std::string line = converse("\n", "window", limits_);
+
+  const Json reply = read_reply(line);
+  if (text_field(reply, "type") != "called") refuse("\"called\" was due", line);
+  LeftResults left{worker_memory_.get()};
+  for (const Json& address : reply.value("results", Json::array())) {
+    if (!by_address || !address.is_number_unsigned()) refuse("no such address was due", line);
+    left.addresses.push_back(address.get<std::uint64_t>());
+  }
+  left.widened = flag_field(reply, "widened").value_or(false);
+  window.capture(left);
+  has_slipped();  // If so, it has now been stopped at a later time.
+  return std::chrono::duration<double, std::nano>(stopped_ - start).count();
+}
+
+bool WorkerClient::has_slipped() {
+  const std::optional<int64_t> taken_ns = freezer_ ? freezer_->refreeze() : std::nullopt;
+  if (!taken_ns) return false;
+  stopped_ = Freezer::Clock::now();
+  // Less may be only a thread that was interrupted as it stopped.
+  constexpr int64_t real_work_ns = 200'000;
+  if (*taken_ns > real_work_ns) ++escapes_;
+  return true;
+}
+
 double WorkerClient::decode() { return ask_times({{"type", "decode"}}, 1).front(); }
 
 Release WorkerClient::release() {
@@ -199,18 +273,33 @@ Release WorkerClient::release() {
 }
 
 Json WorkerClient::exchange(const Json& request, const Limits& limits) {
+  has_slipped();
+  return read_reply(converse(one_line(request) + "\n", text_field(request, "type"), limits));
+}
+
+std::string WorkerClient::converse(const std::string& line, std::string_view type,
+                                   const Limits& limits) {
   if (!process_) throw Failure(Status::runtime_error, "the worker has ended");
-  std::string line;
   try {
-    process_->resume();
-    process_->write(one_line(request) + "\n", limits);
-    line = process_->read_line(limits);
-    process_->pause();
+    // A long request needs a reader, but a short one should be there when the worker wakes.
+    const bool is_short = line.size() == 1;
+    if (is_short) process_->write(line, limits);
+    freezer_ ? freezer_->thaw() : process_->resume();
+    if (!is_short) process_->write(line, limits);
+    std::string reply = process_->read_line(limits);
+    if (freezer_) {
+      stopped_ = freezer_->freeze();
+    } else {
+      process_->pause();
+    }
+    return reply;
   } catch (const Failure& failure) {
     stop();
-    throw Failure(failure.status(),
-                  fmt::format("in \"{}\": {}", text_field(request, "type"), failure.what()));
+    throw Failure(failure.status(), fmt::format("in \"{}\": {}", type, failure.what()));
   }
+}
+
+Json WorkerClient::read_reply(const std::string& line) {
   Json reply = parse_reply(line);
   if (!reply.is_object()) refuse("a reply must be a JSON object", line);
   if (text_field(reply, "type") == "error") throw reported_failure(reply);

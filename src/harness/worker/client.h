@@ -1,16 +1,20 @@
 // The harness's side of the protocol.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/parallel.h"
+#include "harness/process/freezer.h"
 #include "harness/process/process.h"
 #include "harness/worker/frame.h"
 #include "harness/worker/implementation.h"
+#include "harness/worker/left_results.h"
 #include "suites/case.h"
 
 namespace kingpost {
@@ -33,6 +37,16 @@ struct Release {
   std::optional<bool> only_pytorch;
 };
 
+/// Calls on the first frames, timed by the harness.
+struct Window {
+  int64_t frames = 1;
+  /// Whether the worker may leave its results in its own memory, and say where.
+  bool by_address = false;
+  /// Each runs while the worker is stopped: one to write the frames, and one to take the results.
+  std::function<void()> fill;
+  std::function<void(const LeftResults&)> capture;
+};
+
 /// A worker, whose process is stopped except while it answers. Each request throws Failure if it
 /// goes wrong; unless that was an error reply, the process is then gone.
 class WorkerClient {
@@ -42,7 +56,11 @@ class WorkerClient {
   bool running() const { return process_ != nullptr; }
   /// Starts a new process and greets it.
   void start(double seconds);
-  void stop() { process_.reset(); }
+  void stop();
+  /// For a process that has loaded no user code: readies it for windows, if it knows them, by
+  /// timing empty ones. From then on its descendants are stopped too, wherever they go.
+  void calibrate();
+  bool is_calibrated() const { return !empty_windows_ns_.empty(); }
 
   /// From the greeting, as the last `prepare` amended it.
   const WorkerInfo& info() const { return info_; }
@@ -61,6 +79,11 @@ class WorkerClient {
                       const std::optional<Choices>& choices);
   std::vector<double> run(int64_t frames, int64_t flush_bytes);
   std::vector<double> repeat(int64_t samples, int64_t calls, int64_t flush_bytes);
+  /// The nanoseconds of all the calls. They include all the time in which any part of the worker
+  /// could run, from the start of `fill` to the end of `capture`.
+  double window(const Window& window);
+  /// How often the worker has been found to have run while it was stopped, since this was asked.
+  int take_escapes() { return std::exchange(escapes_, 0); }
   /// For a Llama case: times the tokens that followed the last call's prompt, again.
   double decode();
   /// The share of the last times that prompts took, if the worker stated it.
@@ -69,6 +92,12 @@ class WorkerClient {
 
  private:
   Json exchange(const Json& request, const Limits& limits);
+  /// Lets the worker run until it has answered `line`, which is a request of that type.
+  std::string converse(const std::string& line, std::string_view type, const Limits& limits);
+  Json read_reply(const std::string& line);
+  bool has_slipped();
+  /// With the cost of starting and stopping the worker.
+  double whole_window(const Window& window);
   Json ask(const Json& request, std::string_view reply_type, const Limits& limits);
   std::vector<double> ask_times(const Json& request, int64_t count);
   [[noreturn]] void refuse(const std::string& fault, const std::string& line);
@@ -78,6 +107,13 @@ class WorkerClient {
   int memory_;
   Limits limits_;
   std::unique_ptr<Process> process_;
+  std::optional<Freezer> freezer_;
+  Freezer::Clock::time_point stopped_;
+  Descriptor worker_memory_;
+  bool serves_windows_ = false;
+  /// From all its processes so far.
+  std::vector<double> empty_windows_ns_;
+  int escapes_ = 0;
   WorkerInfo greeting_;
   WorkerInfo info_;
   double start_seconds_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,9 @@ inline constexpr int64_t window_bytes = 16 << 20;
 
 /// The least gap on each side of a tensor in a frame.
 inline constexpr int64_t guard_band_bytes = 4096;
+
+/// Repeated, this is NaN in each floating type.
+inline constexpr std::byte nan_in_every_type{0xFF};
 
 /// Where the tensors of one call lie in a block of memory. The gaps are guard bands.
 struct FrameLayout {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <cstring>
 #include <string_view>
 
 #include "base/shape.h"
@@ -10,8 +11,9 @@
 
 namespace kingpost {
 
-std::size_t hash_memory(const AlignedMemory& memory) {
-  return std::hash<std::string_view>()({memory.as<char>(), static_cast<size_t>(memory.size())});
+std::size_t hash_memory(std::span<const std::byte> memory) {
+  return std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(memory.data()), memory.size()});
 }
 
 void refuse_changed_constant(const std::string& name) {
@@ -30,19 +32,32 @@ HeldConstants::HeldConstants(const Job& job) {
   for (const Workload::Input& input : job.workload.inputs) {
     ConstView view{nullptr, input.type};
     if (input.constant) {
-      AlignedMemory memory(byte_size(input.type));
-      job.fetch(static_cast<int>(views_.size()), memory.data());
-      view.data = memory.data();
-      const std::size_t hash = hash_memory(memory);
-      held_.push_back({input.name, std::move(memory), hash});
+      Held& held = held_.emplace_back();
+      held.name = input.name;
+      held.memory = AlignedMemory(checked_add(byte_size(input.type), 2 * guard_band_bytes));
+      job.fetch(static_cast<int>(views_.size()), held.elements().data());
+      held.hash = hash_memory(held.elements());
+      view.data = held.elements().data();
     }
     views_.push_back(view);
+  }
+  surround_with(std::vector(guard_band_bytes, nan_in_every_type).data());
+}
+
+std::span<std::byte> HeldConstants::Held::elements() const {
+  return {memory.data() + guard_band_bytes, memory.data() + memory.size() - guard_band_bytes};
+}
+
+void HeldConstants::surround_with(const std::byte* band) const {
+  for (const Held& held : held_) {
+    std::memcpy(held.memory.data(), band, guard_band_bytes);
+    std::memcpy(held.elements().data() + held.elements().size(), band, guard_band_bytes);
   }
 }
 
 void HeldConstants::verify() const {
   for (const Held& held : held_) {
-    if (hash_memory(held.memory) != held.hash) refuse_changed_constant(held.name);
+    if (hash_memory(held.elements()) != held.hash) refuse_changed_constant(held.name);
   }
 }
 

@@ -49,7 +49,7 @@ class Prepared {
  public:
   virtual ~Prepared() = default;
 
-  /// `inputs` are those that are not constants. All are dense, and at the same place in every call.
+  /// `inputs` are those that are not constants. All are dense.
   virtual void call(std::span<const ConstView> inputs, std::span<const View> outputs) = 0;
 
   /// For a device with memory of its own: untimed copies, before and after the call on a new frame.
@@ -93,7 +93,7 @@ class Implementation {
   virtual std::unique_ptr<Prepared> prepare(const Job& job) = 0;
 };
 
-std::size_t hash_memory(const AlignedMemory& memory);
+std::size_t hash_memory(std::span<const std::byte> memory);
 /// Throws `policy_violation`.
 [[noreturn]] void refuse_changed_constant(const std::string& name);
 
@@ -104,14 +104,18 @@ class HeldConstants {
 
   /// One for each of the workload's inputs. Those that are not constants have no data.
   const std::vector<ConstView>& views() const { return views_; }
+  /// Copies a guard band to either side of each. At first there is NaN.
+  void surround_with(const std::byte* band) const;
   /// Throws `policy_violation` if one is no longer as it was fetched.
   void verify() const;
 
  private:
   struct Held {
     std::string name;
-    AlignedMemory memory;
+    AlignedMemory memory;  ///< With the bands.
     std::size_t hash = 0;
+
+    std::span<std::byte> elements() const;
   };
   std::vector<Held> held_;
   std::vector<ConstView> views_;

@@ -1,6 +1,6 @@
 #include "harness/worker/on_device.h"
 
-#include <cstring>
+#include <algorithm>
 
 #include "base/shape.h"
 #include "graph/access.h"
@@ -50,9 +50,9 @@ PreparedOnDevice::Resident PreparedOnDevice::fetch(const Job& job, int input) co
   const Workload::Input& declared = job.workload.inputs[input];
   Resident constant = reside(declared.name, declared.type);
   const AlignedMemory host(constant.bytes);
-  std::memset(host.data(), 0, host.size());
+  std::fill_n(host.data(), host.size(), nan_in_every_type);
   job.fetch(input, host.data() + margin_bytes);
-  constant.hash = hash_memory(host);
+  constant.hash = hash_memory({host.data(), host.data() + host.size()});
   backend().write(constant.around(host.data() + margin_bytes), constant.buffer->address());
   backend().wait();
   return constant;
@@ -91,7 +91,9 @@ void PreparedOnDevice::finish() {
   for (const Resident& constant : constants_) {
     const AlignedMemory host(constant.bytes);
     backend().read(constant.buffer->address(), constant.around(host.data() + margin_bytes));
-    if (hash_memory(host) != constant.hash) refuse_changed_constant(constant.name);
+    if (hash_memory({host.data(), host.data() + host.size()}) != constant.hash) {
+      refuse_changed_constant(constant.name);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 // The worker's side of the protocol.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -39,7 +40,12 @@ class Server {
   void serve() {
     while (const auto request = receive()) {
       try {
-        send_message(answer(Json::parse(*request)));
+        const Json parsed = Json::parse(*request);
+        if (parsed.at("type") == "window") {
+          serve_window(parsed.at("frames").get<int64_t>());
+        } else {
+          send_message(answer(parsed));
+        }
       } catch (const std::exception& error) {
         send_message({{"type", "error"},
                       {"status", status_name(status_of(error))},
@@ -63,8 +69,11 @@ class Server {
   }
 
   static void send_message(const Json& message) {
-    const std::string line = message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
-    for (std::string_view rest = line; !rest.empty();) {
+    send_line(message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+  }
+
+  static void send_line(std::string_view rest) {
+    while (!rest.empty()) {
       const ssize_t sent = send(channel_descriptor, rest.data(), rest.size(), MSG_NOSIGNAL);
       if (sent < 0 && errno != EINTR) return;
       rest.remove_prefix(std::max<ssize_t>(sent, 0));
@@ -86,7 +95,8 @@ class Server {
   Json greet() const {
     const WorkerInfo info = implementation_.info();
     return {{"type", "hello"},         {"protocol", protocol_version}, {"version", info.version},
-            {"backend", info.backend}, {"device", info.device},        {"timer", info.timer}};
+            {"backend", info.backend}, {"device", info.device},        {"timer", info.timer},
+            {"windows", true}};
   }
 
   Json open_case(const Json& request) {
@@ -158,6 +168,18 @@ class Server {
       frame += layout_.bytes;
     }
     return times_reply(times);
+  }
+
+  /// The harness times all from its empty line to the reply.
+  void serve_window(int64_t frames) {
+    if (frames > 0) bench().bind(*shared_, frames);
+    cpu_set_t cores;
+    const bool knows_cores = sched_getaffinity(0, sizeof cores, &cores) == 0;
+    send_line("{\"type\": \"waiting\"}\n");
+    if (!receive()) return;
+    if (knows_cores) sched_setaffinity(0, sizeof cores, &cores);
+    for (int64_t frame = 0; frame < frames; ++frame) bench_->call_on(frame);
+    send_line("{\"type\": \"called\"}\n");
   }
 
   Json repeat(const Json& request) {

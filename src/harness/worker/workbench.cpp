@@ -11,6 +11,7 @@ namespace kingpost {
 Workbench::Workbench(Implementation& implementation, const Job& job, const FrameLayout& layout,
                      std::byte* shared)
     : in_place_(layout.in_place),
+      frame_bytes_(layout.bytes),
       frame_(in_place_ ? 0 : layout.bytes),
       prepared_(implementation.prepare(job)) {
   std::byte* frame = in_place_ ? shared : frame_.data();
@@ -66,6 +67,21 @@ double Workbench::repeat(int64_t calls, int64_t flush_bytes) {
   return prepared_->time([this, calls] {
     for (int64_t call = 0; call < calls; ++call) prepared_->call(inputs_, outputs_);
   });
+}
+
+void Workbench::bind(const Mapping& shared, int64_t frames) {
+  if (frames <= std::ssize(bound_)) return;
+  if (!in_place_) shared.populate({0, frames * frame_bytes_});
+  const std::byte* own = in_place_ ? shared.data() : frame_.data();
+  while (std::ssize(bound_) < frames) {
+    std::byte* frame = shared.data() + std::ssize(bound_) * frame_bytes_;
+    const auto moved = [&](const View& view) {
+      return View{frame + (static_cast<std::byte*>(view.data) - own), view.type};
+    };
+    BoundFrame& bound = bound_.emplace_back();
+    for (const View& input : writable_inputs_) bound.inputs.push_back(moved(input));
+    for (const View& output : outputs_) bound.outputs.push_back(moved(output));
+  }
 }
 
 void Workbench::flush(int64_t bytes) {
