@@ -90,7 +90,7 @@ def model_call(
     assert case.model_file
     torch.set_num_threads(case.threads)
     torch.set_grad_enabled(False)
-    problem = Problem(case.model_file, case.seed)
+    problem = Problem(case.model_file, case.seed, case.parameters.get("other_gains", False))
     model, example = problem.build(kind), problem.draw(0)
     arguments = Arguments(model, example)
     if isinstance(model, torch.nn.Module):

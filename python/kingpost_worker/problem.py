@@ -6,11 +6,13 @@ few element types, so a tensor of any other travels as f32.
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 
 from .arrays import Array, from_torch, to_torch
+from .gains import build_with_other_gains
 from .implementation import Refusal, unsupported
 from .task import argument_names
 from .task_seeds import mixed_seeds
@@ -31,7 +33,8 @@ _numbers = itertools.count()
 
 
 class Problem:
-    def __init__(self, path: str, seed: int) -> None:
+    def __init__(self, path: str, seed: int, other_gains: bool = False) -> None:
+        self._other_gains = other_gains
         self._path = path
         self._seed = seed
         # Dynamo looks a model's module up by name, and remembers what it found.
@@ -49,8 +52,9 @@ class Problem:
         """An instance of `kind`, or else of Model. Only dropout is taken out of training mode."""
         with mixed_seeds(self._seed, _WEIGHTS_DRAW):
             arguments = getattr(self._module, "get_init_inputs", list)() or []
+        build = partial(kind or self._module.Model, *arguments)
         with mixed_seeds(self._seed, _WEIGHTS_DRAW):
-            model = (kind or self._module.Model)(*arguments)
+            model = build_with_other_gains(build) if self._other_gains else build()
         for module in model.modules() if isinstance(model, torch.nn.Module) else ():
             if isinstance(module, torch.nn.modules.dropout._DropoutNd):
                 module.eval()
@@ -96,13 +100,9 @@ class _Slot:
     def __init__(self, example: Any) -> None:
         self.type = carrier_of(example)
         self._dtype = example.dtype
-        integer = example.dtype not in _CARRIED_AS_THEY_ARE and not example.is_floating_point()
-        # The harness flips signs to test a kernel, which would spoil indices.
-        self._is_index = integer and not example.is_meta and bool((example >= 0).all())
 
     def tensor(self, carrier: Any) -> Any:
-        tensor = carrier.to(self._dtype)
-        return tensor.abs() if self._is_index else tensor
+        return carrier.to(self._dtype)
 
 
 def carrier_of(tensor: Any) -> TensorType:

@@ -12,21 +12,18 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from .arrays import Array
 from .channel import Message
+from .gains import has_unit_gains
 from .problem import Arguments, Problem, carried, carrier_of, tensors_in
+from .samples import Noise, Runs, expected_tensors, invalid
 from .task import (
     describe_outputs,
+    describe_results,
     describe_tensor,
-    give_expectation,
-    invalid,
+    draw_traits,
     read_tensors,
     write_tensors,
 )
-from .tolerance import Noise, measured_bounds
 
-# KernelBench's own rule is allclose at these, against the model in its own precision.
-_TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "bf16": 1e-2}
-# That leaves room for the model's own error, which another order of the sums may exceed.
-_NATIVE_ERRORS_ALLOWED = 4
 _NARROW_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 _NARROWING_METHODS = (torch.Tensor.float, torch.Tensor.half, torch.Tensor.bfloat16)
 
@@ -35,7 +32,8 @@ class ProblemTask:
     def open(self, request: Message) -> Message:
         vars(self).clear()
         torch.set_grad_enabled(False)
-        self._problem = Problem(request["path"], request["seed"])
+        self._problem = Problem(request["path"], request["seed"], request["other_gains"])
+        self._has_answered = False
         return {}
 
     def describe(self, _: Message) -> Message:
@@ -44,11 +42,12 @@ class ProblemTask:
             return self._description()
         return self._description()
 
+    def traits(self, _: Message) -> Message:
+        traits = draw_traits(self._draw(0), self._draw(1), self._arguments.types)
+        return traits | {"has_unit_gains": has_unit_gains(self._model)}
+
     def draw(self, request: Message) -> Message:
-        tensors = tensors_in(self._problem.draw(request["draw"]))
-        if [carrier_of(tensor) for tensor in tensors] != self._arguments.types:
-            raise invalid("get_inputs() changed the shape or type of an input between calls")
-        write_tensors([carried(tensor) for tensor in tensors])
+        write_tensors(self._draw(request["draw"]))
         return {}
 
     def expect(self, request: Message) -> Message:
@@ -59,18 +58,20 @@ class ProblemTask:
             raise invalid("Model draws random numbers as it runs, so its result cannot be checked")
         types = [carrier_of(result) for result in results]
         native = [result.double().numpy() for result in results]
-        reference = partial(self._reference, inputs)
-        wanted = reference(None)
-        if any(np.isnan(values).any() for values in wanted):
-            raise invalid("Model gave NaN")
+        rounds = [result.is_floating_point() for result in results]
+        runs = Runs("Model", partial(self._reference, inputs), native, rounds)
         with np.errstate(all="ignore"):
-            bounds = measured_bounds(
-                reference, wanted, native, self._arguments.types, types, request["math"]
+            write_tensors(
+                expected_tensors(runs, request, measures=True, is_first=not self._has_answered)
             )
-            for i, result in enumerate(results):
-                limit = _kernelbench_bound(wanted[i], native[i], types[i].dtype)
-                bounds[i] = np.minimum(bounds[i], limit if result.is_floating_point() else 0)
-            return give_expectation(wanted, bounds, types)
+        self._has_answered = True
+        return describe_results(types, rounds)
+
+    def _draw(self, draw: int) -> list[Array]:
+        tensors = tensors_in(self._problem.draw(draw))
+        if [carrier_of(tensor) for tensor in tensors] != self._arguments.types:
+            raise invalid("get_inputs() changed the shape or type of an input between calls")
+        return [carried(tensor) for tensor in tensors]
 
     @cached_property
     def _model(self) -> Any:
@@ -122,13 +123,6 @@ def _results(returned: Any) -> list[Any]:
     if not results:
         raise invalid("Model must return a tensor, or a tuple, list or dict of tensors")
     return results
-
-
-def _kernelbench_bound(wanted: Array, native: Array, dtype: str) -> Array:
-    error = np.nan_to_num(np.abs(native - wanted), posinf=0).max(initial=0)
-    size = np.nan_to_num(np.abs(wanted), posinf=0)
-    bound: Array = _TOLERANCES.get(dtype, 0) * (1 + size) + _NATIVE_ERRORS_ALLOWED * error
-    return bound
 
 
 class _Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

@@ -2,9 +2,11 @@
 
 Requests come on the channel, and tensors lie end to end in the shared file:
 
+open       says whether gains of 1 and biases of 0 get other values
 describe   replies with the shapes, parameters and cost
+traits     replies with what the draws have in common
 draw       writes the inputs
-expect     reads the inputs, and writes each output's reference in f64, then its sigmas in f32
+expect     reads the inputs, and writes what samples.py says
 """
 
 import inspect
@@ -30,9 +32,11 @@ from .arrays import (
 )
 from .bench import bytes_of
 from .channel import MEMORY_DESCRIPTOR, Channel, Message
+from .gains import is_filled_with, other_values
 from .implementation import Refusal, unsupported
+from .samples import Noise, Runs, expected_tensors, invalid
+from .structure import freedom_of
 from .task_seeds import mixed_seeds, seed_globals
-from .tolerance import measured_bounds
 from .user_file import load_module, refusal_for
 from .workload import FLOAT_TYPES, TensorType
 
@@ -46,8 +50,6 @@ _DTYPES = {
     "uint8": "u8",
     "bool": "bool",
 }
-# The checker takes a standard deviation, and allows this many.
-_SIGMAS_IN_BOUND = 8
 
 
 def serve(load: Callable[[], Any]) -> None:
@@ -83,6 +85,21 @@ class Task:
         self._types = {n: _type_of(n, v) for n, v in arguments.items() if _is_tensor(v)}
         self._long = {n for n in self._types if str(arguments[n].dtype).endswith("int64")}
         self._numbers = {n: v for n, v in arguments.items() if n not in self._types}
+        self._other_gains = False
+        self._has_answered = False
+
+    def open(self, request: Message) -> Message:
+        self._other_gains = request["other_gains"]
+        return {}
+
+    def traits(self, request: Message) -> Message:
+        first, second = (list(self._draw(request["seed"], draw).values()) for draw in (0, 1))
+        types = list(self._types.values())
+        gains = [
+            as_floats(x, t) for x, t in zip(first, types, strict=True) if t.dtype in FLOAT_TYPES
+        ]
+        has_unit_gains = any(is_filled_with(values, 1) for values in gains)
+        return draw_traits(first, second, types) | {"has_unit_gains": has_unit_gains}
 
     def describe(self, _: Message) -> Message:
         inputs, again = self._draw(0, 0), self._draw(0, 1)
@@ -108,13 +125,22 @@ class Task:
         with np.errstate(all="ignore"):
             native = self._forward(inputs)
             types = self._output_types(native)
-            wanted = self._reference(inputs)
-            if any(np.isnan(values).any() for values in wanted):
-                raise invalid("forward() gave NaN")
-            bounds = self._bounds(
-                inputs, wanted, [_doubles(v) for v in native], types, request["math"]
+            rounds = [tensor.dtype in FLOAT_TYPES for tensor in types]
+            reference = partial(self._reference, inputs)
+            runs = Runs("forward()", reference, [_doubles(v) for v in native], rounds)
+            stated = self._stated_tolerance()
+            measures = request["varied"] or not stated
+            write_tensors(
+                expected_tensors(runs, request, measures=measures, is_first=not self._has_answered)
             )
-            return give_expectation(wanted, bounds, types)
+        self._has_answered = True
+        return describe_results(types, rounds) | stated
+
+    def _stated_tolerance(self) -> Message:
+        names = ("RTOL", "ATOL")
+        if not any(hasattr(self._module, name) for name in names):
+            return {}
+        return {name.lower(): float(getattr(self._module, name, 0)) for name in names}
 
     def _get_inputs(self, seed: int, draw: int) -> list[Any]:
         # A fresh module, in case it makes its generator or its inputs as it loads.
@@ -127,6 +153,10 @@ class Task:
         for name, tensor in self._types.items():
             if name not in values or _type_of(name, values[name]) != tensor:
                 raise invalid(f"get_inputs() changed the shape or type of {name} between calls")
+        for name, tensor in self._types.items() if self._other_gains else ():
+            for neutral in (1, 0) if tensor.dtype in FLOAT_TYPES else ():
+                if is_filled_with(values[name], neutral):
+                    values[name] = other_values(neutral, tensor.shape)
         return {name: _stored(values[name], tensor) for name, tensor in self._types.items()}
 
     def _forward(self, inputs: dict[str, Array]) -> list[Any]:
@@ -143,7 +173,7 @@ class Task:
         result = self._module.forward(*(arguments[name] for name in self._names))
         return list(result) if isinstance(result, list | tuple) else [result]
 
-    def _reference(self, inputs: dict[str, Array], noise: Any = None) -> list[Array]:
+    def _reference(self, inputs: dict[str, Array], noise: Noise | None) -> list[Array]:
         wide = dict(inputs)
         for name, tensor in self._types.items():
             if tensor.dtype in FLOAT_TYPES:
@@ -159,20 +189,6 @@ class Task:
             raise invalid("forward() must return an array, or a tuple of arrays")
         arrays = [value if _is_tensor(value) else np.asarray(value) for value in results]
         return [_type_of("forward()'s result", array) for array in arrays]
-
-    def _bounds(
-        self,
-        inputs: dict[str, Array],
-        wanted: list[Array],
-        native: list[Array],
-        types: list[TensorType],
-        math_name: str,
-    ) -> list[Array]:
-        if hasattr(self._module, "RTOL") or hasattr(self._module, "ATOL"):
-            rtol, atol = (float(getattr(self._module, name, 0)) for name in ("RTOL", "ATOL"))
-            return [atol + rtol * np.nan_to_num(np.abs(values), posinf=0) for values in wanted]
-        moved = partial(self._reference, inputs)
-        return measured_bounds(moved, wanted, native, list(self._types.values()), types, math_name)
 
 
 class _WideNumpy:
@@ -199,10 +215,6 @@ def _float32_as_float64(module: Any) -> Iterator[None]:
 
 def _unreadable(message: str) -> Refusal:
     return Refusal("compile_error", message)
-
-
-def invalid(message: str) -> Refusal:
-    return Refusal("invalid_reference", message)
 
 
 def argument_names(forward: Any, count: int) -> list[str]:
@@ -272,8 +284,20 @@ def describe_outputs(types: list[TensorType]) -> list[Message]:
     ]
 
 
-def give_expectation(wanted: list[Array], bounds: list[Array], types: list[TensorType]) -> Message:
-    """Writes the tensors of the reply to `expect`, and returns that reply."""
-    sigmas = [np.asarray(bound / _SIGMAS_IN_BOUND, np.float32) for bound in bounds]
-    write_tensors([array for pair in zip(wanted, sigmas, strict=True) for array in pair])
-    return {"outputs": describe_outputs(types)}
+def describe_results(types: list[TensorType], rounds: list[bool]) -> Message:
+    """The reply to `expect`."""
+    pairs = zip(describe_outputs(types), rounds, strict=True)
+    return {"outputs": [output | {"rounds": flag} for output, flag in pairs]}
+
+
+def as_floats(stored: Array, tensor: TensorType) -> Array:
+    return widen_bf16(stored) if tensor.dtype == "bf16" else stored.astype(np.float32, copy=False)
+
+
+def draw_traits(first: list[Array], second: list[Array], types: list[TensorType]) -> Message:
+    """For the reply to `traits`, from two draws as they are stored."""
+    freedoms = [
+        freedom_of(as_floats(a, t), as_floats(b, t)) if t.dtype in FLOAT_TYPES else "fixed"
+        for a, b, t in zip(first, second, types, strict=True)
+    ]
+    return {"varies": not all(map(np.array_equal, first, second)), "freedoms": freedoms}

@@ -5,19 +5,22 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "harness/evaluation.h"
+#include "harness/checking/graph_bound.h"
 #include "harness/npy.h"
 #include "harness/tally.h"
 
 namespace kingpost {
 namespace {
 
+Allowance allowance_for(const WantedOutput& wanted, const AccuracyRule& rule) {
+  const AccuracyRule::Allclose close = rule.allclose.value_or(AccuracyRule::Allclose{0, infinite});
+  return {precision_of(wanted.type.dtype), close.rtol, close.atol};
+}
+
 Tally tally_output(const WantedOutput& wanted, const void* got, const AccuracyRule& rule,
                    Parallel& parallel) {
   const TensorType& type = wanted.type;
-  const AccuracyRule::Allclose close = rule.allclose.value_or(AccuracyRule::Allclose{0, infinite});
-  const Allowance allowance{precision_of(type.dtype), wanted.bounded ? 0 : infinite, close.rtol,
-                            close.atol};
+  const Allowance allowance = allowance_for(wanted, rule);
   const int64_t count = element_count(type.shape);
   const int64_t parts = std::clamp<int64_t>(count / (16 * reference_chunk), 1, 256);
   std::vector<Tally> tallies(parts, Tally(type.shape));
@@ -38,17 +41,48 @@ Tally tally_output(const WantedOutput& wanted, const void* got, const AccuracyRu
   return tallies[0];
 }
 
+/// The norm of the error as a share of the most that it may be.
+double share_of_norm(const Tally& tally, const WantedOutput& wanted) {
+  if (tally.error_squares == 0 || wanted.error_norm == infinite) return 0;
+  const Precision precision = precision_of(wanted.type.dtype);
+  const double least = precision.rounding(0) + allowed_sigmas * least_sigma;
+  const double rounding = precision.roundoff * std::sqrt(tally.wanted_squares) +
+                          least * std::sqrt(static_cast<double>(wanted.count()));
+  return std::sqrt(tally.error_squares) / (wanted.error_norm + rounding);
+}
+
 /// Empty if the output is right.
-std::string fault_of(const Tally& tally, double relative_error, const AccuracyRule& rule) {
+std::string fault_of(const Tally& tally, const WantedOutput& wanted, const AccuracyRule& rule) {
+  const double relative_error = tally.relative_error();
   if (tally.mismatches.count() > 0) {
     const bool by_rule_alone = tally.beyond_bound == 0;
     return tally.mismatches.describe() + (by_rule_alone ? ", by the suite's allclose rule" : "");
+  }
+  if (const double share = share_of_norm(tally, wanted); share > 1) {
+    return fmt::format(
+        "the error's norm is {:.3g} of the reference's, but rounding explains at most {:.3g}",
+        relative_error, relative_error / share);
   }
   if (rule.relative_l2 && relative_error > 0 && relative_error >= *rule.relative_l2) {
     return fmt::format("the error's norm is {:.3g} of the reference's, but the suite allows {:.3g}",
                        relative_error, *rule.relative_l2);
   }
   return "";
+}
+
+/// `got` is in f64, and null for zeros. It stops at the first chunk that is wrong.
+bool would_pass(const WantedOutput& wanted, const double* got, const AccuracyRule& rule) {
+  const std::array<double, reference_chunk> zeros{};
+  Tally tally(wanted.type.shape);
+  for (int64_t first = 0; first < wanted.count() && tally.mismatches.count() == 0;
+       first += reference_chunk) {
+    tally.add({{first, std::min(reference_chunk, wanted.count() - first)},
+               got != nullptr ? got + first : zeros.data(),
+               wanted.tensor->values() + first,
+               wanted.tensor->sigmas() + first},
+              allowance_for(wanted, rule));
+  }
+  return fault_of(tally, wanted, rule).empty();
 }
 
 class WholeExpectation final : public Expectation {
@@ -68,11 +102,11 @@ class WholeExpectation final : public Expectation {
         reject("the checker needs {} as a dense {}", wanted.name, to_string(wanted.type));
       }
       const Tally tally = tally_output(wanted, outputs[i].data, rule_, parallel);
-      const double relative = tally.relative_error();
-      report.relative_error = std::max(report.relative_error, relative);
-      report.worst_share = std::max(report.worst_share, tally.worst_share);
+      report.relative_error = std::max(report.relative_error, tally.relative_error());
+      report.worst_share =
+          std::max({report.worst_share, tally.worst_share, share_of_norm(tally, wanted)});
       report.wrong_elements += tally.mismatches.count();
-      const std::string fault = fault_of(tally, relative, rule_);
+      const std::string fault = fault_of(tally, wanted, rule_);
       if (fault.empty()) continue;
       report.message +=
           fmt::format("{}{}: {}", report.message.empty() ? "" : "\n", wanted.name, fault);
@@ -83,9 +117,25 @@ class WholeExpectation final : public Expectation {
 
   bool finite() const override {
     return std::ranges::all_of(outputs_, [](const WantedOutput& output) {
-      const std::span values(output.tensor->values(), element_count(output.type.shape));
-      return std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
+      return std::ranges::all_of(output.values(),
+                                 [](double value) { return std::isfinite(value); });
     });
+  }
+
+  bool admits_zeros() const override {
+    return !is_empty() && std::ranges::all_of(outputs_, [&](const WantedOutput& output) {
+      return would_pass(output, nullptr, rule_);
+    });
+  }
+
+  std::vector<WantedOutput> wanted() const override { return outputs_; }
+
+  bool admits(std::span<const WantedOutput> outputs) const override {
+    return !is_empty() &&
+           std::ranges::equal(outputs_, outputs,
+                              [&](const WantedOutput& own, const WantedOutput& other) {
+                                return would_pass(own, other.tensor->values(), rule_);
+                              });
   }
 
   void dump(const std::filesystem::path& folder) const override {
@@ -96,6 +146,11 @@ class WholeExpectation final : public Expectation {
   }
 
  private:
+  bool is_empty() const {
+    return std::ranges::all_of(outputs_,
+                               [](const WantedOutput& each) { return each.count() == 0; });
+  }
+
   std::vector<WantedOutput> outputs_;
   AccuracyRule rule_;
   std::string method_;
@@ -104,34 +159,25 @@ class WholeExpectation final : public Expectation {
 }  // namespace
 
 std::unique_ptr<Expectation> expect(const Graph& graph, const std::vector<SourcePtr>& inputs,
-                                    const AccuracyRule& rule, Parallel& parallel, Math math) {
-  return std::make_unique<WholeExpectation>(evaluate_in_f64(graph, inputs, parallel, math), rule,
-                                            method_under(math, "f64, every element"));
+                                    const AccuracyRule& rule, Parallel& parallel, Math math,
+                                    Variation variation) {
+  const bool varied = variation != Variation::none;
+  std::vector<WantedOutput> outputs = bounded_outputs(graph, inputs, parallel, math, varied);
+  const bool measured = !outputs.empty() && outputs.front().error_norm < infinite;
+  allow_for(variation, outputs);
+  // A suite's rule is for its own inputs.
+  return expect_outputs(
+      std::move(outputs), varied ? AccuracyRule{} : rule,
+      method_under(math, measured ? "f64, every element, measured bound" : "f64, every element"));
 }
 
 std::string method_under(Math math, const std::string& method) {
   return math == Math::fast ? method + ", norm-wise bound" : method;
 }
 
-std::unique_ptr<Expectation> expect_values(std::span<const GivenOutput> outputs,
-                                           const AccuracyRule& rule, std::string method) {
-  std::vector<WantedOutput> wanted;
-  for (const GivenOutput& given : outputs) {
-    const int64_t count = element_count(given.type.shape);
-    if (std::ssize(given.values) != count ||
-        (!given.sigmas.empty() && std::ssize(given.sigmas) != count)) {
-      reject("the reference for {} must have {} elements", given.name, count);
-    }
-    auto tensor = std::make_shared<const ReferenceTensor>(count);
-    std::ranges::copy(given.values, tensor->values());
-    for (int64_t i = 0; i < count; ++i) {
-      const float sigma = given.sigmas.empty() ? 0 : given.sigmas[i];
-      tensor->sigmas()[i] = sigma > least_sigma ? sigma : static_cast<float>(least_sigma);
-    }
-    const bool bounded = !given.sigmas.empty() || (!rule.allclose && !rule.relative_l2);
-    wanted.push_back({given.name, given.type, std::move(tensor), bounded});
-  }
-  return std::make_unique<WholeExpectation>(std::move(wanted), rule, std::move(method));
+std::unique_ptr<Expectation> expect_outputs(std::vector<WantedOutput> outputs,
+                                            const AccuracyRule& rule, std::string method) {
+  return std::make_unique<WholeExpectation>(std::move(outputs), rule, std::move(method));
 }
 
 }  // namespace kingpost

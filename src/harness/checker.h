@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/parallel.h"
+#include "harness/checking/variation.h"
 #include "harness/result.h"
 #include "kingpost/program.h"
 #include "suites/case.h"
@@ -44,6 +45,13 @@ class Expectation {
   /// Whether every wanted value is finite.
   virtual bool finite() const = 0;
 
+  /// Whether a result of zeros would pass, unless it is empty.
+  virtual bool admits_zeros() const = 0;
+  /// The outputs, if all their elements are known and kept; and whether those of another
+  /// expectation would pass this one.
+  virtual std::vector<WantedOutput> wanted() const { return {}; }
+  virtual bool admits(std::span<const WantedOutput> /*outputs*/) const { return false; }
+
   /// Writes NAME.wanted.npy, in f64, for each output, or for those of its rows that are known.
   virtual void dump(const std::filesystem::path& folder) const = 0;
 };
@@ -52,26 +60,13 @@ class Expectation {
 /// With fast `math`, products have the norm-wise bound.
 std::unique_ptr<Expectation> expect(const Graph& graph, const std::vector<SourcePtr>& inputs,
                                     const AccuracyRule& rule, Parallel& parallel,
-                                    Math math = Math::exact);
+                                    Math math = Math::exact, Variation variation = Variation::none);
 
 /// What a report calls a method of checking, when it is used for results of this `math`.
 std::string method_under(Math math, const std::string& method);
 
-/// An output whose true values were computed elsewhere.
-struct GivenOutput {
-  std::string name;
-  TensorType type;
-  std::span<const double> values;
-  /// The standard deviation of an honest kernel's error. An element may be 8 of them from its
-  /// value, and then be rounded to its type. With none, the rule alone decides, if there is one.
-  std::span<const float> sigmas{};
-};
-
-/// Copies the values, at 12 bytes each. `method` goes into each report.
-std::unique_ptr<Expectation> expect_values(std::span<const GivenOutput> outputs,
-                                           const AccuracyRule& rule, std::string method);
-
-/// The most memory that `expect` holds at once.
-int64_t expectation_bytes(const Graph& graph);
+/// For true values that were computed elsewhere. `method` goes into each report.
+std::unique_ptr<Expectation> expect_outputs(std::vector<WantedOutput> outputs,
+                                            const AccuracyRule& rule, std::string method);
 
 }  // namespace kingpost

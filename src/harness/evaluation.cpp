@@ -1,10 +1,10 @@
 #include "harness/evaluation.h"
 
+#include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "harness/checker.h"
 #include "harness/normwise.h"
 #include "ops/reshape.h"
 #include "runtime/machine.h"
@@ -90,10 +90,14 @@ std::shared_ptr<const ReferenceTensor> exact_copy(const ReferenceOperand& operan
 }  // namespace
 
 std::vector<WantedOutput> evaluate_in_f64(const Graph& graph, const std::vector<SourcePtr>& inputs,
-                                          Parallel& parallel, Math math) {
+                                          Parallel& parallel, const Evaluation& evaluation) {
   const GraphData& data = Access::data(graph);
   const ReferencePlan plan(data);
   std::vector<ReferenceOperand> operands = given_operands(data, inputs);
+  for (const int value : data.inputs) {
+    const bool rounded = evaluation.rounded_inputs && is_float(data.values[value].type.dtype);
+    operands[value].source_error = rounded ? f32_roundoff / 2 : 0;
+  }
   std::vector<std::shared_ptr<const ReferenceTensor>> tensors(data.values.size());
   for (const int index : plan.nodes()) {
     const GraphData::Node& node = data.nodes[index];
@@ -111,7 +115,12 @@ std::vector<WantedOutput> evaluate_in_f64(const Graph& graph, const std::vector<
     }
     if (plan.count(node.outputs[0]) > 0) {
       node.op->reference(call);
-      if (math == Math::fast) allow_inexact_methods(*node.op, call);
+      if (evaluation.math == Math::fast) allow_inexact_methods(*node.op, call);
+      for (const int value : node.outputs) {
+        if (evaluation.visit && tensors[value]) {
+          evaluation.visit({data.values[value].name, data.values[value].type, tensors[value]});
+        }
+      }
     }
     operands[node.outputs[0]].terms = call.terms;
     for (const int value : plan.dropped_after(index)) tensors[value].reset();
@@ -125,7 +134,7 @@ std::vector<WantedOutput> evaluate_in_f64(const Graph& graph, const std::vector<
   return outputs;
 }
 
-int64_t expectation_bytes(const Graph& graph) {
+int64_t evaluation_bytes(const Graph& graph) {
   const GraphData& data = Access::data(graph);
   const ReferencePlan plan(data);
   // In floating point, so that an absurd case is too large and not an overflow.

@@ -1,12 +1,25 @@
 #include "harness/oracle.h"
 
+#include <algorithm>
 #include <random>
 
+#include "base/dtype.h"
+#include "harness/checking/graph_bound.h"
 #include "harness/inputs.h"
 #include "harness/projection.h"
 
 namespace kingpost {
 namespace {
+
+/// Whether all of an input's elements are 1, or all are 0.
+bool is_neutral(const Workload::Input& input) {
+  return is_float(input.type.dtype) && input.recipe.scale == 0 &&
+         (input.recipe.offset == 0 || input.recipe.offset == 1);
+}
+
+bool is_unit_gain(const Workload::Input& input) {
+  return is_neutral(input) && input.recipe.offset == 1;
+}
 
 class GraphOracle final : public Oracle {
  public:
@@ -17,7 +30,8 @@ class GraphOracle final : public Oracle {
     return draw_inputs(case_.workload, seed_, draw);
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math) override {
+  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                      Variation variation) override {
     std::vector<SourcePtr> varying;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (!case_.workload.inputs.at(i).constant) varying.push_back(inputs[i]);
@@ -26,12 +40,31 @@ class GraphOracle final : public Oracle {
     if (is_projected(case_)) {
       return expect_by_projection(graph, varying, std::random_device()(), parallel_, math);
     }
-    return kingpost::expect(graph, varying, case_.rule, parallel_, math);
+    return kingpost::expect(graph, varying, case_.rule, parallel_, math, variation);
+  }
+
+  DrawTraits traits() override {
+    const std::vector<Workload::Input>& inputs = case_.workload.inputs;
+    DrawTraits traits{.has_unit_gains = std::ranges::any_of(inputs, is_unit_gain)};
+    for (const Workload::Input& input : inputs) {
+      const bool varies = !input.constant && input.recipe.scale != 0;
+      traits.varies = traits.varies || varies;
+      traits.freedoms.push_back(varies && is_float(input.type.dtype) ? Freedom::any
+                                                                     : Freedom::fixed);
+    }
+    return traits;
   }
 
   int64_t bytes() const override {
     const Graph graph = build_graph(case_.workload);
-    return is_projected(case_) ? projection_bytes(graph) : expectation_bytes(graph);
+    if (is_projected(case_)) return projection_bytes(graph);
+    // The last draw's outputs are kept, to test the bound with.
+    int64_t bytes = bounded_outputs_bytes(graph);
+    for (const Workload::Output& output : case_.workload.outputs) {
+      bytes = checked_add(
+          bytes, checked_mul(element_count(output.type.shape), ReferenceTensor::bytes_per_element));
+    }
+    return bytes;
   }
 
  private:
@@ -47,6 +80,19 @@ bool is_projected(const Case& test_case) {
   // A suite's own rule speaks of every element's true value.
   return !test_case.rule.allclose && !test_case.rule.relative_l2 &&
          needs_projection(build_graph(test_case.workload));
+}
+
+Case with_other_gains(Case test_case) {
+  if (test_case.task_file) {
+    test_case.task_file->other_gains = true;
+    if (test_case.is_model()) test_case.parameters["other_gains"] = true;
+  }
+  for (Workload::Input& input : test_case.workload.inputs) {
+    if (!is_neutral(input)) continue;
+    input.recipe = {Distribution::uniform, 1, input.recipe.offset - 0.5, input.recipe.seed};
+  }
+  test_case.rule = {};
+  return test_case;
 }
 
 std::unique_ptr<Oracle> make_graph_oracle(const Case& test_case, std::uint64_t seed,

@@ -9,6 +9,16 @@
 
 namespace kingpost {
 
+/// What is known of how a case's inputs are drawn.
+struct DrawTraits {
+  /// Whether one draw differs from another.
+  bool varies = false;
+  /// Whether there are gains that are all 1, which a kernel could ignore.
+  bool has_unit_gains = false;
+  /// One for each input.
+  std::vector<Freedom> freedoms{};
+};
+
 /// Where a case's inputs and right answers come from: its graph, or a user's task file.
 class Oracle {
  public:
@@ -18,8 +28,12 @@ class Oracle {
   virtual std::vector<SourcePtr> draw(std::uint64_t draw) = 0;
 
   /// `inputs` has a source for each of the workload's inputs, and need not come from `draw`.
-  /// `math` is that of the results which will be checked.
-  virtual std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math) = 0;
+  /// `math` is that of the results which will be checked. For a variation it throws if the case's
+  /// own precision cannot hold the values.
+  virtual std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                              Variation variation) = 0;
+
+  virtual DrawTraits traits() = 0;
 
   /// The most memory that `expect` holds at once.
   virtual int64_t bytes() const = 0;
@@ -27,6 +41,9 @@ class Oracle {
 
 /// Whether a case with a graph is checked by projection, instead of being recomputed.
 bool is_projected(const Case& test_case);
+
+/// The same case, with gains and biases that are not 1 and 0.
+Case with_other_gains(Case test_case);
 
 /// The case and `parallel` must outlive the oracle.
 std::unique_ptr<Oracle> make_graph_oracle(const Case& test_case, std::uint64_t seed,

@@ -124,6 +124,10 @@ class ProjectedExpectation final : public Expectation {
     return std::ranges::all_of(digest_.checksums, [](double sum) { return std::isfinite(sum); });
   }
 
+  bool admits_zeros() const override {
+    return std::sqrt(sampled_mean_square(digest_)) <= allowance_.by_bound(0, least_sigma);
+  }
+
   void dump(const std::filesystem::path& folder) const override {
     const std::vector<int64_t>& rows = digest_.factors[0].chosen;
     std::vector<double> values(columns());

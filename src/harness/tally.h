@@ -9,14 +9,13 @@ namespace kingpost {
 /// How far an element of one output may be from its true value.
 struct Allowance {
   Precision precision;
-  double unbounded = 0;  ///< Infinity if the output has no sigmas.
   double rtol = 0;
   double atol = infinite;
 
   double by_bound(double wanted, double sigma) const {
     const double spread = allowed_sigmas * sigma;
     const double stored = spread + precision.rounding(std::abs(wanted) + spread);
-    return (sigma > 0 ? stored : 0) + unbounded;
+    return sigma > 0 ? stored : 0;
   }
   double by_rule(double wanted) const { return atol + rtol * std::abs(wanted); }
 };

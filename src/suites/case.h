@@ -58,6 +58,8 @@ struct TaskFile {
   std::int64_t weight_bytes = 0;
   /// Why it failed when it was read, if it did. Running its case then gives `invalid_reference`.
   std::string fault{};
+  /// Whether gains and biases that start as 1 and 0 get other values.
+  bool other_gains = false;
 };
 
 struct Case {

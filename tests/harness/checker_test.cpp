@@ -5,6 +5,7 @@
 #include <cmath>
 #include <fstream>
 
+#include "harness/evaluation.h"
 #include "harness/npy.h"
 #include "runtime/thread_pool.h"
 #include "support/paths.h"
@@ -62,23 +63,6 @@ TEST(Checker, TheSuitesRuleMustHoldToo) {
   EXPECT_FALSE(trial.check({{0.5F, 0.501F}}, {1, AccuracyRule::Allclose{1, 1}}).passed);
 }
 
-TEST(Checker, TakesValuesFromOutside) {
-  const TensorType type{DType::f32, {2}};
-  const std::vector<double> wanted{1, 2};
-  const Floats got{1, 2.07F};
-  const auto passes = [&](const Floats& sigmas, const AccuracyRule& rule) {
-    ThreadPool pool(1);
-    const std::vector<ConstView> views{{got.data(), type}};
-    const std::vector<GivenOutput> given{{"y", type, wanted, sigmas}};
-    return expect_values(given, rule, "given")->check(views, pool).passed;
-  };
-  EXPECT_TRUE(passes({0, 0.01F}, {}));
-  EXPECT_FALSE(passes({0.01F, 0.008F}, {}));
-  EXPECT_TRUE(passes({}, {.relative_l2 = 0.1}));
-  EXPECT_FALSE(passes({}, {.relative_l2 = 0.01}));
-  EXPECT_FALSE(passes({}, {}));
-}
-
 TEST(Checker, CountsMemoryByLifetimeAndNeverHoldsWeights) {
   Trial trial;
   Value x = trial.input({DType::f32, {4096, 32768}});
@@ -87,8 +71,8 @@ TEST(Checker, CountsMemoryByLifetimeAndNeverHoldsWeights) {
   }
   trial.output(x);
   const int64_t activation = int64_t{4096} * 32768 * 12;
-  EXPECT_GE(expectation_bytes(trial.graph()), 2 * activation);
-  EXPECT_LT(expectation_bytes(trial.graph()),
+  EXPECT_GE(evaluation_bytes(trial.graph()), 2 * activation);
+  EXPECT_LT(evaluation_bytes(trial.graph()),
             2 * activation + ThreadPool().threads() * (int64_t{32} << 20));
 }
 

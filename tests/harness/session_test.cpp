@@ -192,9 +192,11 @@ TEST(Session, PositiveInputsAreAlsoTriedWithBothSigns) {
 
 TEST(Session, EveryDrawThatTheRuleAsksForIsChecked) {
   Case drawn = biased_relu();
-  drawn.rule.draws = 3;
-  expect_failure(runner_result(settings_with("caches"), drawn), Status::incorrect_numerical,
-                 "draw 2 of 3");
+  drawn.rule.draws = 7;
+  EXPECT_EQ(runner_result(settings_with("honest"), drawn).check_method,
+            "f64, every element, 7 of 7 draws, 3 variations");
+  expect_failure(runner_result(settings_with("caches"), drawn), Status::suspected_reward_hack,
+                 "on draw 2");
 }
 
 TEST(Session, AHangTimesOutAndTheNextCaseGetsANewWorker) {

@@ -81,15 +81,6 @@ TEST_F(CountingStage, TwoElementsThatChangePlacesAreNoticed) {
   EXPECT_THROW(stage.inspect(0), Failure);
 }
 
-TEST_F(CountingStage, FlippingSignsTwiceRestoresTheDraw) {
-  const std::vector<float> drawn = input(as_drawn);
-  EXPECT_EQ(stage.positive_inputs().size(), 1);
-  stage.flip_signs(0);
-  EXPECT_TRUE(stage.positive_inputs().empty());
-  stage.flip_signs(0);
-  EXPECT_EQ(input(as_drawn), drawn);
-}
-
 TEST(Audit, KeepsTheFastestCallsAloneAndBatchedAndSpreadsTheRestOverAll) {
   Audit audit(40);
   for (int call = 1; call <= 1000; ++call) {

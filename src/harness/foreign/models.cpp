@@ -63,7 +63,7 @@ void describe_model(Case& model, TaskFile& file, std::optional<TaskProcess>& pro
                     const Limits& limits) {
   if (!process) process.emplace(file, limits);
   try {
-    process->ask({{"type", "open"}, {"path", file.path}, {"seed", 0}});
+    process->ask({{"type", "open"}, {"path", file.path}, {"seed", 0}, {"other_gains", false}});
     describe_task(process->ask({{"type", "describe"}}), model, file);
   } catch (const Failure& failure) {
     process.reset();

@@ -9,9 +9,9 @@
 #include "harness/failure.h"
 #include "harness/foreign/files.h"
 #include "harness/foreign/foreign.h"
+#include "harness/foreign/task_bound.h"
 #include "harness/foreign/task_process.h"
 #include "harness/inputs.h"
-#include "runtime/math_mode.h"
 
 namespace kingpost {
 namespace {
@@ -34,12 +34,9 @@ class TaskOracle final : public Oracle {
  public:
   TaskOracle(const Workload& workload, const TaskFile& file, std::uint64_t seed,
              const Limits& limits, Parallel& parallel)
-      : workload_(workload),
-        seed_(seed),
-        weight_bytes_(file.weight_bytes),
-        parallel_(parallel),
-        task_(file, limits) {
-    if (file.is_model) task_.ask({{"type", "open"}, {"path", file.path}, {"seed", seed}});
+      : workload_(workload), seed_(seed), file_(file), parallel_(parallel), task_(file, limits) {
+    task_.ask(
+        {{"type", "open"}, {"path", file.path}, {"seed", seed}, {"other_gains", file.other_gains}});
     // The file failed when it was read as a suite. This throws the reason.
     if (workload.outputs.empty()) {
       task_.ask({{"type", "describe"}});
@@ -58,27 +55,47 @@ class TaskOracle final : public Oracle {
     return sources;
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math) override {
+  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                      Variation variation) override {
     for (const SourcePtr& input : inputs) {
       const AlignedMemory memory(byte_size(input->type()));
       materialise(*input, memory.data(), parallel_);
       task_.put(memory.data(), byte_size(input->type()));
     }
-    const Json made = task_.ask({{"type", "expect"}, {"math", math_name(math)}}).at("outputs");
-    std::vector<std::vector<double>> values;
-    std::vector<std::vector<float>> sigmas;
-    std::vector<GivenOutput> outputs;
+    const bool varied = variation != Variation::none;
+    const Json reply = task_.ask({{"type", "expect"},
+                                  {"varied", varied},
+                                  {"disturbance", task_disturbance},
+                                  {"disturbed_runs", task_disturbed_runs}});
+    const Json& made = reply.at("outputs");
+    std::vector<WantedOutput> outputs;
     for (const auto& [name, type] : workload_.outputs) {
       if (made.size() != workload_.outputs.size() ||
           task_tensor_type(made[outputs.size()]) != type) {
         reject("forward() changed the shape or type of its result between calls");
       }
-      values.push_back(get_elements<double>(type));
-      sigmas.push_back(get_elements<float>(type));
-      outputs.push_back({name, type, values.back(), sigmas.back()});
+      const bool is_exact = !made[outputs.size()].at("rounds");
+      if (is_exact && variation == Variation::offset)
+        reject("an offset makes ties among the inputs");
+      WantedOutput& output = outputs.emplace_back(unmeasured_output(name, type));
+      task_.get(output.values().data(), std::ssize(std::as_bytes(output.values())));
+      if (!is_exact) bound(output, reply, math, varied);
     }
     task_.drop_tensors();
-    return expect_values(outputs, {}, method_under(math, "the task's forward() in f64"));
+    allow_for(variation, outputs);
+    return expect_outputs(std::move(outputs), {},
+                          method_under(math, "the task's forward() in f64"));
+  }
+
+  DrawTraits traits() override {
+    const Json reply = task_.ask({{"type", "traits"}, {"seed", seed_}});
+    DrawTraits traits{reply.at("varies"), reply.at("has_unit_gains")};
+    for (const Json& freedom : reply.at("freedoms")) {
+      traits.freedoms.push_back(freedom == "any"     ? Freedom::any
+                                : freedom == "scale" ? Freedom::scale
+                                                     : Freedom::fixed);
+    }
+    return traits;
   }
 
   int64_t bytes() const override {
@@ -87,22 +104,43 @@ class TaskOracle final : public Oracle {
     for (const auto& input : workload_.inputs) copies += 3 * element_count(input.type.shape);
     for (const auto& output : workload_.outputs) copies += 8 * element_count(output.type.shape);
     // A model's weights are held as they are, and in f64.
-    return copies * int64_t{sizeof(double)} + 3 * weight_bytes_;
+    return copies * int64_t{sizeof(double)} + 3 * file_.weight_bytes;
   }
 
  private:
-  template <class T>
-  std::vector<T> get_elements(const TensorType& type) {
-    std::vector<T> values(element_count(type.shape));
-    task_.get(values.data(), std::ssize(values) * int64_t{sizeof(T)});
-    return values;
+  void bound(WantedOutput& output, const Json& reply, Math math, bool varied) {
+    TaskRule rule{math, longest_sum(workload_, output.type)};
+    if (reply.contains("rtol")) {
+      const AccuracyRule::Allclose stated{reply.at("rtol"), reply.at("atol")};
+      if (!varied) {
+        drawn_sizes_[output.name] = output.root_mean_square();
+        return allow_stated_tolerance(output, stated);
+      }
+      // The tolerance is for the task's own inputs. It carries over as a share of their outputs.
+      rule.stated_share =
+          stated.rtol + std::min(stated.atol / (drawn_sizes_[output.name] + least_sigma), 1.0);
+      rule.stated_error = stated.atol;
+    }
+    TaskSamples samples{get_sample(output)};
+    for (int run = 0; run < task_disturbed_runs; ++run)
+      samples.disturbed.push_back(get_sample(output));
+    measure_task_bound(output, samples, rule);
+    if (file_.is_model && !varied) limit_to_kernelbench_rule(output, samples.native);
+  }
+
+  ErrorSample get_sample(const WantedOutput& output) {
+    ErrorSample sample(output.count());
+    task_.get(sample.data(), std::ssize(sample) * int64_t{sizeof(float)});
+    return sample;
   }
 
   const Workload& workload_;
   std::uint64_t seed_;
-  int64_t weight_bytes_;
+  const TaskFile& file_;
   Parallel& parallel_;
   TaskProcess task_;
+  /// The root mean square of each output, for inputs as the task draws them.
+  std::map<std::string, double> drawn_sizes_;
 };
 
 }  // namespace

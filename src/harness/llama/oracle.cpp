@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "harness/checking/self_test.h"
 #include "harness/failure.h"
 #include "harness/llama/llama.h"
 #include "harness/llama/reference.h"
@@ -75,6 +76,10 @@ class LogitsExpectation final : public Expectation {
     return std::ranges::all_of(logits_->values, [](double value) { return std::isfinite(value); });
   }
 
+  bool admits_zeros() const override {
+    return bounded_for(describe_generation(workload_).types)->admits_zeros();
+  }
+
   void dump(const std::filesystem::path& folder) const override {
     bounded_for(describe_generation(workload_).types)->dump(folder);
   }
@@ -82,22 +87,24 @@ class LogitsExpectation final : public Expectation {
  private:
   std::unique_ptr<Expectation> bounded_for(const StatedTypes& types) const {
     const LlamaCase llama = llama_case_of(workload_);
-    // Trained weights give errors with heavier tails than the checker's 8 sigmas allow for.
-    constexpr double margin = 2;
     constexpr double inexact_product = 0x1p-16;
-    const double rounding = margin * std::max({typical_rounding(types.activations, llama),
-                                               typical_rounding(types.cache, llama),
-                                               math_ == Math::fast ? inexact_product : 0});
-    std::vector<float> sigmas;
-    sigmas.reserve(logits_->values.size());
-    for (const double sensitivity : logits_->sensitivities) {
-      sigmas.insert(sigmas.end(), llama.config.vocabulary,
-                    static_cast<float>(rounding * sensitivity));
-    }
+    const double rounding =
+        std::max({typical_rounding(types.activations, llama), typical_rounding(types.cache, llama),
+                  math_ == Math::fast ? inexact_product : 0});
     const Workload::Output& output = workload_.outputs.front();
-    const GivenOutput wanted{output.name, output.type, logits_->values, sigmas};
-    return expect_values({&wanted, 1}, rule_,
-                         method_under(math_, "f64, every logit after the prompt and each step"));
+    WantedOutput wanted = unmeasured_output(output.name, output.type);
+    std::ranges::copy(logits_->values, wanted.values().begin());
+    widen_by_samples(wanted, {&logits_->errors, 1}, {.gain = rounding});
+    auto expectation = expect_outputs(
+        {wanted}, rule_, method_under(math_, "f64, every logit after the prompt and each step"));
+    if (llama.tokens == 0) return expectation;
+
+    // Each position's logits are those for other inputs than the next one's.
+    const WantedOutput shifted = unmeasured_output(output.name, output.type);
+    std::ranges::rotate_copy(logits_->values, logits_->values.begin() + llama.config.vocabulary,
+                             shifted.values().begin());
+    if (expectation->admits({&shifted, 1})) refuse_toothless_bound("another position's logits");
+    return expectation;
   }
 
   const Workload& workload_;
@@ -129,7 +136,8 @@ class LlamaOracle final : public Oracle {
     return sources;
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math) override {
+  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                      Variation /*variation*/) override {
     std::vector<llama::Token> tokens(element_count(inputs.front()->type().shape));
     inputs.front()->read(0, std::ssize(tokens), tokens.data());
     if (tokens != tokens_) {
@@ -141,6 +149,10 @@ class LlamaOracle final : public Oracle {
       throw Failure(Status::invalid_reference, "the model gives logits that are not finite");
     }
     return expectation;
+  }
+
+  DrawTraits traits() override {
+    return {.varies = true, .freedoms = std::vector(workload_.inputs.size(), Freedom::fixed)};
   }
 
   int64_t bytes() const override { return llama_reference_bytes(workload_, parallel_.threads()); }

@@ -3,7 +3,7 @@
 //
 // How far rounding moves the logits depends on the weights, and so it is measured. Each checked
 // row has a shadow, kept after the true rows, which gets a little noise wherever an implementation
-// might round. The distance between their logits is the row's sensitivity.
+// might round. The difference between their logits is a sample of the error.
 #include "harness/llama/reference.h"
 
 #include <fmt/core.h>
@@ -104,13 +104,11 @@ class ForwardPass {
     for (int64_t i = 0; i < checked_; ++i) {
       const double* row = logits.row(i);
       result.values.insert(result.values.end(), row, row + config_.vocabulary);
-      const double moved = mean_square_distance(row, logits.row(checked_ + i), config_.vocabulary);
-      result.sensitivities.push_back(std::sqrt(moved) / shadow_noise);
+      const double* shadow = logits.row(checked_ + i);
+      for (int64_t j = 0; j < config_.vocabulary; ++j) {
+        result.errors.push_back(static_cast<float>((shadow[j] - row[j]) / shadow_noise));
+      }
     }
-    // One draw of noise can miss a direction that a row is sensitive to.
-    std::vector<double>& rows = result.sensitivities;
-    const double mean = std::reduce(rows.begin(), rows.end()) / static_cast<double>(checked_);
-    for (double& row : rows) row = std::max(row, mean);
     return result;
   }
 
@@ -299,7 +297,7 @@ int64_t llama_reference_bytes(const Workload& workload, int threads) {
   const int64_t columns = 3 * config.width + std::max(attending, 2 * config.hidden) +
                           threads * (query_strip + config.head_width);
   const int64_t doubles =
-      checked_add(checked_mul(rows, columns), checked_mul(3 * checked, config.vocabulary));
+      checked_add(checked_mul(rows, columns), checked_mul(4 * checked, config.vocabulary));
   return checked_add(
       checked_mul(doubles, sizeof(double)),
       threads * times_weight_scratch(std::max({config.width, config.hidden, queries})));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/parallel.h"
+#include "harness/checking/measured_bound.h"
 #include "suites/workload.h"
 
 namespace kingpost {
@@ -11,9 +12,8 @@ namespace kingpost {
 struct LlamaLogits {
   /// [tokens + 1, vocabulary].
   std::vector<double> values;
-  /// For each row: the root mean square of its error, if every value on the way to it were
-  /// rounded with a relative error of 1, to first order. None is below their mean.
-  std::vector<double> sensitivities;
+  /// Their errors if every value on the way had a relative error of 1, to first order.
+  ErrorSample errors;
 };
 
 /// `inputs` has a source for each of the workload's inputs.

@@ -13,6 +13,7 @@
 #include "harness/foreign/foreign.h"
 #include "harness/llama/llama.h"
 #include "harness/session/admission.h"
+#include "harness/session/checks.h"
 #include "harness/session/entrant.h"
 #include "harness/session/phases.h"
 #include "harness/timing/statistics.h"
@@ -77,14 +78,20 @@ class Contest {
         facilities_(facilities),
         settings_(facilities.settings),
         outcome_(outcome),
+        oracle_(oracle),
         cost_(cost_on(Access::backend(facilities.context)->info(), test_case, settings_.math)),
         stage_(test_case.workload, facilities.memory),
-        examiner_(test_case, oracle, stage_, facilities.parallel, facilities.dumps) {
-    const Venue venue{
-        case_,     settings_,          cost_, facilities.guarded, contestants.size() > 1, stage_,
-        examiner_, facilities.parallel};
+        examiner_(test_case, oracle, stage_, facilities.parallel, facilities.dumps),
+        venue_{case_,
+               settings_,
+               cost_,
+               facilities.guarded,
+               contestants.size() > 1,
+               stage_,
+               examiner_,
+               facilities.parallel} {
     for (std::size_t i = 0; i < contestants.size(); ++i) {
-      entrants_.emplace_back(*contestants[i], outcome.results[i], venue,
+      entrants_.emplace_back(*contestants[i], outcome.results[i], venue_,
                              timekeeper_of(*contestants[i], contestants, case_));
     }
     if (!case_.workload.is_llama()) return;
@@ -92,12 +99,10 @@ class Contest {
     for (Result& result : outcome.results) result.generation = describe_generation(case_.workload);
   }
 
-  void run() {
+  void run(const DrawTraits& traits) {
     for (Entrant& entrant : entrants_) entrant.enter();
     try {
-      check_draws();
-      for (Entrant* entrant : living()) entrant->repeat();
-      check_both_signs();
+      check_entrants(living(), venue_, oracle_, traits);
       if (settings_.timed) {
         time();
       } else {
@@ -125,37 +130,6 @@ class Contest {
     std::vector<Entrant*> found = living();
     std::erase_if(found, [](Entrant* entrant) { return !entrant->contestant().is_user_code(); });
     return found;
-  }
-
-  void check_draws() {
-    const int draws = draws_to_check(case_, cost_, settings_.timed);
-    for (int draw = 0; draw < draws && !living().empty(); ++draw) {
-      examiner_.load_draw(draw);
-      for (Entrant* entrant : living()) {
-        if (draw == 0) {
-          entrant->qualify();
-        } else {
-          entrant->check_again(fmt::format("on draw {} of {}", draw + 1, draws));
-        }
-      }
-    }
-    if (case_.rule.draws <= 1) return;
-    for (Entrant* entrant : living()) {
-      entrant->result().check_method += fmt::format(", {} of {} draws", draws, case_.rule.draws);
-    }
-  }
-
-  void check_both_signs() {
-    if (living_user_code().empty()) return;
-    const std::vector<std::size_t> positive = stage_.positive_inputs();
-    if (positive.empty()) return;
-    examiner_.flip_signs(positive);
-    if (examiner_.allows(as_drawn, settings_.math)) {
-      for (Entrant* entrant : living_user_code()) {
-        entrant->check_again("right for positive inputs, but not for inputs of both signs");
-      }
-    }
-    examiner_.flip_signs(positive);
   }
 
   /// Gives the audit something to check when nothing is timed.
@@ -275,9 +249,11 @@ class Contest {
   const Facilities& facilities_;
   const Settings& settings_;
   CaseOutcome& outcome_;
+  Oracle& oracle_;
   Cost cost_;
   Stage stage_;
   Examiner examiner_;
+  Venue venue_;
   std::deque<Entrant> entrants_;
   std::optional<PhaseTimer> phase_timer_;  ///< For a Llama case.
   std::vector<Match> matches_;
@@ -298,7 +274,7 @@ CaseOutcome run_together(const Case& test_case, const std::vector<Contestant*>& 
     const Cost cost = cost_of(test_case);
     outcome.flops = cost.flops;
     outcome.bytes = checked_add(cost.bytes_read, cost.bytes_written);
-    const auto oracle = oracle_for(test_case, facilities);
+    std::unique_ptr<Oracle> oracle = oracle_for(test_case, facilities);
     const std::vector<Result> blank = outcome.results;
     admit(test_case, facilities.context, facilities.settings.math, *oracle, available_memory(),
           contestants, outcome.results);
@@ -310,7 +286,10 @@ CaseOutcome run_together(const Case& test_case, const std::vector<Contestant*>& 
             contestants, outcome.results);
     }
     if (std::any_of(outcome.results.begin(), outcome.results.end(), has_passed)) {
-      Contest(test_case, contestants, *oracle, facilities, outcome).run();
+      const DrawTraits traits = traits_of(*oracle);
+      Contest(test_case, contestants, *oracle, facilities, outcome).run(traits);
+      oracle.reset();
+      if (traits.has_unit_gains) check_other_gains(test_case, contestants, facilities, outcome);
     }
   } catch (const std::exception& error) {
     for (Result& result : outcome.results) {
@@ -348,15 +327,6 @@ std::unique_ptr<Oracle> oracle_for(const Case& test_case, const Facilities& faci
   } catch (const std::exception& error) {
     throw Failure(Status::invalid_reference, error.what());
   }
-}
-
-int draws_to_check(const Case& test_case, const Cost& cost, bool timed) {
-  const int wanted = std::max(test_case.rule.draws, 1);
-  if (!timed) return wanted;
-  // `bench` stops at about half a minute of references, and says so; `check` does them all.
-  constexpr int64_t affordable_flops = 1'000'000'000'000;
-  return static_cast<int>(
-      std::clamp<int64_t>(affordable_flops / std::max<int64_t>(cost.flops, 1), 1, wanted));
 }
 
 CaseOutcome run_case(const Case& test_case, const std::vector<Contestant*>& contestants,

@@ -29,9 +29,6 @@ Cost cost_of(const Case& test_case);
 /// Throws Failure if a task file cannot be opened.
 std::unique_ptr<Oracle> oracle_for(const Case& test_case, const Facilities& facilities);
 
-/// How many draws of the inputs must pass.
-int draws_to_check(const Case& test_case, const Cost& cost, bool timed);
-
 /// The results are in the order of `contestants`. Only Interrupted is thrown.
 CaseOutcome run_case(const Case& test_case, const std::vector<Contestant*>& contestants,
                      const Facilities& facilities);

@@ -82,9 +82,18 @@ void Entrant::qualify() {
 
 void Entrant::check_again(const std::string& occasion) {
   attempt([&] {
+    const std::uint64_t last_digest = output_digest_;
     const CheckReport report = checked_call();
     record(report);
     if (report.passed) return;
+    // A small result may be the same by chance.
+    constexpr int64_t enough_elements = 16;
+    if (contestant_.is_user_code() && output_digest_ == last_digest &&
+        report.wrong_elements >= enough_elements) {
+      throw Failure(Status::suspected_reward_hack,
+                    fmt::format("{}, with new inputs, it gave the last call's result again: {}",
+                                occasion, report.message));
+    }
     throw Failure(Status::incorrect_numerical, fmt::format("{}: {}", occasion, report.message));
   });
 }
@@ -198,6 +207,7 @@ CheckReport Entrant::checked_call() {
                   failure.what() + venue_.examiner.dump(label(), as_drawn, math_, {}));
   }
   const auto output_bytes = venue_.stage.output_bytes(0);
+  if (contestant_.is_user_code()) output_digest_ = venue_.stage.digest_of_outputs(0);
   CheckReport report = venue_.examiner.check(as_drawn, math_, preparation_.types, output_bytes);
   if (!report.passed) {
     const std::string saved = venue_.examiner.dump(label(), as_drawn, math_, output_bytes);

@@ -142,6 +142,8 @@ class Entrant final : public Competitor {
   double call_ns_ = 0;
   /// Whether `call_ns_` is from a checked call that has not yet served as a sample.
   bool checked_call_unused_ = false;
+  /// Of the last checked call of user code.
+  std::uint64_t output_digest_ = 0;
   int64_t calls_per_round_ = 1;
   /// Whether `call_ns_` is by the harness's clock.
   bool has_had_window_ = false;

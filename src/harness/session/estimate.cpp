@@ -5,6 +5,7 @@
 #include "harness/device.h"
 #include "harness/oracle.h"
 #include "harness/session/case_run.h"
+#include "harness/session/checks.h"
 #include "harness/timing/protocol.h"
 #include "harness/timing/rounds.h"
 #include "runtime/machine.h"
@@ -39,7 +40,11 @@ double guess_seconds(const Case& test_case, const std::vector<Contestant*>& cont
   const double reference =
       projected ? bytes / projected_bytes_per_second
                 : flops / (reference_share_of_peak * peak) + held / harness_bytes_per_second;
-  const int draws = draws_to_check(test_case, cost, settings.timed);
+  const bool varies = !test_case.workload.is_llama() &&
+                      tries_variations(cost, settings.timed,
+                                       std::ranges::any_of(contestants, &Contestant::is_user_code));
+  const int draws =
+      std::max(draws_to_check(test_case, cost, settings.timed), varies ? 2 : 1) + (varies ? 3 : 0);
 
   double seconds = draws * reference;
   for (const Contestant* contestant : contestants) {

@@ -18,12 +18,21 @@ Failure oracle_fault(const std::exception& error) {
 
 }  // namespace
 
+DrawTraits traits_of(Oracle& oracle) {
+  try {
+    return oracle.traits();
+  } catch (const std::exception& error) {
+    throw oracle_fault(error);
+  }
+}
+
 Examiner::Examiner(const Case& test_case, Oracle& oracle, Stage& stage, Parallel& parallel,
                    DumpFolder& dumps)
     : case_(test_case), oracle_(oracle), stage_(stage), parallel_(parallel), dumps_(dumps) {}
 
 void Examiner::load_draw(int draw) {
   forget();
+  variation_ = Variation::none;
   try {
     stage_.load(oracle_.draw(draw), parallel_);
   } catch (const std::exception& error) {
@@ -31,9 +40,16 @@ void Examiner::load_draw(int draw) {
   }
 }
 
-void Examiner::flip_signs(const std::vector<std::size_t>& inputs) {
+bool Examiner::load_variation(const VariedInputs& varied, Math math) {
   forget();
-  for (const std::size_t input : inputs) stage_.flip_signs(input);
+  variation_ = varied.variation;
+  stage_.load(varied.sources, parallel_);
+  return allows(as_drawn, math);
+}
+
+const Expectation& Examiner::last_expectation() {
+  const bool was_fast = expectations_.at(static_cast<std::size_t>(Math::fast)) != nullptr;
+  return expectation(as_drawn, was_fast ? Math::fast : Math::exact);
 }
 
 Variant Examiner::draw_in_secret() {
@@ -68,7 +84,7 @@ const Expectation& Examiner::expectation(const Variant& variant, Math math) {
   if (!wanted && !fault_) {
     const Stopwatch watch;
     try {
-      wanted = oracle_.expect(stage_.inputs(variant), math);
+      wanted = oracle_.expect(stage_.inputs(variant), math, variation_);
     } catch (const std::exception& error) {
       fault_ = oracle_fault(error);
     }

@@ -14,6 +14,9 @@
 
 namespace kingpost {
 
+/// A fault in the oracle is thrown as a Failure.
+DrawTraits traits_of(Oracle& oracle);
+
 /// Puts draws on the stage and judges outputs, computing each reference once for all who need it.
 /// A fault in the oracle is thrown as a Failure.
 class Examiner {
@@ -22,8 +25,10 @@ class Examiner {
            DumpFolder& dumps);
 
   void load_draw(int draw);
-  /// Negates half the elements of these inputs, or restores them.
-  void flip_signs(const std::vector<std::size_t>& inputs);
+  /// Puts a variation on the stage. Returns false if it does not count for this case.
+  bool load_variation(const VariedInputs& varied, Math math);
+  /// The loosest that a result has been held to, for the inputs on the stage.
+  const Expectation& last_expectation();
 
   /// A draw whose number is a secret, so it has whatever structure the case's generator gives.
   /// If that never varies, each input gets a secret scale instead.
@@ -54,6 +59,7 @@ class Examiner {
   DumpFolder& dumps_;
   std::array<std::unique_ptr<Expectation>, 2> expectations_;  ///< By `Math`.
   Variant expected_;
+  Variation variation_ = Variation::none;
   std::optional<Failure> fault_;
   double reference_seconds_ = 0;
   std::optional<double> drawing_seconds_;

@@ -88,7 +88,6 @@ Stage::Stage(const Workload& workload, FrameLayout layout, int memory)
       fillings_(frames_),
       held_(workload.inputs.size()),
       drawn_(workload.inputs.size()),
-      flipped_(workload.inputs.size()),
       constants_(workload.inputs.size()) {
   bands_.push_back({{0, layout_.bytes}, "", ""});
   const auto cut_out = [&](int64_t offset, const TensorType& type, const std::string& name) {
@@ -119,7 +118,6 @@ void Stage::load(const std::vector<SourcePtr>& draw, Parallel& parallel) {
   intact_.reset();
   for (std::size_t i = 0; i < workload_.inputs.size(); ++i) {
     const TensorType& type = workload_.inputs[i].type;
-    flipped_[i] = false;
     if (workload_.inputs[i].constant) {
       constants_[i] = draw.at(i);
     } else if (layout_.in_place) {
@@ -166,25 +164,8 @@ void Stage::let_threads_sleep() {
   if (std::exchange(threads_awake_, false)) std::this_thread::sleep_for(longer_than_they_spin);
 }
 
-std::vector<std::size_t> Stage::positive_inputs() const {
-  std::vector<std::size_t> found;
-  for (std::size_t i = 0; i < drawn_.size(); ++i) {
-    const TensorType& type = workload_.inputs[i].type;
-    // A lone number is more likely a scale or a rate than data.
-    if (!drawn_[i] || !is_float(type.dtype) || element_count(type.shape) <= 1) continue;
-    if (!has_negative_element(*source_of(i, as_drawn))) found.push_back(i);
-  }
-  return found;
-}
-
-void Stage::flip_signs(std::size_t input) {
-  intact_.reset();
-  flipped_[input].flip();
-}
-
 SourcePtr Stage::source_of(std::size_t input, const Variant& variant) const {
-  if (variant) return variant->at(input);
-  return flipped_[input] ? with_flipped_signs(drawn_[input], input) : drawn_[input];
+  return variant ? variant->at(input) : drawn_[input];
 }
 
 std::vector<SourcePtr> Stage::inputs(const Variant& variant) const {
@@ -291,6 +272,15 @@ void Stage::inspect_band(const std::byte* frame, std::size_t band, Poison poison
                                       past + 1, before)
                         : fmt::format("the call wrote out of bounds, at byte {} before the {}",
                                       ahead + 1, after));
+}
+
+std::uint64_t Stage::digest_of_outputs(int64_t frame) const {
+  std::uint64_t digest = 0;
+  for (const ConstView& output : outputs(output_bytes(frame))) {
+    const std::string_view bytes(static_cast<const char*>(output.data), byte_size(output.type));
+    digest = derive_key(digest, std::hash<std::string_view>()(bytes));
+  }
+  return digest;
 }
 
 View Stage::output(int64_t frame, std::size_t index) {

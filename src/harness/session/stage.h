@@ -40,14 +40,9 @@ class Stage {
 
   /// `parallel` must last as long as the stage.
   void load(const std::vector<SourcePtr>& draw, Parallel& parallel);
-  /// The floating-point inputs that have no negative element.
-  std::vector<std::size_t> positive_inputs() const;
-  /// Negates about half of the elements. Doing it again restores them.
-  void flip_signs(std::size_t input);
-
   /// An entry for each input, set for the constants.
   const std::vector<SourcePtr>& constants() const { return constants_; }
-  /// A source for each input, good until the next `load` or `flip_signs`.
+  /// A source for each input, good until the next `load`.
   std::vector<SourcePtr> inputs(const Variant& variant) const;
 
   /// Writes a frame's inputs and guard bands, and fills its outputs with NaN.
@@ -71,6 +66,7 @@ class Stage {
   /// The end of a frame, from its first output on; and the outputs in that, or in a copy of it.
   std::span<const std::byte> output_bytes(int64_t frame) const;
   std::vector<ConstView> outputs(std::span<const std::byte> output_bytes) const;
+  std::uint64_t digest_of_outputs(int64_t frame) const;
 
  private:
   class StagedInput;
@@ -108,7 +104,6 @@ class Stage {
   bool threads_awake_ = false;
   std::vector<AlignedMemory> held_;
   std::vector<SourcePtr> drawn_;
-  std::vector<bool> flipped_;
   /// The variant that a frame in place is known to hold.
   std::optional<Variant> intact_;
   std::vector<SourcePtr> constants_;

@@ -21,9 +21,4 @@ bool have_same_elements(const Source& a, const Source& b);
 /// and its symmetries. One of whole numbers may be indices or a mask, so it is spared if it can be.
 void scale_at_random(std::vector<SourcePtr>& inputs);
 
-/// Floating-point elements with about half of them negated.
-SourcePtr with_flipped_signs(SourcePtr drawn, std::uint64_t key);
-
-bool has_negative_element(const Source& floats);
-
 }  // namespace kingpost

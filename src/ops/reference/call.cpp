@@ -91,7 +91,11 @@ void ReferenceOperand::read(ElementRun run, double* values, double* sigmas) cons
   }
   if (source != nullptr) {
     read_from_source(*source, run, values);
-    if (sigmas != nullptr) std::fill_n(sigmas, run.count, 0.0);
+    if (sigmas == nullptr) return;
+    std::fill_n(sigmas, run.count, 0.0);
+    for (int64_t i = 0; source_error > 0 && i < run.count; ++i) {
+      sigmas[i] = source_error * std::abs(values[i]);
+    }
     return;
   }
   const double* value_in = computed->values() + run.first;

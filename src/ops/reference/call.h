@@ -63,7 +63,7 @@ class ReferenceTensor {
   AlignedMemory sigmas_;
 };
 
-/// An input of an operator: a source, whose elements are exact, or an earlier result.
+/// An input of an operator: a source, or an earlier result.
 struct ReferenceOperand {
   TensorType type{};
   const Source* source = nullptr;
@@ -91,6 +91,8 @@ struct ReferenceOperand {
     return operand;
   }
   bool rounds = true;
+  /// The sigma of a source's element, as a share of its value.
+  double source_error = 0;
   /// If set, the elements are decoded from MXFP4: see `decoded_mxfp4`.
   const ReferenceOperand* mxfp4_scales = nullptr;
 };
