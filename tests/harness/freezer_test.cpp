@@ -63,6 +63,28 @@ os._exit(0)
   freezer.freeze();
 }
 
+TEST(Freezer, StopsAChildWhoseFirstThreadHasEnded) {
+  const std::string headless = R"py(
+import ctypes, os, threading
+if os.fork():
+    os.read(3, 1)
+os.setsid()
+def spin():
+    while open("/proc/self/stat").read().rpartition(")")[2].split()[0] != "Z":
+        pass
+    os.write(3, b"%d\n" % threading.get_native_id())
+    while True:
+        pass
+threading.Thread(target=spin).start()
+ctypes.CDLL(None).syscall({"x86_64": 60, "aarch64": 93}[os.uname().machine], 0)
+)py";
+  Process process({{"python3", "-S", "-c", headless}}, KINGPOST_COMMAND);
+  Freezer freezer(process.keeper(), process.id());
+  const pid_t thread = std::stoi(process.read_line(no_hurry));
+  freezer.freeze();
+  EXPECT_EQ(state_of(thread), 'T');
+}
+
 TEST(Freezer, NoticesAProcessThatRanAndStoppedAgain) {
   Process process({{"sh", "-c", "echo >&3; read go <&3; echo >&3; kill -STOP $$; read end <&3"}},
                   KINGPOST_COMMAND);

@@ -44,12 +44,20 @@ struct TaskStat {
 };
 
 TaskStat read_stat(const Descriptor& file) {
-  std::array<char, 128> text{};
+  std::array<char, 512> text{};
   if (pread(file.get(), text.data(), text.size() - 1, 0) <= 0) return {};
   // The name comes before these, and may hold anything.
   const std::size_t name_end = std::string_view(text.data()).rfind(')');
   if (name_end == std::string_view::npos || name_end + 4 >= text.size()) return {};
-  return {text[name_end + 2], static_cast<pid_t>(std::strtol(&text[name_end + 4], nullptr, 10))};
+  const char state = text[name_end + 2];
+  char* field = &text[name_end + 3];
+  const auto parent = static_cast<pid_t>(std::strtol(field, &field, 10));
+  if (state != 'Z') return {state, parent};
+  // A process whose first thread has ended may have others.
+  constexpr int fields_to_thread_count = 16;
+  int64_t threads = 0;
+  for (int i = 0; i < fields_to_thread_count; ++i) threads = std::strtoll(field, &field, 10);
+  return threads > 1 ? TaskStat{state, parent} : TaskStat{};
 }
 
 /// 0 if the system does not keep the file.
@@ -115,25 +123,35 @@ Freezer::Clock::time_point Freezer::freeze() {
   if (newest_ == 0 || newest_ < listed || stopped - thawed_ > shortest_lap) {
     while (adopt_from_census()) stopped = stop_members(start);
   }
-  std::erase_if(members_, [](const Member& member) {
+  while (!settle_members(start)) {
+    // Whatever ran meanwhile may have started another process.
+    const std::size_t known = members_.size();
+    stopped = stop_members(start);
+    if (members_.size() == known) break;
+    if (stopped - start > longest_stop) refuse_to_stop();
+  }
+  return stopped;
+}
+
+bool Freezer::settle_members(Clock::time_point start) {
+  const auto has_ended = [](const Member& member) {
     return read_stat(member.stat).state == TaskStat::gone;
-  });
+  };
+  bool stayed_stopped = std::erase_if(members_, has_ended) == 0;
   for (Member& member : members_) {
+    const auto is_stopped = [&] { return read_stat(member.stat).state == 'T'; };
     // The other threads may still be on their way, and the clock is exact only once they are not.
-    while (!all_threads_rest(member.id, false) && read_stat(member.stat).state == 'T' &&
-           Clock::now() - stopped < longest_stop) {
+    while (!all_threads_rest(member.id, false) && is_stopped() &&
+           Clock::now() - start < longest_stop) {
       sched_yield();
     }
     member.cpu_ns = cpu_time(member.cpu_clock);
-    if (read_stat(member.stat).state == 'T' && last_number_in(member.schedule) == member.turns) {
-      continue;
-    }
+    if (is_stopped() && last_number_in(member.schedule) == member.turns) continue;
     await_rest(member.id, start);
-    member.turns = last_number_in(member.schedule);
     member.cpu_ns = cpu_time(member.cpu_clock);
-    stopped = Clock::now();
+    stayed_stopped = false;
   }
-  return stopped;
+  return stayed_stopped;
 }
 
 Freezer::Clock::time_point Freezer::stop_members(Clock::time_point start) {

@@ -43,7 +43,10 @@ class Freezer {
     int64_t cpu_ns = 0;
   };
 
+  /// Stops them, and any new ones.
   Clock::time_point stop_members(Clock::time_point start);
+  /// Waits for their other threads and reads their clocks. False if any may have run meanwhile.
+  bool settle_members(Clock::time_point start);
   void signal_all(int signal);
   /// Each returns whether it found a member that was not known.
   bool adopt(pid_t process);
