@@ -1,6 +1,7 @@
 """The harness's clock: no kernel is credited with less time than it needs."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,32 @@ def test_a_peer_is_on_the_same_clock(kingpost, needs_peer, write, peer):
     run = kingpost("bench", "relu", "--against", peer, sizes=SIZES, kernels=[kernel])
     assert run.status == 0, run.output
     assert run.result(peer)["timer"] == "the harness's clock"
+
+
+OLD_BUILD = """\
+    #!{python}
+    import os, socket, subprocess, threading
+    ours, theirs = socket.socketpair()
+    command = ["/bin/bash", "-c", f'exec "$0" worker 3<&{{theirs.fileno()}}', {binary!r}]
+    subprocess.Popen(command, pass_fds=[theirs.fileno(), 4])
+    def pass_replies():
+        for line in ours.makefile("rb"):
+            os.write(3, line.replace(b'"windows"', b'"unknown"'))
+    threading.Thread(target=pass_replies, daemon=True).start()
+    for line in open(3, "rb"):
+        assert b'"window"' not in line
+        ours.sendall(line)
+"""
+
+
+def test_a_build_without_windows_meets_ours_apart(kingpost, write, binary):
+    old = write("old", OLD_BUILD.format(python=sys.executable, binary=str(binary)))
+    old.chmod(0o755)
+    kernel = write("relu.py", "def kernel(x): return x.clip(0)")
+    run = kingpost("bench", "relu", "--against", old, sizes=SIZES, kernels=[kernel])
+    timers = [run.result(name)["timer"] for name in ("kingpost", old, kernel)]
+    assert timers == ["the harness's clock", "steady clock", "the harness's clock"]
+    assert {Path(c["baseline"]).name for c in run.document["comparisons"]} == {"old", "relu.py"}
 
 
 def test_less_arithmetic_than_is_customary_wins(kingpost, write):

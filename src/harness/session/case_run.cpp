@@ -331,16 +331,27 @@ std::unique_ptr<Oracle> oracle_for(const Case& test_case, const Facilities& faci
 
 CaseOutcome run_case(const Case& test_case, const std::vector<Contestant*>& contestants,
                      const Facilities& facilities) {
-  CaseOutcome outcome = run_together(test_case, contestants, facilities);
-  if (contestants.size() <= 2 || contestants.front()->role != Role::ours ||
-      !has_passed(outcome.results.front())) {
-    return outcome;
-  }
-  // A rival that did not fit beside the others may fit beside ours alone.
+  if (contestants.empty()) return run_together(test_case, contestants, facilities);
+  Contestant* ours = contestants.front();
+  // Ours meets such a build alone, on their own timers, and the others on the harness's clock.
+  const auto is_apart = [&](const Contestant* one) {
+    return ours->role == Role::ours && ours->worker.is_calibrated() && one->is_old_build();
+  };
+  std::vector<Contestant*> together = contestants;
+  std::erase_if(together, is_apart);
+  CaseOutcome outcome = run_together(test_case, together, facilities);
+  const bool may_retry =
+      contestants.size() > 2 && ours->role == Role::ours && has_passed(outcome.results.front());
   for (std::size_t i = 1; i < contestants.size(); ++i) {
-    if (contestants[i]->is_user_code() || !lacked_memory(outcome.results[i])) continue;
-    for (Contestant* contestant : contestants) contestant->worker.stop();
-    CaseOutcome pair = run_together(test_case, {contestants.front(), contestants[i]}, facilities);
+    if (is_apart(contestants[i])) {
+      outcome.results.emplace(outcome.results.begin() + static_cast<std::ptrdiff_t>(i));
+    } else if (may_retry && !contestants[i]->is_user_code() && lacked_memory(outcome.results[i])) {
+      // A rival that did not fit beside the others may fit beside ours alone.
+      for (Contestant* contestant : contestants) contestant->worker.stop();
+    } else {
+      continue;
+    }
+    CaseOutcome pair = run_together(test_case, {ours, contestants[i]}, facilities);
     outcome.results[i] = std::move(pair.results.back());
     std::ranges::move(pair.comparisons, std::back_inserter(outcome.comparisons));
   }

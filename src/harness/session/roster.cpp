@@ -129,10 +129,7 @@ Timekeeper timekeeper_of(const Contestant& contestant, std::span<Contestant* con
                          const Case& test_case) {
   if (!contestant.worker.is_calibrated() || test_case.workload.is_llama())
     return Timekeeper::worker;
-  // A verdict against another build can fail the run, so ours is timed in the same way as that is.
-  const bool has_old_build = std::ranges::any_of(all, [](const Contestant* other) {
-    return other->role == Role::build && !other->worker.is_calibrated();
-  });
+  const bool has_old_build = std::ranges::any_of(all, &Contestant::is_old_build);
   return has_old_build && !contestant.is_user_code() ? Timekeeper::worker : Timekeeper::harness;
 }
 

@@ -31,6 +31,9 @@ struct Contestant {
     return role == Role::kernel || role == Role::baseline || role == Role::runner;
   }
 
+  /// In a run with windows: whether it is a build that does not know them.
+  bool is_old_build() const { return role == Role::build && !worker.is_calibrated(); }
+
   /// Starts a new process in place of any that it has.
   void start(const Settings& settings);
 };
@@ -39,7 +42,7 @@ struct Contestant {
 enum class Timekeeper : std::uint8_t { worker, harness };
 
 /// The harness does wherever there is a user's kernel and the back end is the processor, unless the
-/// worker is a runner or an old build. `all` are those in the case.
+/// worker is a runner, or is or meets an old build. `all` are those in the case.
 Timekeeper timekeeper_of(const Contestant& contestant, std::span<Contestant* const> all,
                          const Case& test_case);
 
