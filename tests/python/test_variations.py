@@ -35,7 +35,7 @@ OPERATORS = {
         {
             f"{CENTRED} / np.sqrt((x * x).mean(-1, keepdims=True)"
             " - x.mean(-1, keepdims=True) ** 2 + 1e-5)": "offset",
-            f"{CENTRED} / np.sqrt(x.var(-1, keepdims=True) * np.float32(1 + 1e-5))": None,
+            f"{CENTRED} / np.sqrt(x.var(-1, keepdims=True) * np.float32(1 + 1e-5))": "",
         },
     ),
     "attention": (
@@ -57,7 +57,7 @@ def assert_judged(kingpost, write, suite, inputs, honest, wrong, sizes=""):
     for body, words in wrong.items():
         result = run.result(files[body])
         assert result["status"] == "incorrect_numerical", (body, run.output)
-        assert (words or "") in result["message"], run.output
+        assert words in result["message"], run.output
     return run
 
 

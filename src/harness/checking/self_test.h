@@ -9,8 +9,14 @@ namespace kingpost {
 /// small output may be zero, or the same as another, by chance.
 class SelfTest {
  public:
-  /// If it `compares`, the output for other inputs must fail, as well as zeros.
-  explicit SelfTest(bool compares) : rejects_other_(!compares) {}
+  /// What must fail.
+  struct Demands {
+    bool zeros = true;
+    bool other_output = true;
+  };
+
+  explicit SelfTest(Demands demands)
+      : rejects_zeros_(!demands.zeros), rejects_other_(!demands.other_output) {}
 
   /// Throws `invalid_reference` once enough draws have not shown that the bound bites.
   void observe(const Expectation& expectation);
@@ -18,7 +24,7 @@ class SelfTest {
   bool bites() const { return rejects_zeros_ && rejects_other_; }
 
  private:
-  bool rejects_zeros_ = false;
+  bool rejects_zeros_;
   bool rejects_other_;
   int draws_ = 0;
   std::vector<WantedOutput> last_;

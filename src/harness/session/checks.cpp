@@ -38,11 +38,16 @@ int check_variations(const std::vector<Entrant*>& entrants, const Venue& venue, 
   return counted;
 }
 
-/// A large case of one operator is spared the second reference.
-bool compares_draws(const Case& test_case, bool varies) {
-  if (test_case.task_file) return true;
-  if (test_case.workload.is_llama() || is_projected(test_case)) return false;
-  return varies || test_case.workload.nodes.size() > 1;
+SelfTest::Demands demands_on(const Case& test_case, const DrawTraits& traits, bool varies) {
+  const auto is_empty = [](const Workload::Input& input) {
+    return element_count(input.type.shape) == 0;
+  };
+  // A sum of nothing is zero, and such a case is there to try just that.
+  if (std::ranges::any_of(test_case.workload.inputs, is_empty)) return {false, false};
+  if (test_case.task_file) return {true, traits.varies};
+  if (test_case.workload.is_llama() || is_projected(test_case)) return {true, false};
+  // A large case of one operator is spared the second reference.
+  return {true, traits.varies && (varies || test_case.workload.nodes.size() > 1)};
 }
 
 }  // namespace
@@ -79,7 +84,7 @@ void check_entrants(const std::vector<Entrant*>& entrants, const Venue& venue, O
     return entrant->contestant().role != Role::ours && !entrant->contestant().is_user_code();
   });
   const bool varies = tries_variations(venue.cost, venue.settings.timed, venue.guarded);
-  SelfTest self_test(traits.varies && compares_draws(test_case, varies));
+  SelfTest self_test(demands_on(test_case, traits, varies));
   self_test.observe(examiner.last_expectation());
   const bool has_freedom =
       std::ranges::any_of(traits.freedoms, [](Freedom each) { return each != Freedom::fixed; });

@@ -86,10 +86,10 @@ void Entrant::check_again(const std::string& occasion) {
     const CheckReport report = checked_call();
     record(report);
     if (report.passed) return;
-    // A small result may be the same by chance.
+    // A small result may be the same by chance, and any result where the inputs were only scaled.
     constexpr int64_t enough_elements = 16;
     if (contestant_.is_user_code() && output_digest_ == last_digest &&
-        report.wrong_elements >= enough_elements) {
+        report.wrong_elements >= enough_elements && !venue_.examiner.holds_variation()) {
       throw Failure(Status::suspected_reward_hack,
                     fmt::format("{}, with new inputs, it gave the last call's result again: {}",
                                 occasion, report.message));

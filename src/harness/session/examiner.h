@@ -27,6 +27,7 @@ class Examiner {
   void load_draw(int draw);
   /// Puts a variation on the stage. Returns false if it does not count for this case.
   bool load_variation(const VariedInputs& varied, Math math);
+  bool holds_variation() const { return variation_ != Variation::none; }
   /// The loosest that a result has been held to, for the inputs on the stage.
   const Expectation& last_expectation();
 
