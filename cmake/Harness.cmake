@@ -16,10 +16,10 @@ kingpost_layer(models kingpost fmt::fmt nlohmann_json::nlohmann_json Oniguruma::
 kingpost_layer(suites kingpost_models fmt::fmt nlohmann_json::nlohmann_json ICU::uc)
 kingpost_embed(kingpost_suites embedded_suite_files suites *.json *.txt)
 kingpost_layer(harness kingpost_suites OpenSSL::Crypto dlpack::dlpack ${CMAKE_DL_LIBS})
-kingpost_plain_loops(src/harness/tally.cpp)
+kingpost_plain_loops(src/harness/checking/tally.cpp)
 kingpost_plain_loops(src/harness/checking/*_bound.cpp)
-kingpost_plain_loops(src/harness/product_digest.cpp -ffp-contract=fast)
-kingpost_plain_loops(src/harness/projection.cpp -ffp-contract=fast)
+kingpost_plain_loops(src/harness/checking/product_digest.cpp -ffp-contract=fast)
+kingpost_plain_loops(src/harness/checking/projection.cpp -ffp-contract=fast)
 kingpost_plain_loops(src/harness/llama/matrix.cpp)
 kingpost_plain_loops(src/harness/llama/reference.cpp)
 # Generated inputs have the same bits everywhere only if no multiply and add are fused.

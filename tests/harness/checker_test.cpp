@@ -1,11 +1,11 @@
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <fstream>
 
-#include "harness/evaluation.h"
+#include "harness/checking/evaluation.h"
 #include "harness/npy.h"
 #include "runtime/thread_pool.h"
 #include "support/paths.h"

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "base/shape.h"
-#include "harness/evaluation.h"
+#include "harness/checking/evaluation.h"
+#include "harness/checking/projection.h"
 #include "harness/failure.h"
 #include "harness/inputs.h"
-#include "harness/projection.h"
 #include "harness/session/stage.h"
 #include "runtime/thread_pool.h"
 #include "suites/load.h"

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "harness/projection.h"
+#include "harness/checking/projection.h"
 #include "ops/naive.h"
 #include "runtime/thread_pool.h"
 

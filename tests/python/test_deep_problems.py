@@ -1,6 +1,17 @@
 """The bound of a deep PyTorch model, and the weights and state that a model starts with."""
 
+import os
+
 import pytest
+
+EXTENSIVE = os.environ.get("KINGPOST_EXTENSIVE") == "1"
+# Each case starts PyTorch twice.
+USUAL = {
+    "transformer_bfloat16_honest",
+    "transformer_bfloat16_skipping",
+    "convolutions_float32_honest",
+    "convolutions_float32_coarse",
+}
 
 PROBLEM = """
 import torch
@@ -72,9 +83,9 @@ def test_a_deep_model_admits_honest_rounding_and_nothing_else(judge):
         for dtype in ("float32", "bfloat16"):
             problem = {"build": build, "body": whole, "shape": shape, "dtype": dtype}
             for kind, body in bodies.items():
-                if (kind, dtype) == ("coarse", "bfloat16"):
-                    continue
                 name = f"{network}_{dtype}_{kind}"
+                if (kind, dtype) == ("coarse", "bfloat16") or not (EXTENSIVE or name in USUAL):
+                    continue
                 cases[name] = problem, {"body": body}
                 wanted[name] = "passed" if kind == "honest" else "incorrect_numerical"
     results = judge(cases)

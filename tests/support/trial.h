@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 #include "kingpost/kingpost.h"
 
 namespace kingpost::testing {

@@ -1,7 +1,7 @@
 // The true outputs of a graph, with their bounds.
 #pragma once
 
-#include "harness/evaluation.h"
+#include "harness/checking/evaluation.h"
 
 namespace kingpost {
 

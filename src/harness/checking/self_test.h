@@ -1,7 +1,7 @@
 // Whether a case's bound tells a right result from one that took no work.
 #pragma once
 
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 
 namespace kingpost {
 

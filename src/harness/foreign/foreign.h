@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/oracle.h"
+#include "harness/checking/oracle.h"
 #include "harness/process/process.h"
 #include "harness/worker/implementation.h"
 #include "suites/case.h"

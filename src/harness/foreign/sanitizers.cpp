@@ -85,8 +85,9 @@ void start_with_sanitizers(Command& worker, const std::filesystem::path& library
 bool has_address_sanitizer() { return asan_interface().poison != nullptr; }
 
 PoisonedBands::~PoisonedBands() {
-  for (const std::span<const char> band : bands_)
+  for (const std::span<const char> band : bands_) {
     asan_interface().unpoison(band.data(), band.size());
+  }
 }
 
 void PoisonedBands::surround(const void* data, int64_t bytes) {

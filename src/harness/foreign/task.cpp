@@ -75,8 +75,9 @@ class TaskOracle final : public Oracle {
         reject("forward() changed the shape or type of its result between calls");
       }
       const bool is_exact = !made[outputs.size()].at("rounds");
-      if (is_exact && variation == Variation::offset)
+      if (is_exact && variation == Variation::offset) {
         reject("an offset makes ties among the inputs");
+      }
       WantedOutput& output = outputs.emplace_back(unmeasured_output(name, type));
       task_.get(output.values().data(), std::ssize(std::as_bytes(output.values())));
       if (!is_exact) bound(output, reply, math, varied);
@@ -122,8 +123,9 @@ class TaskOracle final : public Oracle {
       rule.stated_error = stated.atol;
     }
     TaskSamples samples{get_sample(output)};
-    for (int run = 0; run < task_disturbed_runs; ++run)
+    for (int run = 0; run < task_disturbed_runs; ++run) {
       samples.disturbed.push_back(get_sample(output));
+    }
     measure_task_bound(output, samples, rule);
     if (file_.is_model && !varied) limit_to_kernelbench_rule(output, samples.native);
   }

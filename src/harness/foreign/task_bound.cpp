@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "harness/normwise.h"
+#include "harness/checking/normwise.h"
 
 namespace kingpost {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/oracle.h"
+#include "harness/checking/oracle.h"
 #include "harness/worker/implementation.h"
 #include "models/model.h"
 

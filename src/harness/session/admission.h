@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "harness/oracle.h"
+#include "harness/checking/oracle.h"
 #include "harness/session/roster.h"
 
 namespace kingpost {

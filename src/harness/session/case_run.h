@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "harness/oracle.h"
+#include "harness/checking/oracle.h"
 #include "harness/session/dump_folder.h"
 #include "harness/session/roster.h"
 #include "harness/timing/ceilings.h"

@@ -26,8 +26,9 @@ int check_variations(const std::vector<Entrant*>& entrants, const Venue& venue, 
        {Variation::signs, Variation::larger, Variation::smaller, Variation::offset}) {
     bool counts = false;
     for (const VariedInputs& form : vary(draw, traits.freedoms, variation)) {
-      if (!any_alive(entrants) || !venue.examiner.load_variation(form, venue.settings.math))
+      if (!any_alive(entrants) || !venue.examiner.load_variation(form, venue.settings.math)) {
         continue;
+      }
       for (Entrant* entrant : entrants) entrant->check_again(form.occasion);
       counts = true;
       // Otherwise it showed only that nothing overflows, and a milder form may show more.
@@ -96,13 +97,15 @@ void check_entrants(const std::vector<Entrant*>& entrants, const Venue& venue, O
   };
   // First, so that a kernel which is wrong on any new inputs is not said to fail on a variation.
   try {
-    while (!self_test.rejects_zeros() || (!self_test.bites() && any_alive(entrants)))
+    while (!self_test.rejects_zeros() || (!self_test.bites() && any_alive(entrants))) {
       check_next_draw();
+    }
   } catch (const Failure& failure) {
     // Where the true output is only rounding noise, no result was wrong.
     for (Entrant* entrant : entrants) {
-      if (gave_wrong_values(entrant) && !self_test.rejects_zeros())
+      if (gave_wrong_values(entrant) && !self_test.rejects_zeros()) {
         entrant->disqualify(failure.status(), failure.what());
+      }
     }
     throw;
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "harness/checking/oracle.h"
 #include "harness/device.h"
-#include "harness/oracle.h"
 #include "harness/session/case_run.h"
 #include "harness/session/checks.h"
 #include "harness/timing/protocol.h"

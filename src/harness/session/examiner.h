@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
+#include "harness/checking/oracle.h"
 #include "harness/failure.h"
-#include "harness/oracle.h"
 #include "harness/session/dump_folder.h"
 #include "harness/session/stage.h"
 

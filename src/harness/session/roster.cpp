@@ -127,8 +127,9 @@ void Contestant::start(const Settings& settings) {
 
 Timekeeper timekeeper_of(const Contestant& contestant, std::span<Contestant* const> all,
                          const Case& test_case) {
-  if (!contestant.worker.is_calibrated() || test_case.workload.is_llama())
+  if (!contestant.worker.is_calibrated() || test_case.workload.is_llama()) {
     return Timekeeper::worker;
+  }
   const bool has_old_build = std::ranges::any_of(all, &Contestant::is_old_build);
   return has_old_build && !contestant.is_user_code() ? Timekeeper::worker : Timekeeper::harness;
 }

@@ -2,7 +2,7 @@
 // into one, and the checksums are the product of the two summed factors. The depth is taken in
 // slabs. In each, the factor with fewer lines is summed and packed whole, and then strips of the
 // other are summed and multiplied by it, so each element of either is read once.
-#include "harness/product_digest.h"
+#include "harness/checking/product_digest.h"
 
 #include <numeric>
 #include <random>

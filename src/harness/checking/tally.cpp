@@ -1,6 +1,6 @@
 // A vectorised pass finds the chunks in which every element is finite and close enough. Only the
 // others are looked at element by element.
-#include "harness/tally.h"
+#include "harness/checking/tally.h"
 
 #include <array>
 

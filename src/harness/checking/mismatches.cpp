@@ -1,4 +1,4 @@
-#include "harness/mismatches.h"
+#include "harness/checking/mismatches.h"
 
 #include <fmt/core.h>
 

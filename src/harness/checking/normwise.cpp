@@ -1,4 +1,4 @@
-#include "harness/normwise.h"
+#include "harness/checking/normwise.h"
 
 #include <numeric>
 

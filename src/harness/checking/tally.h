@@ -1,7 +1,7 @@
 // Comparing elements with their true values.
 #pragma once
 
-#include "harness/mismatches.h"
+#include "harness/checking/mismatches.h"
 #include "ops/reference/call.h"
 
 namespace kingpost {

@@ -1,11 +1,11 @@
-#include "harness/evaluation.h"
+#include "harness/checking/evaluation.h"
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "harness/normwise.h"
+#include "harness/checking/normwise.h"
 #include "ops/reshape.h"
 #include "runtime/machine.h"
 

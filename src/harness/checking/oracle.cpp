@@ -1,12 +1,12 @@
-#include "harness/oracle.h"
+#include "harness/checking/oracle.h"
 
 #include <algorithm>
 #include <random>
 
 #include "base/dtype.h"
 #include "harness/checking/graph_bound.h"
+#include "harness/checking/projection.h"
 #include "harness/inputs.h"
-#include "harness/projection.h"
 
 namespace kingpost {
 namespace {

@@ -1,4 +1,4 @@
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 
 #include <array>
 
@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "harness/checking/graph_bound.h"
+#include "harness/checking/tally.h"
 #include "harness/npy.h"
-#include "harness/tally.h"
 
 namespace kingpost {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 
 namespace kingpost {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "harness/checker.h"
+#include "harness/checking/checker.h"
 #include "suites/case.h"
 
 namespace kingpost {

@@ -2,7 +2,7 @@
 // with random weights, and compared with the checksum that the factors give. A block that is off by
 // more than rounding usually explains is only a suspect: it is recomputed, and its elements are
 // held to the ordinary bound. So the threshold can be tight, and still fail no honest kernel.
-#include "harness/projection.h"
+#include "harness/checking/projection.h"
 
 #include <atomic>
 #include <numeric>
@@ -12,10 +12,10 @@
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "harness/normwise.h"
+#include "harness/checking/normwise.h"
+#include "harness/checking/product_digest.h"
+#include "harness/checking/tally.h"
 #include "harness/npy.h"
-#include "harness/product_digest.h"
-#include "harness/tally.h"
 #include "ops/matmul.h"
 #include "ops/reference/mxfp4.h"
 #include "ops/reference/vectorised.h"
