@@ -51,17 +51,20 @@ def expected_tensors(
     if not measures:
         return wanted
 
-    random = np.random.default_rng(0)
-
-    def noise(shape: tuple[int, ...]) -> Array:
-        return 1 + float(request["disturbance"]) * random.uniform(-1, 1, shape) * 3**0.5
-
     errors = [_errors(runs.native, wanted)]
-    errors += [_errors(runs.reference(noise), wanted) for _ in range(request["disturbed_runs"])]
+    for run in range(request["disturbed_runs"]):
+        seed, is_mirrored = divmod(run, 2) if request["varied"] else (run, 0)
+        noise = _noise(seed, request["disturbance"] * (-1 if is_mirrored else 1))
+        errors.append(_errors(runs.reference(noise), wanted))
     tensors = []
     for i, values in enumerate(wanted):
         tensors += [values, *(each[i] for each in errors if runs.rounds[i])]
     return tensors
+
+
+def _noise(seed: int, size: float) -> Noise:
+    random = np.random.default_rng(seed)
+    return lambda shape: 1 + size * random.uniform(-1, 1, shape) * 3**0.5
 
 
 def _agree(a: Array, b: Array) -> bool:

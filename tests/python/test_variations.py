@@ -95,6 +95,18 @@ def test_inputs_from_a_narrow_range_do_not_narrow_the_task(kingpost, write, forw
     assert_judged(kingpost, write, suite, "x", [honest], wrong)
 
 
+def test_scores_that_rounding_may_reorder_fail_no_honest_kernel(kingpost, write):
+    honest = [
+        f"(lambda x: {SOFTMAX})({product})"
+        for product in ("a @ b", "(a[..., None] * b[:, None]).cumsum(2)[:, :, -1]")
+    ]
+    sizes = "B=2 M=64 N=64 K=256"
+    run = assert_judged(kingpost, write, "bmm_softmax", "a, b", honest, {}, sizes)
+    run.assert_passed("kingpost")
+    drawn = "r.normal(size=(2, 64, 256)).astype('f4'), r.normal(size=(2, 256, 64)).astype('f4')"
+    assert_judged(kingpost, write, task(write, "a, b", honest[0], drawn), "a, b", honest, {})
+
+
 def test_a_variation_that_the_task_itself_fails_does_not_count(kingpost, write):
     naive = "(e := np.exp(x)) / e.sum(-1, keepdims=True)"
     suite = task(write, "x", naive, "r.normal(size=(20, 300)).astype('f4')")

@@ -61,20 +61,21 @@ double unit_in_last_place(double value, const Precision& precision) {
 
 /// Makes a result's sigmas real, and leaves it exact. Each element gets an error of its own, and
 /// one that it shares with its row, as from a sum that scales them all.
-void disturb(const WantedOutput& result, std::uint64_t key, bool rounds, Parallel& parallel) {
+void disturb(const WantedOutput& result, std::uint64_t key, bool rounds, double gain,
+             Parallel& parallel) {
   const Precision precision = precision_of(result.type.dtype);
   const int64_t columns = result.type.shape.rank() == 0 ? 1 : result.type.shape[-1];
   double* values = result.tensor->values();
   float* sigmas = result.tensor->sigmas();
   for_each_range<char>(parallel, result.count(), 1 << 14, [&](Range piece, char& /*scratch*/) {
     for (int64_t i = piece.begin; i < piece.end; ++i) {
-      const double sigma = std::exchange(sigmas[i], 0);
+      const double sigma = gain * std::exchange(sigmas[i], 0);
       if (sigma == 0 || !std::isfinite(values[i])) continue;
       const double shared = std::copysign(1.0, values[i]) * noise_at(key + 1, i / columns);
       const double value = values[i] + sigma * (std::sqrt(3.0) * noise_at(key, i) + shared);
       const double unit = unit_in_last_place(value, precision);
-      values[i] =
-          rounds ? std::nearbyint(value / unit) * unit : value + unit / 2 * noise_at(key + 2, i);
+      values[i] = rounds ? std::nearbyint(value / unit) * unit
+                         : value + gain * unit / 2 * noise_at(key + 2, i);
     }
   });
 }
@@ -115,11 +116,16 @@ std::vector<WantedOutput> bounded_outputs(const Graph& graph, const std::vector<
   if (loosest <= tolerable_share(data, math)) return outputs;
 
   std::vector<std::vector<ErrorSample>> samples(outputs.size());
-  std::uint64_t results = 0;
   std::vector<WantedOutput> measured;
   for (int run = 0; run < most_runs; ++run) {
+    // Varied inputs make near ties. More noise, first one way and then the other, tips any that a
+    // kernel's rounding might.
+    const bool mirrors = varied && run == 2;
+    const double gain = !varied ? 1 : mirrors ? -4 : 4;
+    const std::uint64_t key = derive_key(0, mirrors ? 1 : run);
+    std::uint64_t results = 0;
     evaluation.visit = [&](const WantedOutput& result) {
-      disturb(result, derive_key(0, results++), run == 0, parallel);
+      disturb(result, derive_key(key, results++), run == 0, gain, parallel);
     };
     const std::vector<WantedOutput> disturbed =
         evaluate_in_f64(graph, inputs, parallel, evaluation);

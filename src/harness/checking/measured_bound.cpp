@@ -126,7 +126,8 @@ void widen_by_samples(WantedOutput& output, std::span<const ErrorSample> samples
   const std::span<const double> values = output.values();
   if (values.empty()) return;
   std::vector<float> own = own_errors(samples, sampling.gain);
-  output.largest_sample = std::max<double>(output.largest_sample, std::ranges::max(own));
+  output.largest_sample =
+      std::max(output.largest_sample, std::ranges::max(own) / std::min(sampling.gain, 1.0));
   const double norm = largest_norm(own, samples);
   const double by_size = 2 * sampling.least_share * output.root_mean_square() *
                          std::sqrt(static_cast<double>(values.size()));

@@ -65,8 +65,8 @@ class TaskOracle final : public Oracle {
     const bool varied = variation != Variation::none;
     const Json reply = task_.ask({{"type", "expect"},
                                   {"varied", varied},
-                                  {"disturbance", task_disturbance},
-                                  {"disturbed_runs", task_disturbed_runs}});
+                                  {"disturbance", task_disturbance(workload_, varied)},
+                                  {"disturbed_runs", task_disturbed_runs(varied)}});
     const Json& made = reply.at("outputs");
     std::vector<WantedOutput> outputs;
     for (const auto& [name, type] : workload_.outputs) {
@@ -110,7 +110,7 @@ class TaskOracle final : public Oracle {
 
  private:
   void bound(WantedOutput& output, const Json& reply, Math math, bool varied) {
-    TaskRule rule{math, longest_sum(workload_, output.type)};
+    TaskRule rule{math, task_disturbance(workload_, varied), longest_sum(workload_, output.type)};
     if (reply.contains("rtol")) {
       const AccuracyRule::Allclose stated{reply.at("rtol"), reply.at("atol")};
       if (!varied) {
@@ -123,7 +123,7 @@ class TaskOracle final : public Oracle {
       rule.stated_error = stated.atol;
     }
     TaskSamples samples{get_sample(output)};
-    for (int run = 0; run < task_disturbed_runs; ++run) {
+    for (int run = 0; run < task_disturbed_runs(varied); ++run) {
       samples.disturbed.push_back(get_sample(output));
     }
     measure_task_bound(output, samples, rule);

@@ -23,6 +23,15 @@ void allow_fast_math(WantedOutput& output, double share) {
 
 }  // namespace
 
+double task_disturbance(const Workload& workload, bool varied) {
+  if (!varied) return f32_roundoff;
+  double size = 256 * f32_roundoff;
+  for (const Workload::Output& output : workload.outputs) {
+    size = std::max(size, precision_of(output.type.dtype).roundoff);
+  }
+  return size;
+}
+
 int64_t longest_sum(const Workload& workload, const TensorType& output) {
   int64_t terms = 1;
   for (const Workload::Input& input : workload.inputs) {
@@ -41,7 +50,7 @@ void measure_task_bound(WantedOutput& output, const TaskSamples& samples, const 
   const double share = f32_sum_share(rule.terms) + (is_narrow ? precision.roundoff / 2 : 0) +
                        rule.stated_share / allowed_sigmas;
   widen_by_samples(output, samples.disturbed,
-                   {.gain = share / task_disturbance, .least_share = share, .margin = 1});
+                   {.gain = share / rule.disturbance, .least_share = share, .margin = 1});
   if (rule.math == Math::fast) allow_fast_math(output, share);
 
   // The last rounding is allowed for anyway.

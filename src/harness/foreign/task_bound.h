@@ -8,10 +8,12 @@
 
 namespace kingpost {
 
-/// The relative size of the noise on a disturbed run's inputs. In f64 its effect is measured to
-/// nine digits.
-inline constexpr double task_disturbance = 0x1p-24;
-inline constexpr int task_disturbed_runs = 2;
+/// The relative size of the noise on a disturbed run's inputs. It is tiny, so that it acts
+/// linearly. But varied inputs make near ties, and there it must tip any that a kernel's rounding
+/// might.
+double task_disturbance(const Workload& workload, bool varied);
+/// With varied inputs, each run is followed by one with the opposite noise.
+constexpr int task_disturbed_runs(bool varied) { return varied ? 4 : 2; }
 
 struct TaskSamples {
   /// The error of the task in its own precision.
@@ -21,6 +23,7 @@ struct TaskSamples {
 
 struct TaskRule {
   Math math = Math::exact;
+  double disturbance = 0;
   /// The length of the longest sum that the shapes suggest.
   int64_t terms = 1;
   /// A relative and an absolute error that the task allows, beside that of its types.

@@ -9,8 +9,33 @@
 namespace kingpost {
 namespace {
 
+/// If errors may reorder the largest scores, they are far from small. Each sigma then becomes that
+/// which lets its probability be anything up to the most that they allow.
+bool bound_uncertain_line(const double* values, double* sigmas, int64_t count, double top) {
+  constexpr double large_sigma = 0.5;
+  constexpr double negligible = -30;
+  if (largest_of(sigmas, count) < large_sigma / 2) return false;
+  const double of_top = sigmas[std::max_element(values, values + count) - values];
+  const auto reach = [&](int64_t i) {
+    return values[i] - top + allowed_sigmas * (sigmas[i] + of_top);
+  };
+  bool uncertain = false;
+  for (int64_t i = 0; i < count; ++i) {
+    uncertain = uncertain || (sigmas[i] + of_top > large_sigma && reach(i) > negligible);
+  }
+  for (int64_t i = 0; uncertain && i < count; ++i) {
+    sigmas[i] = exponential(std::min(reach(i), 0.0)) / allowed_sigmas;
+  }
+  return uncertain;
+}
+
 void softmax_line(double* values, double* sigmas, int64_t count) {
   const double top = largest_of(values, count);
+  if (bound_uncertain_line(values, sigmas, count, top)) {
+    const double total = exponentiate(values, count, top);
+    for (int64_t i = 0; i < count; ++i) values[i] /= total;
+    return;
+  }
   for (int64_t i = 0; i < count; ++i) sigmas[i] += exp_error(values[i] - top);
   const double total = exponentiate(values, count, top);
   double weighted = 0;
