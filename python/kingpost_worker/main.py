@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .implementation import Implementation
+    from .protocol.implementation import Implementation
 
-_PEERS = {"torch": ("torch_peer", "TorchPeer"), "onnxruntime": ("onnx_peer", "OnnxRuntimePeer")}
+_PEERS = {"torch": ("pytorch", "TorchPeer"), "onnxruntime": ("onnxruntime", "OnnxRuntimePeer")}
 # What holds PyTorch's own loops, oneDNN and MKL to an instruction set.
 _ISA_VARIABLES = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
 _ISA_LIMITS = {"avx2": ("avx2", "AVX2", "AVX2"), "portable": ("default", "SSE41", "SSE4_2")}
@@ -41,7 +41,7 @@ def main() -> None:
         modules = arguments if command == "has" else _imports(Path(arguments[0]))
         sys.exit(not all(find_spec(module) for module in modules))
 
-    from .compilers import watch_compilers
+    from .user_code.compilers import watch_compilers
 
     faulthandler.enable()
     watch_compilers()
@@ -93,23 +93,23 @@ def _version_of(name: str) -> str:
 
 
 def _serve_peer(name: str) -> None:
-    from .server import Server
+    from .protocol.server import Server
 
     def load(isa: str) -> "Implementation":
         _configure_torch(isa)
-        module, kind = _PEERS[name]
-        peer: Implementation = getattr(import_module(f".{module}", __package__), kind)()
+        folder, kind = _PEERS[name]
+        peer: Implementation = getattr(import_module(f".peers.{folder}.peer", __package__), kind)()
         return peer
 
     Server(load, version=_version_of(name), is_peer=True).serve()
 
 
 def _serve_llama_cpp(path: str) -> None:
-    from .llama_cpp_driver import load_driver
+    from .peers.llama_cpp.driver import load_driver
 
     driver, version = load_driver(path)
-    from .llama_cpp_peer import LlamaCppPeer
-    from .server import Server
+    from .peers.llama_cpp.peer import LlamaCppPeer
+    from .protocol.server import Server
 
     def load(isa: str) -> "Implementation":
         _limit_isa(isa)
@@ -119,11 +119,11 @@ def _serve_llama_cpp(path: str) -> None:
 
 
 def _serve_model(name: str) -> None:
-    from .server import Server
+    from .protocol.server import Server
 
     def load(isa: str) -> "Implementation":
         _configure_torch(isa)
-        from .models import ModelRunner
+        from .kernelbench.model_runner import ModelRunner
 
         return ModelRunner(name)
 
@@ -131,8 +131,8 @@ def _serve_model(name: str) -> None:
 
 
 def _serve_kernel(path: str) -> None:
-    from .server import Server
-    from .solution import hide_package, load_user_code
+    from .protocol.server import Server
+    from .user_code.host import hide_package, load_user_code
 
     def load(isa: str) -> "Implementation":
         _configure_torch(isa)
@@ -143,13 +143,13 @@ def _serve_kernel(path: str) -> None:
 
 
 def _serve_task(path: str) -> None:
-    from .task import Task, serve
+    from .tasks.task import Task, serve
 
     serve(lambda: Task(path))
 
 
 def _serve_problems() -> None:
-    from .problem_task import ProblemTask
-    from .task import serve
+    from .kernelbench.problem_task import ProblemTask
+    from .tasks.task import serve
 
     serve(ProblemTask)

@@ -1,9 +1,9 @@
 #include <exception>
 #include <new>
 
-#include "cli/commands.h"
-#include "cli/outputs.h"
-#include "cli/terminal.h"
+#include "cli/commands/commands.h"
+#include "cli/output/path_clashes.h"
+#include "cli/terminal/terminal.h"
 
 namespace kingpost::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <sstream>
 
-#include "cli/text.h"
-#include "cli/verdicts.h"
+#include "cli/report/verdicts.h"
+#include "cli/terminal/text.h"
 
 namespace kingpost::cli {
 namespace {

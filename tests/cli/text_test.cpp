@@ -1,12 +1,12 @@
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 
 #include <gtest/gtest.h>
 
-#include "cli/progress.h"
-#include "cli/reproduce.h"
-#include "cli/table.h"
-#include "cli/units.h"
-#include "cli/values.h"
+#include "cli/arguments/values.h"
+#include "cli/report/reproduce.h"
+#include "cli/terminal/progress.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/units.h"
 #include "kingpost/error.h"
 
 namespace kingpost::cli {

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from kingpost_worker.arrays import STORAGE, to_torch
-from kingpost_worker.implementation import Case, Tensors
-from kingpost_worker.torch_peer import TorchPeer
-from kingpost_worker.workload import Workload
+from kingpost_worker.peers.pytorch.peer import TorchPeer
+from kingpost_worker.protocol.arrays import STORAGE, to_torch
+from kingpost_worker.protocol.implementation import Case, Tensors
+from kingpost_worker.protocol.workload import Workload
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 

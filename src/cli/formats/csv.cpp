@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "cli/formats/formats.h"
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 #include "history/identity.h"
 
 namespace kingpost::cli {

@@ -6,7 +6,7 @@
 
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 #include "history/schema.h"
 #include "suites/embedded.h"
 

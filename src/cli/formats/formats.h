@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "history/compare/review.h"
 
 namespace kingpost::cli {

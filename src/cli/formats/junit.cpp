@@ -2,8 +2,8 @@
 
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
-#include "cli/text.h"
-#include "cli/units.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/units.h"
 
 namespace kingpost::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "cli/formats/formats.h"
 #include "cli/formats/wording.h"
-#include "cli/table.h"
-#include "cli/text.h"
-#include "cli/units.h"
+#include "cli/terminal/table.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/units.h"
 
 namespace kingpost::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "cli/report/sections.h"
-#include "cli/text.h"
-#include "cli/verdicts.h"
+#include "cli/report/verdicts.h"
+#include "cli/terminal/text.h"
 
 namespace kingpost::cli {
 namespace {

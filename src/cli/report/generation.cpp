@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "cli/report/sections.h"
-#include "cli/text.h"
-#include "cli/units.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/units.h"
 
 namespace kingpost::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cli/formats/wording.h"
 #include "cli/report/sections.h"
-#include "cli/text.h"
+#include "cli/terminal/text.h"
 
 namespace kingpost::cli {
 namespace {

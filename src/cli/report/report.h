@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "cli/terminal.h"
+#include "cli/terminal/terminal.h"
 #include "history/run.h"
 
 namespace kingpost::cli {

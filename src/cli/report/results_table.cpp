@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cli/report/sections.h"
-#include "cli/text.h"
-#include "cli/units.h"
-#include "cli/verdicts.h"
+#include "cli/report/verdicts.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/units.h"
 
 namespace kingpost::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/text.h"
-#include "cli/verdicts.h"
+#include "cli/report/verdicts.h"
+#include "cli/terminal/text.h"
 
 namespace kingpost::cli {
 

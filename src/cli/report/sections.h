@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/report/report.h"
-#include "cli/table.h"
+#include "cli/terminal/table.h"
 
 namespace kingpost::cli {
 

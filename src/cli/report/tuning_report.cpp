@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "cli/formats/wording.h"
-#include "cli/text.h"
-#include "cli/units.h"
+#include "cli/terminal/text.h"
+#include "cli/terminal/units.h"
 
 namespace kingpost::cli {
 namespace {

@@ -51,7 +51,7 @@ CompiledKernel compile_llama_cpp_driver(const ForeignOptions& options) {
       "-lggml-base -Wno-deprecated-declarations",
       as_shell_word(prefix / "include"), as_shell_word(prefix / "lib"));
   CompiledKernel driver =
-      compile_kernel(unpack(embedded_worker_files()) / "kingpost_worker/llama_cpp_driver.cpp",
+      compile_kernel(unpack(embedded_worker_files()) / "kingpost_worker/peers/llama_cpp/driver.cpp",
                      {options.executable, options.threads, flags});
   if (driver.error) {
     reject("the driver for the llama.cpp in {} does not compile:\n{}", prefix.string(),

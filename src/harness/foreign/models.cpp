@@ -1,4 +1,4 @@
-// KernelBench problem files as a suite. python/kingpost_worker/problem_task.py is the other half.
+// KernelBench problem files as a suite. python/kingpost_worker/kernelbench/ is the other half.
 #include <algorithm>
 #include <cstdlib>
 #include <nlohmann/json.hpp>

@@ -1,4 +1,4 @@
-// A user's task file as a suite and an oracle. python/kingpost_worker/task.py is the other half.
+// A task file as a suite and an oracle. python/kingpost_worker/tasks/ is the other half.
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>

@@ -11,7 +11,7 @@ namespace kingpost {
 namespace {
 
 /// A driver may have any name, but it runs one of these. "compiling" is what
-/// python/kingpost_worker/compilers.py calls a worker for that time.
+/// python/kingpost_worker/user_code/compilers.py calls a worker for that time.
 bool is_compiler(std::string_view name) {
   constexpr auto names = std::to_array<std::string_view>(
       {"compiling", "ninja", "make", "cc", "c++", "gcc", "g++", "cc1", "cc1plus", "f951", "lto1",

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3] / "python"))
-from kingpost_worker import mxfp4
-from kingpost_worker.arrays import round_to_bf16, widen_bf16
-from kingpost_worker.llama import EMBEDDING, Llama, generating_call, stored_type, weight_names
-from kingpost_worker.server import Server
+from kingpost_worker.peers import mxfp4
+from kingpost_worker.peers.llama import EMBEDDING, Llama, generating_call, stored_type, weight_names
+from kingpost_worker.protocol.arrays import round_to_bf16, widen_bf16
+from kingpost_worker.protocol.server import Server
 
 FAULTS = set(sys.argv[1].split("+"))
 

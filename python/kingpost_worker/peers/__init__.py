@@ -1,0 +1,1 @@
+"""The rivals that `--against` names, a folder each, and what they share."""

@@ -1,0 +1,89 @@
+"""The `onnxruntime` peer. It reads and writes the harness's tensors in place, by IO binding."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import onnxruntime
+
+from kingpost_worker.peers.memory import constants_fit
+from kingpost_worker.peers.mxfp4 import expand_products
+from kingpost_worker.protocol.arrays import Array
+from kingpost_worker.protocol.implementation import Call, Case, Tensors, unsupported
+from kingpost_worker.protocol.workload import fuse_products
+
+from .model_builder import ONNX_TYPES, ModelBuilder
+from .ops import Translator, has_mapping, suits_fused_attention
+
+_FATAL_ONLY = 4
+_PROVIDERS = ["CPUExecutionProvider"]
+
+
+class OnnxRuntimePeer:
+    def routes(self, case: Case) -> list[str]:
+        if case.workload.llama:
+            raise unsupported("there is no ONNX model of Llama here")
+        workload = expand_products(case.workload)
+        if not workload.nodes:
+            raise unsupported("only the task file defines this operator")
+        for node in workload.nodes:
+            if not has_mapping(node.op):
+                raise unsupported(f"there is no ONNX mapping for {node.op}")
+        # A session holds each constant both plain and packed.
+        routes = ["graph" if constants_fit(workload, widened=True, copies=2) else "unpacked"]
+        if any(suits_fused_attention(workload, node) for node in workload.nodes_of("attention")):
+            routes.append("fused attention")
+        return [f"widened {route}" for route in routes] if workload.computes_in_half() else routes
+
+    def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
+        workload = fuse_products(expand_products(case.workload))
+        types = workload.types
+        arrays = {name: tensors.fetch(name) for name in workload.constants} | tensors.inputs
+        # A constant that is fed as an input is never copied.
+        packed = [n for n in workload.constants if arrays[n].size and "unpacked" not in route]
+        model = ModelBuilder()
+        inputs = {
+            name: model.external(types[name]) if name in packed else model.name()
+            for name in workload.inputs
+        }
+        translator = Translator(workload, model, route.endswith("fused attention"))
+        outputs = translator.translate(list(inputs.values()))
+        fed = {alias: types[name] for name, alias in inputs.items() if name not in packed}
+        made = {alias: types[name] for name, alias in zip(workload.outputs, outputs, strict=True)}
+
+        options = _options(case.threads)
+        weights = [_value(arrays[name], types[name].dtype) for name in packed]
+        if weights:
+            options.add_external_initializers([inputs[name] for name in packed], weights)
+        session = onnxruntime.InferenceSession(model.model(fed, made), options, _PROVIDERS)
+
+        def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
+            binding, given = session.io_binding(), arrays | variables
+            for name, alias in inputs.items():
+                if alias in fed:
+                    binding.bind_input(alias, *_address(given[name], types[name].dtype))
+            for alias, array in zip(outputs, results, strict=True):
+                binding.bind_output(alias, *_address(array, made[alias].dtype))
+            # The session has only the addresses of these.
+            binding.memory = given, weights
+            return partial(session.run_with_iobinding, binding)
+
+        run = bind(tensors.inputs, tensors.outputs)
+        return Call(run, lambda _: tensors.outputs, bind, fills_outputs=True)
+
+
+def _options(threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    return options
+
+
+def _value(array: Array, dtype: str) -> Any:
+    return onnxruntime.OrtValue.ortvalue_from_numpy_with_onnx_type(array, ONNX_TYPES[dtype])
+
+
+def _address(array: Array, dtype: str) -> tuple[str, int, int, tuple[int, ...], int]:
+    return "cpu", 0, ONNX_TYPES[dtype], array.shape, array.ctypes.data

@@ -1,0 +1,1 @@
+"""Task files, which give the harness its inputs and right answers."""

@@ -1,0 +1,1 @@
+"""Loading and hosting the Python file that `--kernel` names."""

@@ -1,0 +1,139 @@
+// `kingpost records validate`, `import` and `export`.
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "cli/commands/commands.h"
+#include "cli/terminal/terminal.h"
+#include "cli/terminal/text.h"
+#include "history/kernelindex/export.h"
+#include "history/kernelindex/export_folder.h"
+#include "history/kernelindex/import.h"
+#include "history/results_file.h"
+
+namespace kingpost::cli {
+namespace {
+
+using kernelindex::Collection;
+using kernelindex::DigestState;
+
+/// Lines that start with a word of verdict, and a count of each word.
+class VerdictList {
+ public:
+  void add(const std::string& word, Ink ink, const std::string& rest) {
+    if (counts_[word]++ == 0) words_.push_back(word);
+    text_ += fmt::format("{}  {}\n", palette_(ink, fmt::format("{:<10}", word)), printable(rest));
+  }
+
+  void explain(const std::string& line) { text_ += fmt::format("{:12}{}\n", "", printable(line)); }
+
+  void print(const std::string& subject) {
+    std::vector<std::string> counts;
+    for (const std::string& word : words_) {
+      counts.push_back(fmt::format("{} {}", counts_[word], word));
+    }
+    show(stdout, fmt::format("{}{}{}: {}\n", text_, text_.empty() ? "" : "\n", subject,
+                             counts.empty() ? "valid, and there is no digest to check"
+                                            : join(counts, ", ")));
+  }
+
+ private:
+  Palette palette_ = palette_for(stdout);
+  std::string text_;
+  std::vector<std::string> words_;
+  std::map<std::string, int> counts_;
+};
+
+Collection read_collection(const Options& options) {
+  Collection collection(options.files);
+  for (const std::string& warning : collection.warnings()) show_warning(warning);
+  return collection;
+}
+
+int validate_records(const Options& options) {
+  const Collection collection = read_collection(options);
+  const auto& entries = collection.entries();
+  std::vector<std::string> faults = collection.faults();
+  for (const auto& entry : entries) {
+    for (const std::string& fault : entry.faults) faults.push_back(entry.place + ": " + fault);
+  }
+  VerdictList list;
+  for (const std::string& fault : faults) list.add("invalid", Ink::bad, fault);
+
+  bool sound = faults.empty();
+  std::set<std::pair<std::string, DigestState>> listed;
+  for (const auto& check : collection.check_digests()) {
+    if (!listed.emplace(check.stated, check.state).second) continue;
+    const std::string line = fmt::format("{}  {}", check.stated, check.kind);
+    if (!check.target) {
+      list.add("unchecked", Ink::doubtful, line + ", which is absent");
+    } else if (check.state == DigestState::verified) {
+      list.add("verified", Ink::good, line);
+    } else {
+      sound = false;
+      list.add("mismatched", Ink::bad, line);
+      list.explain(fmt::format("{}  is the digest of {}", entries[*check.target].digest,
+                               entries[*check.target].place));
+    }
+  }
+  list.print(counted(std::ssize(entries), "document"));
+  return sound ? exit_ok : exit_failed;
+}
+
+int import_records(const Options& options) {
+  const Collection collection = read_collection(options);
+  for (const std::string& fault : collection.faults()) show_warning(fault);
+  const std::vector<kernelindex::Candidate> runs = kernelindex::match_runs(collection);
+  if (runs.empty()) reject("there is no BenchmarkRun in {}", join(options.files, ", "));
+
+  History history(options.history.empty() ? default_history_file : options.history,
+                  History::Open::or_create);
+  VerdictList list;
+  bool sound = true;
+  for (const auto& run : runs) {
+    const std::string line = run.name + ": " + run.note;
+    if (run.match) {
+      list.add(history.add_published(*run.match) ? "imported" : "known", Ink::good, line);
+    } else {
+      list.add(run.damaged ? "refused" : "skipped", run.damaged ? Ink::bad : Ink::doubtful, line);
+    }
+    sound = sound && !run.damaged;
+  }
+  list.print(counted(std::ssize(runs), "run"));
+  return sound ? exit_ok : exit_failed;
+}
+
+int export_records(const Options& options) {
+  const std::filesystem::path folder = options.records_folder;
+  if (folder.empty()) reject("records export needs --output DIR");
+  if (options.files.size() > 1) {
+    reject("records export takes one results file; 'kingpost merge' joins several");
+  }
+  const std::string& source = options.files.front();
+  const Run run = read_results(source);
+  if (!run.header.complete) show_warning(source + " is from a run that did not finish");
+  const kernelindex::Export exported = kernelindex::export_run(run);
+  for (const std::string& reason : exported.left_out) show_warning("left out " + reason);
+  if (exported.runs == 0) reject("{} has no result to export", source);
+
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) reject("cannot make the folder {}: {}", folder.string(), error.message());
+  for (const std::string& file : kernelindex::write_export(exported, folder)) {
+    show_warning(file + " has been edited, so it is left as it is");
+  }
+  show(stdout, fmt::format("Wrote {} to {}: {} and submission.yaml\n",
+                           counted(exported.runs, "run"), printable(folder.string()),
+                           counted(std::ssize(exported.files) - 1, "document")));
+  return exit_ok;
+}
+
+}  // namespace
+
+int records_command(const Options& options) {
+  if (options.action == "validate") return validate_records(options);
+  return options.action == "import" ? import_records(options) : export_records(options);
+}
+
+}  // namespace kingpost::cli

@@ -1,0 +1,240 @@
+// `kingpost check` and `kingpost bench`.
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "cli/arguments/selection.h"
+#include "cli/cluster/shard.h"
+#include "cli/commands/commands.h"
+#include "cli/output/glob_as_output.h"
+#include "cli/output/recorder.h"
+#include "cli/report/imported_times.h"
+#include "cli/report/report.h"
+#include "cli/report/reproduce.h"
+#include "cli/report/verdicts.h"
+#include "cli/terminal/progress.h"
+#include "cli/terminal/text.h"
+
+namespace kingpost::cli {
+namespace {
+
+/// The folder is made only when a case fails, but that is too late to learn that it cannot be.
+void check_dump_folder(const std::string& folder) {
+  if (folder.empty()) return;
+  std::error_code error;
+  std::filesystem::path nearest = std::filesystem::absolute(folder);
+  while (!std::filesystem::exists(nearest, error)) nearest = nearest.parent_path();
+  if (!std::filesystem::is_directory(nearest) || access(nearest.c_str(), W_OK | X_OK) != 0) {
+    reject("--dump {}: {} is not a folder that can be written", folder, nearest.string());
+  }
+}
+
+/// A scheduler ends a job by signalling all its processes, often the workers first. That must not
+/// be saved as a kernel's crash, so a shard that sees one waits for a signal of its own.
+void rule_out_cancellation(const CaseOutcome& outcome, bool is_shard) {
+  constexpr double grace_seconds = 2;
+  const auto may_have_been_killed = [](const Result& result) {
+    return result.status == Status::runtime_error || result.status == Status::resource_exceeded ||
+           result.status == Status::invalid_reference;
+  };
+  if (std::ranges::any_of(outcome.results, may_have_been_killed)) {
+    sleep_unless_interrupted(is_shard ? grace_seconds : 0);
+  }
+}
+
+/// One record for each selected case, in order. Those without results have yet to be run.
+class Plan {
+ public:
+  Plan(const Selection& selection, const ImportedTimes& imported) {
+    for (const SelectedSuite& suite : selection.suites) {
+      for (const Case& each : suite.cases) entries_.push_back({&each, describe_case(each)});
+    }
+    for (Entry& entry : entries_) imported.attach(entry.record);
+  }
+
+  void reuse(std::vector<CaseRecord> saved) {
+    std::map<std::pair<std::string, std::string>, CaseRecord*> by_name;
+    for (CaseRecord& record : saved) by_name[{record.outcome.suite, record.outcome.name}] = &record;
+    int reused = 0;
+    for (auto& [test_case, record] : entries_) {
+      const auto found = by_name.find({test_case->suite, test_case->name});
+      if (found == by_name.end()) continue;
+      if (found->second->workload == record.workload) {
+        record.outcome = std::move(found->second->outcome);
+        ++reused;
+      } else {
+        show_warning(fmt::format("{} has changed, so it runs again", printable(test_case->name)));
+      }
+    }
+    if (saved.empty()) return;
+    show_status(fmt::format("Resuming: {} of {} already done\n", reused,
+                            counted(std::ssize(entries_), "case")));
+  }
+
+  /// Returns false if it was interrupted. If a case does not stop in time, `conclude` ends the
+  /// process.
+  bool run(Session& session, RunHeader& header, Recorder& recorder,
+           const std::function<int()>& conclude) {
+    try {
+      Progress progress(within_deadline(conclude, [&] { return estimates(session); }),
+                        header.settings.timed);
+      const auto give_up = [&] {
+        progress.erase();
+        return conclude();
+      };
+      for (auto& [test_case, record] : entries_) {
+        if (!record.outcome.results.empty()) continue;
+        progress.begin(test_case->name);
+        CaseOutcome outcome = within_deadline(give_up, [&, &next = *test_case] {
+          return next.problem ? unsupported(next, header) : session.run(next);
+        });
+        rule_out_cancellation(outcome, header.shard.has_value());
+        record.outcome = std::move(outcome);
+        for (const auto& [name, rate] : session.ceilings()) {
+          header.ceilings[name] = std::max(header.ceilings[name], rate);
+        }
+        progress.end(record.outcome);
+        recorder.add(header, record);
+      }
+      return true;
+    } catch (const Interrupted&) {
+      return false;
+    }
+  }
+
+  std::vector<CaseRecord> finished() const {
+    std::vector<CaseRecord> records;
+    for (const Entry& entry : entries_) {
+      if (!entry.record.outcome.results.empty()) records.push_back(entry.record);
+    }
+    return records;
+  }
+
+  int64_t size() const { return std::ssize(entries_); }
+
+ private:
+  struct Entry {
+    const Case* test_case;
+    CaseRecord record;
+  };
+
+  static CaseOutcome unsupported(const Case& test_case, const RunHeader& header) {
+    Result result;
+    result.implementation = "kingpost";
+    result.backend = header.environment.backend;
+    result.device = header.environment.device;
+    result.software = header.environment.software;
+    result.status = Status::unsupported;
+    result.message = test_case.problem.value_or(CaseProblem{}).message;
+    return {test_case.suite, test_case.name, 0, 0, {result}, {}};
+  }
+
+  /// For each case that has yet to be run.
+  std::vector<double> estimates(Session& session) const {
+    std::vector<Case> runnable;
+    std::vector<std::size_t> places;
+    std::size_t pending = 0;
+    for (const auto& [test_case, record] : entries_) {
+      if (!record.outcome.results.empty()) continue;
+      if (!test_case->problem) {
+        runnable.push_back(*test_case);
+        places.push_back(pending);
+      }
+      ++pending;
+    }
+    std::vector<double> seconds(pending);
+    if (runnable.empty()) return seconds;
+    const std::vector<double> guesses = session.estimate_seconds(runnable);
+    for (std::size_t i = 0; i < places.size(); ++i) seconds[places[i]] = guesses.at(i);
+    return seconds;
+  }
+
+  std::vector<Entry> entries_;
+};
+
+Reproduce reproducer(const Options& options, const Selection& selection) {
+  return [&](const CaseOutcome& outcome, const Result& result) {
+    const auto suite = std::ranges::find(selection.suites, outcome.suite, &SelectedSuite::name);
+    return reproduce_command(options, suite->argument, outcome.name, result);
+  };
+}
+
+void show_interruption(const Run& run, int64_t planned, const Recorder& recorder) {
+  show_status(
+      fmt::format("Interrupted after {} of {}.\n", run.cases.size(), counted(planned, "case")));
+  if (const auto file = recorder.saved_in()) {
+    show_status(wrap(fmt::format(
+        "The results so far are in {}. To continue, run the same command with --resume.",
+        printable(*file))));
+  }
+}
+
+void suggest_a_kernel(const Options& options) {
+  const Settings& settings = options.settings;
+  if (!settings.kernels.empty() || !settings.runners.empty()) return;
+  if (std::ranges::any_of(options.suites, is_task_file)) {
+    show_warning("a Python task only defines an operator; give --kernel FILE to implement it");
+  }
+}
+
+int run_elsewhere(const Options& options) {
+  Delivery delivery(options);
+  const Selection selection = load_selection(options);
+  reject_pattern_slip(options, selection);
+  suggest_a_kernel(options);
+  Run run = run_on_slurm(options, selection);
+  const ImportedTimes imported(options);
+  for (CaseRecord& record : run.cases) imported.attach(record);
+  return delivery.deliver(run, reproducer(options, selection));
+}
+
+}  // namespace
+
+int run_command(const Options& options) {
+  check_dump_folder(options.settings.dump_folder);
+  if (options.slurm_shards > 0) return run_elsewhere(options);
+  Run run{.header = {.environment = describe_environment(options.settings.context),
+                     .settings = options.settings,
+                     .started = utc_now()}};
+  describe_origin(run.header);
+  Selection selection = load_selection(options);
+  reject_pattern_slip(options, selection);
+  Recorder recorder(options);
+  run.header.shard = narrow_to_shard(selection, options);
+  suggest_a_kernel(options);
+  run.header.invalid_cases = selection.invalid_cases;
+
+  catch_interrupts();
+  Session session = within_deadline(report_interruption, [&] { return Session(options.settings); });
+  run.header.identities = session.identities();
+  run.header.settings.cold = session.is_cold();
+  Plan plan =
+      within_deadline(report_interruption, [&] { return Plan(selection, ImportedTimes(options)); });
+  if (options.resume) plan.reuse(recorder.resume(run.header));
+  const auto conclude = [&] {
+    run.cases = plan.finished();
+    // The file and the tables are each the only copy left if the other cannot be written.
+    bool saved = true;
+    try {
+      recorder.finish(run.header);
+    } catch (const Error& error) {
+      show_error(error.what());
+      saved = false;
+    }
+    std::FILE* tables = recorder.uses_standard_output() ? stderr : stdout;
+    show(tables, render_report(run, reproducer(options, selection), palette_for(tables)));
+    if (!run.header.complete) show_interruption(run, plan.size(), recorder);
+    return saved ? exit_status(run) : exit_bad_input;
+  };
+  run.header.complete = plan.run(session, run.header, recorder, conclude);
+  return conclude();
+}
+
+int report_interruption() {
+  show_status("kingpost: interrupted\n");
+  return exit_interrupted;
+}
+
+}  // namespace kingpost::cli

@@ -1,0 +1,37 @@
+#include "cli/report/imported_times.h"
+
+#include <algorithm>
+
+#include "kingpost/error.h"
+
+namespace kingpost::cli {
+
+ImportedTimes::ImportedTimes(const Options& options) {
+  if (options.no_history || !options.settings.timed) return;
+  try {
+    history_ = std::make_unique<History>(
+        options.history.empty() ? default_history_file : options.history, History::Open::existing);
+  } catch (const Error&) {
+    return;
+  }
+}
+
+void ImportedTimes::attach(CaseRecord& record) const {
+  std::vector<PublishedRun> runs;
+  try {
+    if (history_) runs = history_->published(record.workload);
+  } catch (const Error&) {
+    return;
+  }
+  std::ranges::stable_sort(runs, {}, [](const PublishedRun& run) { return run.time.ns; });
+  for (const PublishedRun& run : runs) {
+    if (!record.published) {
+      record.published = run.time;
+    } else if (record.published->ns != run.time.ns ||
+               record.published->hardware != run.time.hardware) {
+      record.also_published.push_back(run.time);
+    }
+  }
+}
+
+}  // namespace kingpost::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "cli/arguments/options.h"
+
+namespace kingpost::cli {
+
+/// A glob that matches this name, whatever characters it has.
+std::string glob_for(const std::string& name);
+
+/// The shell command that runs one implementation on one case again, on the same inputs. `suite` is
+/// the SUITE as it was typed.
+std::string reproduce_command(const Options& options, const std::string& suite,
+                              const std::string& case_name, const Result& result);
+
+}  // namespace kingpost::cli
