@@ -95,10 +95,10 @@ TEST(Reproduce, SelectsExactlyTheCaseWhateverItsName) {
 }
 
 TEST(Reproduce, NamesOnlyTheImplementationThatFailed) {
-  const Options options{
-      .command = "check",
-      .settings = {
-          .against = {"torch"}, .kernels = {"a.c", "my dir/b.c"}, .kernel_flags = "-O1 -g"}};
+  const RunOptions options{.settings = {.timed = false,
+                                        .against = {"torch"},
+                                        .kernels = {"a.c", "my dir/b.c"},
+                                        .kernel_flags = "-O1 -g"}};
   Result result;
   result.implementation = "b.c";
   result.role = Role::kernel;

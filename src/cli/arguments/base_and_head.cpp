@@ -59,13 +59,9 @@ struct Candidates {
 
 class Finder {
  public:
-  explicit Finder(const Options& options)
-      : file_(options.history.empty() ? default_history_file : options.history) {
-    if (options.no_history && !options.history.empty()) {
-      reject("--history and --no-history contradict each other");
-    }
+  explicit Finder(const HistoryOptions& options) : file_(options.path()) {
     std::error_code error;
-    if (options.no_history || (options.history.empty() && !std::filesystem::exists(file_, error))) {
+    if (options.disabled || (options.file.empty() && !std::filesystem::exists(file_, error))) {
       return;
     }
     history_ = std::make_unique<History>(file_, History::Open::existing);
@@ -129,6 +125,10 @@ class Finder {
   }
 
   std::string why_missing(const std::string& name) {
+    if (file_.empty())
+      return fmt::format(
+          "{} is not a results file, and with --no-history there is no history to look it up in",
+          name);
     if (name == "latest") {
       return fmt::format("{} has no runs; `kingpost bench` records one, or name a results file",
                          file_);
@@ -209,14 +209,14 @@ class Finder {
 
 }  // namespace
 
-Sides find_both_sides(const Options& options) {
-  Finder finder(options);
+Sides find_both_sides(const ComparisonOptions& options) {
+  Finder finder(options.history);
   Candidates base = finder.require(options.base);
   return finder.settle(std::move(base), finder.require(options.head));
 }
 
-Sides find_report_sides(const Options& options) {
-  Finder finder(options);
+Sides find_report_sides(const ComparisonOptions& options) {
+  Finder finder(options.history);
   Candidates head = finder.require(options.head.empty() ? "latest" : options.head);
   Candidates base = options.base.empty() ? finder.usual_base(head) : finder.find(options.base);
   // The first pull request of a repository has no history of its base yet, and needs its report.

@@ -16,10 +16,10 @@ struct Sides {
 };
 
 /// For `compare`. Throws Error, saying what is there, if a name has no results.
-Sides find_both_sides(const Options& options);
+Sides find_both_sides(const ComparisonOptions& options);
 
 /// For `report`. Head defaults to the latest run, and base to the main branch or else the code that
 /// ran before head. A base with no results is left empty.
-Sides find_report_sides(const Options& options);
+Sides find_report_sides(const ComparisonOptions& options);
 
 }  // namespace kingpost::cli

@@ -8,7 +8,6 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/error.h"
-#include "cli/arguments/help.h"
 #include "history/run.h"
 
 namespace kingpost::cli {
@@ -20,28 +19,32 @@ std::string filled(const std::string& flag, const std::string& given) {
   return given;
 }
 
-std::vector<std::string> chosen_words(const CLI::App& app) {
-  std::vector<std::string> words;
-  for (const CLI::App* last = &app; !last->get_subcommands().empty();) {
-    last = last->get_subcommands().front();
-    words.push_back(last->get_name());
+/// Such as "validate, import or export".
+std::string commands_of(const CLI::App& parent, std::string_view conjunction) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : parent.get_subcommands({})) {
+    if (!command->get_group().empty()) names.push_back(command->get_name());
   }
-  return words;
+  return fmt::format("{} {} {}", fmt::join(names.begin(), names.end() - 1, ", "), conjunction,
+                     names.back());
 }
 
 [[noreturn]] void reject_usage(const CLI::App& app, const CLI::ParseError& error) {
-  const std::vector<std::string> words = chosen_words(app);
   const std::vector<std::string> unknown = app.remaining(true);
-  if (words.empty()) {
-    reject(
-        "{}. The commands are info, list, check, bench, tune, compare, report, merge, records "
-        "and generate; see 'kingpost --help'",
-        unknown.empty() ? "no command was given"
-                        : fmt::format("'{}' is not a command", unknown.front()));
+  if (app.get_subcommands().empty()) {
+    reject("{}. The commands are {}; see 'kingpost --help'",
+           unknown.empty() ? "no command was given"
+                           : fmt::format("'{}' is not a command", unknown.front()),
+           commands_of(app, "and"));
   }
-  const std::string name = fmt::format("{}", fmt::join(words, " "));
-  if (name == "records") {
-    reject("records needs validate, import or export; see 'kingpost records --help'");
+  const CLI::App* chosen = &app;
+  std::string name;
+  while (!chosen->get_subcommands().empty()) {
+    chosen = chosen->get_subcommands().front();
+    name += (name.empty() ? "" : " ") + chosen->get_name();
+  }
+  if (chosen->get_require_subcommand_min() > 0) {
+    reject("{0} needs {1}; see 'kingpost {0} --help'", name, commands_of(*chosen, "or"));
   }
   reject(
       "{}; see 'kingpost {} --help'",
@@ -53,13 +56,23 @@ std::vector<std::string> chosen_words(const CLI::App& app) {
 
 Flags Flags::command(const std::string& name, const std::string& summary) {
   Flags added = hidden_command(name, summary);
-  added.command_->group("Commands")->footer([name] { return help_footer(name); });
+  added.command_->group("Commands");
   return added;
 }
 
 Flags Flags::hidden_command(const std::string& name, const std::string& summary) {
   command_->require_subcommand(1);
-  return Flags(*command_->add_subcommand(name, summary)->group(""));
+  return {*command_->add_subcommand(name, summary)->group(""), *chosen_};
+}
+
+void Flags::action(Action run) {
+  command_->callback([chosen = chosen_, run = std::move(run)] { *chosen = run; });
+}
+
+void Flags::footer(std::string_view text) { command_->footer(std::string(text)); }
+
+void Flags::footer(std::function<std::string()> make_text) {
+  command_->footer(std::move(make_text));
 }
 
 void Flags::toggle(const std::string& name, const std::string& help, bool& target) {
@@ -129,8 +142,7 @@ FlagParser::FlagParser()
 
 FlagParser::~FlagParser() = default;
 
-std::vector<std::string> FlagParser::parse(int argc, const char* const* argv) {
-  app_->footer([] { return help_footer(""); });  // Any earlier, and each command would inherit it.
+Action FlagParser::parse(int argc, const char* const* argv) {
   try {
     app_->parse(argc, argv);
   } catch (const CLI::Success& answer) {
@@ -139,7 +151,7 @@ std::vector<std::string> FlagParser::parse(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     reject_usage(*app_, error);
   }
-  return chosen_words(*app_);
+  return chosen_;
 }
 
 }  // namespace kingpost::cli

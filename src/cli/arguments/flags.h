@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
@@ -12,17 +13,32 @@ class App;
 
 namespace kingpost::cli {
 
+/// Runs a command and returns its exit status, or throws Error for status 2.
+using Action = std::function<int()>;
+
 /// Declares the flags of one command, under headings. Targets are set while parsing.
 class Flags {
  public:
   using Take = std::function<void(const std::string& flag, const std::string& value)>;
 
-  explicit Flags(CLI::App& command) : command_(&command) {}
+  Flags(CLI::App& command, Action& chosen) : command_(&command), chosen_(&chosen) {}
 
   /// Adds one of the words of which exactly one must come next.
   Flags command(const std::string& name, const std::string& summary);
   /// The same, but `--help` does not list it.
   Flags hidden_command(const std::string& name, const std::string& summary);
+
+  /// Makes `run` this command's action. Returns the options that it will get, for flags to set.
+  template <class Options>
+  Options& runs(int (*run)(const Options&)) {
+    const auto options = std::make_shared<Options>();
+    action([run, options] { return run(*options); });
+    return *options;
+  }
+
+  /// The text that ends the command's `--help`.
+  void footer(std::string_view text);
+  void footer(std::function<std::string()> make_text);
 
   void heading(std::string text) { heading_ = std::move(text); }
   void toggle(const std::string& name, const std::string& help, bool& target);
@@ -39,7 +55,10 @@ class Flags {
                 bool required);
 
  private:
+  void action(Action run);
+
   CLI::App* command_;
+  Action* chosen_;
   std::string heading_ = "Options";
 };
 
@@ -48,14 +67,15 @@ class FlagParser {
   FlagParser();
   ~FlagParser();
 
-  Flags flags() { return Flags(*app_); }
+  Flags flags() { return {*app_, chosen_}; }
 
-  /// Returns the command and any word after it, such as `records` and `import`, or nothing once it
-  /// has answered `--help` or `--version`. Throws Error for bad usage.
-  std::vector<std::string> parse(int argc, const char* const* argv);
+  /// Returns the chosen command's action, or none once it has answered `--help` or `--version`.
+  /// Throws Error for bad usage.
+  Action parse(int argc, const char* const* argv);
 
  private:
   std::unique_ptr<CLI::App> app_;
+  Action chosen_;
 };
 
 }  // namespace kingpost::cli

@@ -1,4 +1,4 @@
-// The text that ends each page of `--help`.
+// Text that several pages of `--help` end with.
 #pragma once
 
 #include <string>
@@ -6,7 +6,10 @@
 
 namespace kingpost::cli {
 
-/// `command` is empty for the first page.
-std::string help_footer(std::string_view command);
+/// What a SUITE is, and then the examples.
+std::string suite_footer(std::string_view examples);
+
+/// The same, and then the exit statuses of `check`, `bench` and `tune`.
+std::string measuring_footer(std::string_view examples);
 
 }  // namespace kingpost::cli

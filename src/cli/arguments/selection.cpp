@@ -14,7 +14,7 @@
 namespace kingpost::cli {
 namespace {
 
-Suite read_suite(const std::string& argument, const Options& options) {
+Suite read_suite(const std::string& argument, const CaseOptions& options) {
   const bool has_models = is_model_suite(argument);
   if (!has_models && !is_task_file(argument)) return load_suite(argument, options.load);
   if (!options.load.settings.empty() || !options.load.op.empty()) {
@@ -30,7 +30,7 @@ std::string presets_of(const Suite& suite) {
   return join({presets.begin(), presets.end()}, ", ");
 }
 
-std::string why_none_is_selected(const Suite& suite, const Options& options) {
+std::string why_none_is_selected(const Suite& suite, const CaseOptions& options) {
   if (suite.cases.empty()) return "it has no cases";
   if (!options.preset.empty() && select_cases(suite, {}, options.preset).empty()) {
     return fmt::format("it has no preset '{}'; it has {}", options.preset, presets_of(suite));
@@ -82,7 +82,7 @@ std::string keep_small(std::vector<Case>& cases, double max_gflop) {
 }
 
 /// Applies --tag, --machine and --max-gflop. If they leave no case, says why.
-std::string narrow(std::vector<Case>& cases, const Options& options) {
+std::string narrow(std::vector<Case>& cases, const CaseOptions& options) {
   std::string why = keep_labelled(cases, "tag", "--tag", options.tags);
   if (why.empty()) why = keep_labelled(cases, "machines", "--machine", options.machines);
   if (why.empty() && options.max_gflop) why = keep_small(cases, *options.max_gflop);
@@ -109,7 +109,7 @@ void add_suite(Selection& selection, const std::string& argument, std::string na
 }
 
 /// A mistyped filter beside a good one would otherwise drop cases in silence.
-void warn_of_idle_filters(const std::vector<Suite>& suites, const Options& options) {
+void warn_of_idle_filters(const std::vector<Suite>& suites, const CaseOptions& options) {
   for (const std::string& filter : options.filters) {
     const auto matches = [&](const Suite& suite) {
       return !select_cases(suite, {filter}, options.preset).empty();
@@ -126,7 +126,7 @@ bool is_task_file(const std::string& argument) {
   return argument.ends_with(".py") && !is_model_suite(argument);
 }
 
-Selection load_selection(const Options& options) {
+Selection load_selection(const CaseOptions& options) {
   Selection selection;
   std::vector<Suite> suites;
   std::vector<std::string> reasons;

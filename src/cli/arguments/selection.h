@@ -26,6 +26,6 @@ bool is_task_file(const std::string& argument);
 
 /// Shows the suites' warnings and invalid cases on standard error. Throws Error, saying what could
 /// be selected, if nothing is.
-Selection load_selection(const Options& options);
+Selection load_selection(const CaseOptions& options);
 
 }  // namespace kingpost::cli

@@ -5,8 +5,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "cli/commands/commands.h"
-#include "cli/output/path_clashes.h"
+#include "cli/output/json_kinds.h"
 #include "cli/report/verdicts.h"
 #include "cli/terminal/text.h"
 #include "history/results_file.h"
@@ -22,7 +21,7 @@ std::vector<Shard> split_selection(const Selection& selection, int count) {
   return split_into_shards(cases, count);
 }
 
-std::optional<Shard> narrow_to_shard(Selection& selection, const Options& options) {
+std::optional<Shard> narrow_to_shard(Selection& selection, const CaseOptions& options) {
   if (options.shard_count == 0) return std::nullopt;
   Shard shard = split_selection(selection, options.shard_count).at(options.shard_index - 1);
   std::set<std::pair<std::string, std::string>> members;
@@ -49,9 +48,9 @@ void sleep_unless_interrupted(double seconds) {
   throw_if_interrupted();
 }
 
-Delivery::Delivery(const Options& options)
-    : history_(options), history_was_named_(!options.history.empty()) {
-  if (!options.json.empty()) json_.emplace(options.json, json_kind(options.command));
+Delivery::Delivery(const RunOptions& options)
+    : history_(options.history), history_was_named_(!options.history.file.empty()) {
+  if (!options.json.empty()) json_.emplace(options.json, results_kind());
 }
 
 int Delivery::deliver(const Run& run, const Reproduce& reproduce) {

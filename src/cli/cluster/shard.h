@@ -14,11 +14,11 @@ namespace kingpost::cli {
 std::vector<Shard> split_selection(const Selection& selection, int count);
 
 /// With `--shard`, drops the other shards' cases, and returns this one.
-std::optional<Shard> narrow_to_shard(Selection& selection, const Options& options);
+std::optional<Shard> narrow_to_shard(Selection& selection, const CaseOptions& options);
 
 /// Runs `--slurm` shards as a job array, and merges them. Throws Error, keeping the finished ones
 /// for `--resume`, if some cannot be finished.
-Run run_on_slurm(const Options& options, const Selection& selection);
+Run run_on_slurm(const RunOptions& options, const Selection& selection);
 
 /// Throws Interrupted after Ctrl-C or SIGTERM.
 void sleep_unless_interrupted(double seconds);
@@ -27,7 +27,7 @@ void sleep_unless_interrupted(double seconds);
 class Delivery {
  public:
   /// Throws Error if one of those files cannot be used.
-  explicit Delivery(const Options& options);
+  explicit Delivery(const RunOptions& options);
 
   /// Returns the exit status.
   int deliver(const Run& run, const Reproduce& reproduce);

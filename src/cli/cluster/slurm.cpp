@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "cli/cluster/shard.h"
 #include "cli/cluster/slurm_queue.h"
-#include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/terminal/text.h"
 #include "harness/foreign/files.h"
 #include "harness/process/process.h"
@@ -27,9 +27,9 @@ constexpr int most_submissions = 3;
 constexpr int most_silences_in_a_row = 20;
 
 /// The command line after the command, without the flags that concern only this process.
-std::vector<std::string> task_arguments(const Options& options) {
+std::vector<std::string> task_arguments(const RunOptions& options) {
   std::vector<std::string> kept;
-  const std::vector<std::string>& words = options.arguments;
+  const std::vector<std::string>& words = options.invocation.arguments;
   for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string flag = words[i].substr(0, words[i].find('='));
     if (flag == "--slurm" || flag == "--json" || flag == "--history") {
@@ -42,11 +42,11 @@ std::vector<std::string> task_arguments(const Options& options) {
 }
 
 /// Changes with the folder, the command, the cases, and the code in any file that it names.
-std::string campaign_key(const Options& options, const Shard& shard) {
+std::string campaign_key(const RunOptions& options, const Shard& shard) {
   const Settings& settings = options.settings;
   std::vector<std::string> parts = task_arguments(options);
-  parts.insert(parts.end(),
-               {fs::current_path(), options.command, shard.selection, std::to_string(shard.count)});
+  parts.insert(parts.end(), {fs::current_path(), options.command(), shard.selection,
+                             std::to_string(shard.count)});
   for (const auto& files :
        {settings.kernels, settings.against, {settings.baseline, own_executable()}}) {
     for (const std::string& file : files) {
@@ -61,7 +61,7 @@ std::string campaign_key(const Options& options, const Shard& shard) {
 
 class Campaign {
  public:
-  Campaign(const Options& options, const std::string& key)
+  Campaign(const RunOptions& options, const std::string& key)
       : options_(options),
         folder_(fs::path(".kingpost/slurm") / key),
         jobs_("kingpost-" + key, folder_ / "cluster") {
@@ -252,7 +252,7 @@ exit $status
          missing.size() > 1 ? "s" : "", cli::join(missing, ", "), options_.slurm_shards, evidence);
   }
 
-  const Options& options_;
+  const RunOptions& options_;
   fs::path folder_;
   SlurmJobs jobs_;
   Descriptor lock_;
@@ -260,8 +260,8 @@ exit $status
 
 }  // namespace
 
-Run run_on_slurm(const Options& options, const Selection& selection) {
-  for (const std::string& suite : options.suites) {
+Run run_on_slurm(const RunOptions& options, const Selection& selection) {
+  for (const std::string& suite : options.cases.suites) {
     std::error_code error;
     if (fs::is_other(suite, error) || suite.starts_with("/dev/")) {
       reject("--slurm needs a suite that the nodes can read, and {} is a stream", suite);
@@ -269,7 +269,7 @@ Run run_on_slurm(const Options& options, const Selection& selection) {
   }
   const std::vector<Shard> shards = split_selection(selection, options.slurm_shards);
   // The empty shards are the last, and fewer shards give the others the same cases.
-  Options needed = options;
+  RunOptions needed = options;
   needed.slurm_shards = std::max<int>(
       1, std::ranges::count_if(shards, [](const Shard& shard) { return !shard.cases.empty(); }));
   catch_interrupts();

@@ -1,28 +1,25 @@
-// The subcommands. Each returns the process's exit status, or throws Error for status 2.
+// The subcommands. Each file here declares one: its options, its flags and its help.
 #pragma once
 
+#include "cli/arguments/flags.h"
 #include "cli/arguments/options.h"
 
 namespace kingpost::cli {
 
-constexpr int exit_ok = 0;
-constexpr int exit_failed = 1;
-constexpr int exit_bad_input = 2;
-constexpr int exit_interrupted = 130;
-
-/// For a command that has no results to show yet.
-int report_interruption();
-
-int info_command(const Options& options);
-int list_command(const Options& options);
-int merge_command(const Options& options);
-int records_command(const Options& options);
+void add_info_command(Flags& program);
+void add_list_command(Flags& program);
 /// `check` and `bench`, which differ only in `Settings::timed`.
-int run_command(const Options& options);
-int tune_command(const Options& options);
-int compare_command(const Options& options);
-int report_command(const Options& options);
-int generate_command(const Options& options);
-int save_command(const Options& options);
+void add_run_commands(Flags& program, const Invocation& invocation);
+void add_tune_command(Flags& program);
+void add_compare_command(Flags& program);
+void add_report_command(Flags& program);
+void add_merge_command(Flags& program, const Invocation& invocation);
+void add_records_commands(Flags& program);
+void add_generate_command(Flags& program);
+void add_save_command(Flags& program);
+void add_worker_command(Flags& program);
+
+/// For a command that has no results to show yet. Returns the exit status.
+int report_interruption();
 
 }  // namespace kingpost::cli

@@ -1,60 +1,39 @@
-// `kingpost compare` and `kingpost report`.
+// `kingpost compare`.
 #include <algorithm>
-#include <fstream>
 
 #include "base/error.h"
 #include "cli/arguments/base_and_head.h"
+#include "cli/arguments/shared_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/formats/formats.h"
+#include "cli/output/json_kinds.h"
 #include "cli/output/path_clashes.h"
 #include "cli/terminal/text.h"
 
 namespace kingpost::cli {
 namespace {
 
-struct ReportFormat {
-  std::string_view name;
-  std::string_view extension;
-  std::string (*render)(const Review&);
-  bool (*matches)(std::string_view);
+constexpr std::string_view compare_examples = R"(Examples:
+  kingpost compare before.json after.json
+  kingpost compare main my-branch
+  kingpost compare HEAD latest                     the last commit against what you ran since
+
+Exit status: 0 no new failure or regression, 1 a new failure or a regression,
+             2 bad usage, unreadable input or runs that are not comparable.)";
+
+struct CompareOptions {
+  ComparisonOptions runs;
+  std::string json;
 };
 
-constexpr std::array report_formats{
-    ReportFormat{"markdown", ".md", render_markdown, is_markdown_report},
-    ReportFormat{"html", ".html", render_html, is_html_report},
-    ReportFormat{"csv", ".csv", render_csv, is_csv_report},
-    ReportFormat{"junit", ".xml", render_junit, is_junit_report}};
-
-const ReportFormat& choose_format(const Options& options) {
-  for (const ReportFormat& format : report_formats) {
-    if (options.report_format.empty() ? options.report_file.ends_with(format.extension)
-                                      : options.report_format == format.name) {
-      return format;
-    }
-  }
-  if (options.report_format.empty()) return report_formats.front();
-  reject("--format {}: the formats are markdown, html, csv and junit", options.report_format);
-}
-
-OutputKind report_kind() {
-  return {"a report of kingpost's", [](const std::filesystem::path& path) {
-            std::string text(std::size_t{1} << 20, '\0');
-            std::ifstream stream(path, std::ios::binary);
-            text.resize(stream.read(text.data(), std::ssize(text)).gcount());
-            return std::ranges::any_of(report_formats, [&text](const ReportFormat& format) {
-              return format.matches(text);
-            });
-          }};
-}
-
-}  // namespace
-
-int compare_command(const Options& options) {
+int compare_command(const CompareOptions& options) {
+  reject_clashing_paths({json_path(options.json)}, input_paths(options.runs));
   std::optional<OutputFile> json;
-  if (!options.json.empty()) json.emplace(options.json, json_kind(options.command));
-  const Sides sides = find_both_sides(options);
+  if (!options.json.empty()) json.emplace(options.json, comparison_kind());
+  const Sides sides = find_both_sides(options.runs);
   const Review review = review_sides(sides.base, sides.head, sides.history.get(),
-                                     {.threshold_percent = options.threshold_percent});
+                                     {.threshold_percent = options.runs.threshold_percent});
   if (json) json->write(render_json(review));
   std::FILE* tables = json && json->is_standard_output() ? stderr : stdout;
   show(tables, render_plain(review, palette_for(tables)));
@@ -68,15 +47,16 @@ int compare_command(const Options& options) {
   return exit_ok;
 }
 
-int report_command(const Options& options) {
-  const ReportFormat& format = choose_format(options);
-  OutputFile output(options.report_file.empty() ? "-" : options.report_file, report_kind());
-  const Sides sides = find_report_sides(options);
-  const Review review =
-      review_sides(sides.base, sides.head, sides.history.get(),
-                   {.threshold_percent = options.threshold_percent, .trusts_baseline = true});
-  output.write(format.render(review));
-  return exit_ok;
+}  // namespace
+
+void add_compare_command(Flags& program) {
+  Flags flags = program.command("compare", "Find new failures and regressions between two runs");
+  CompareOptions& options = flags.runs(compare_command);
+  flags.argument("BASE", "A results file, a commit, a branch or 'latest'", options.runs.base, true);
+  flags.argument("HEAD", "The same", options.runs.head, true);
+  add_comparison_flags(flags, options.runs);
+  add_json_flag(flags, options.json);
+  flags.footer(compare_examples);
 }
 
 }  // namespace kingpost::cli

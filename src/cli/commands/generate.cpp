@@ -1,6 +1,11 @@
 // `kingpost generate`.
+#include <limits>
+
 #include "base/error.h"
+#include "cli/arguments/shared_flags.h"
+#include "cli/arguments/values.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/units.h"
 #include "models/generation.h"
@@ -9,6 +14,25 @@
 
 namespace kingpost::cli {
 namespace {
+
+constexpr std::string_view generate_examples = R"(Examples:
+  kingpost generate --model SmolLM2-135M-Instruct --prompt 'Once upon a time'
+  kingpost generate --model Llama-3.2-1B --prompt-file story.txt --temperature 0 --weights mxfp4
+
+DIR holds config.json, safetensors and tokenizer.json. The continuation goes to standard output, and
+its speed to standard error.)";
+
+/// What is left empty takes the default of src/models.
+struct GenerateOptions {
+  std::string model;
+  std::optional<std::string> prompt;
+  std::string prompt_file;
+  std::string weights;
+  std::string cache;
+  llama::GenerationOptions sampling;
+  ContextOptions context;
+  Math math = Math::exact;
+};
 
 /// To a model, CR LF is other tokens than LF.
 std::string with_unix_line_ends(std::string_view text) {
@@ -19,32 +43,24 @@ std::string with_unix_line_ends(std::string_view text) {
   return lines;
 }
 
-std::string prompt_of(const GenerateRequest& request) {
-  if (request.prompt.has_value() != request.prompt_file.empty()) {
+std::string prompt_of(const GenerateOptions& options) {
+  if (options.prompt.has_value() != options.prompt_file.empty()) {
     reject("generate needs either --prompt TEXT or --prompt-file FILE");
   }
-  if (request.prompt) return *request.prompt;
+  if (options.prompt) return *options.prompt;
   try {
     return with_unix_line_ends(
-        to_utf8(read_bytes(request.prompt_file == "-" ? "/dev/stdin" : request.prompt_file)));
+        to_utf8(read_bytes(options.prompt_file == "-" ? "/dev/stdin" : options.prompt_file)));
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", request.prompt_file, error.what());
+    fail(error.kind(), "{}: {}", options.prompt_file, error.what());
   }
 }
 
-llama::DecoderOptions decoder_options_of(const GenerateRequest& request, Math math) {
-  llama::DecoderOptions options{.compile = {.math = math}};
-  if (!request.weights.empty()) options.weights = llama::parse_weight_format(request.weights);
-  if (!request.cache.empty()) options.cache = llama::parse_cache_type(request.cache);
-  return options;
-}
-
-llama::GenerationOptions generation_options_of(const GenerateRequest& request) {
-  return {.max_tokens = request.max_tokens,
-          .temperature = request.temperature,
-          .top_k = request.top_k,
-          .top_p = request.top_p,
-          .seed = request.seed};
+llama::DecoderOptions decoder_options_of(const GenerateOptions& options) {
+  llama::DecoderOptions decoder{.compile = {.math = options.math}};
+  if (!options.weights.empty()) decoder.weights = llama::parse_weight_format(options.weights);
+  if (!options.cache.empty()) decoder.cache = llama::parse_cache_type(options.cache);
+  return decoder;
 }
 
 std::string describe_speed(const llama::Generation& generation) {
@@ -62,18 +78,41 @@ std::string describe_speed(const llama::Generation& generation) {
   return text + "\n";
 }
 
-}  // namespace
+void add_sampling_flags(Flags& flags, llama::GenerationOptions& sampling) {
+  constexpr std::uint64_t most = std::numeric_limits<std::int64_t>::max();
+  flags.heading("Sampling");
+  flags.value("--max-tokens", "N", "Stop after so many (default: the model's, or 256)",
+              [&sampling](const std::string& flag, const std::string& text) {
+                sampling.max_tokens = parse_whole(flag, text, 1, most);
+              });
+  flags.value("--temperature", "T",
+              "Divides the logits; 0 is greedy (default: the model's, or 0.7)",
+              [&sampling](const std::string& flag, const std::string& text) {
+                sampling.temperature = parse_real(flag, text, 0, 1e6);
+              });
+  flags.value("--top-k", "K", "Keep the K likeliest tokens (default: the model's, or 0 for all)",
+              [&sampling](const std::string& flag, const std::string& text) {
+                sampling.top_k = parse_whole(flag, text, 0, most);
+              });
+  flags.value("--top-p", "P",
+              "Keep the likeliest that hold this share (default: the model's, or 1)",
+              [&sampling](const std::string& flag, const std::string& text) {
+                sampling.top_p = parse_real(flag, text, 0, 1);
+              });
+  flags.value("--seed", "S", "Repeats a text (default: a new one, which is printed)",
+              [&sampling](const std::string& flag, const std::string& text) {
+                sampling.seed =
+                    parse_whole(flag, text, 0, std::numeric_limits<std::uint64_t>::max());
+              });
+}
 
-int generate_command(const Options& options) {
-  const GenerateRequest& request = options.generate;
-  if (request.model.empty()) reject("generate needs --model DIR, a Hugging Face folder");
-  const std::string prompt = prompt_of(request);
-  const llama::GenerationOptions settings = generation_options_of(request);
-  const auto model =
-      std::make_shared<llama::TextModel>(Context(options.settings.context), request.model,
-                                         decoder_options_of(request, options.settings.math));
+int generate_command(const GenerateOptions& options) {
+  if (options.model.empty()) reject("generate needs --model DIR, a Hugging Face folder");
+  const std::string prompt = prompt_of(options);
+  const auto model = std::make_shared<llama::TextModel>(Context(options.context), options.model,
+                                                        decoder_options_of(options));
   llama::Generation generation(
-      model, model->tokenizer().encode_prompt(prompt, model->config().context), settings);
+      model, model->tokenizer().encode_prompt(prompt, model->config().context), options.sampling);
 
   bool within_line = false;
   while (const std::optional<std::string> text = generation.next()) {
@@ -88,6 +127,29 @@ int generate_command(const Options& options) {
   }
   show_status(describe_speed(generation));
   return exit_ok;
+}
+
+}  // namespace
+
+void add_generate_command(Flags& program) {
+  Flags flags = program.command("generate", "Continue a text with a Llama model");
+  GenerateOptions& options = flags.runs(generate_command);
+  flags.text("--model", "DIR", "A Hugging Face folder", options.model);
+  flags.value("--prompt", "TEXT", "The text to continue",
+              [&options](const std::string& flag, const std::string& text) {
+                if (options.prompt) reject("{} takes one value, but was given two", flag);
+                options.prompt = text;
+              });
+  flags.text("--prompt-file", "FILE", "Or a file that holds it; '-' is standard input",
+             options.prompt_file);
+  flags.text("--weights", "NAME", "mxfp4, or mxfp4-layers to spare the head (default: stored)",
+             options.weights);
+  flags.text("--cache", "TYPE", "Of keys and values: f32, f16 or bf16 (default: f32)",
+             options.cache);
+  add_sampling_flags(flags, options.sampling);
+  add_machine_flags(flags, options.context);
+  add_method_flags(flags, options.math, options.context);
+  flags.footer(generate_examples);
 }
 
 }  // namespace kingpost::cli

@@ -6,9 +6,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "cli/arguments/shared_flags.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/formats/wording.h"
+#include "cli/output/json_kinds.h"
 #include "cli/output/json_output.h"
+#include "cli/output/path_clashes.h"
 #include "cli/report/devices.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/text.h"
@@ -19,6 +23,16 @@
 
 namespace kingpost::cli {
 namespace {
+
+constexpr std::string_view info_examples = R"(Examples:
+  kingpost info
+  kingpost info --threads 1 --isa avx2 --json machine.json
+)";
+
+struct InfoOptions {
+  ContextOptions context;
+  std::string json;
+};
 
 struct PeerState {
   std::string name;
@@ -85,14 +99,13 @@ std::string info_text(const Environment& machine, const std::vector<BackendSurve
   return text;
 }
 
-}  // namespace
-
-int info_command(const Options& options) {
-  JsonOutput output(options);
-  const Environment machine = describe_environment(options.settings.context);
+int info_command(const InfoOptions& options) {
+  reject_clashing_paths({json_path(options.json)});
+  JsonOutput output(options.json, description_kind());
+  const Environment machine = describe_environment(options.context);
   const std::vector<PeerState> peers = look_for_peers(machine.threads);
   const std::vector<BackendSurvey> backends = survey_backends();
-  Session session(options.settings);
+  Session session({.context = options.context, .timed = false});
   session.measure_ceilings();
   const std::map<std::string, double> ceilings = session.ceilings();
 
@@ -109,6 +122,17 @@ int info_command(const Options& options) {
   show(output.tables(),
        info_text(machine, backends, ceilings, peers, palette_for(output.tables())));
   return exit_ok;
+}
+
+}  // namespace
+
+void add_info_command(Flags& program) {
+  Flags flags = program.command(
+      "info", "Show the processor, the devices, measured ceilings and the peers found");
+  InfoOptions& options = flags.runs(info_command);
+  add_machine_flags(flags, options.context);
+  add_json_flag(flags, options.json);
+  flags.footer(info_examples);
 }
 
 }  // namespace kingpost::cli

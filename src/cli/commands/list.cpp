@@ -6,10 +6,15 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "cli/arguments/help.h"
 #include "cli/arguments/selection.h"
+#include "cli/arguments/shared_flags.h"
 #include "cli/cluster/shard.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
+#include "cli/output/json_kinds.h"
 #include "cli/output/json_output.h"
+#include "cli/output/path_clashes.h"
 #include "cli/terminal/table.h"
 #include "cli/terminal/text.h"
 #include "cli/terminal/units.h"
@@ -22,6 +27,19 @@
 
 namespace kingpost::cli {
 namespace {
+
+constexpr std::string_view list_examples = R"(Examples:
+  kingpost list conv-transpose --preset smoke
+  kingpost list nkibench --filter 'swiglu/*' --explain
+)";
+
+struct ListOptions {
+  CaseOptions cases;
+  ContextOptions context;
+  Math math = Math::exact;
+  std::string json;
+  bool explain = false;
+};
 
 struct Listing {
   const Case* test_case = nullptr;
@@ -192,13 +210,13 @@ void set_aside_faulty_tasks(Selection& selection) {
   }
 }
 
-}  // namespace
-
-int list_command(const Options& options) {
-  JsonOutput output(options);
-  const Context context(options.settings.context);
-  Selection selection = load_selection(options);
-  narrow_to_shard(selection, options);
+int list_command(const ListOptions& options) {
+  reject_clashing_paths({json_path(options.json)},
+                        input_paths(options.cases, {.context = options.context}));
+  JsonOutput output(options.json, description_kind());
+  const Context context(options.context);
+  Selection selection = load_selection(options.cases);
+  narrow_to_shard(selection, options.cases);
   set_aside_faulty_tasks(selection);
 
   Json fields = {{"cases", Json::array()}};
@@ -207,7 +225,7 @@ int list_command(const Options& options) {
     if (suite.cases.empty()) continue;
     std::vector<Listing> listings;
     for (const Case& test_case : suite.cases) {
-      listings.push_back(measure_case(context, options.settings.math, test_case));
+      listings.push_back(measure_case(context, options.math, test_case));
       fields["cases"].push_back(listing_to_json(listings.back(), options.explain));
     }
     sections.push_back(
@@ -216,9 +234,23 @@ int list_command(const Options& options) {
   for (const InvalidCase& invalid : selection.invalid_cases) {
     fields["invalid_cases"].push_back(invalid_case_to_json(invalid));
   }
-  output.write(describe_environment(options.settings.context), fields);
+  output.write(describe_environment(options.context), fields);
   show(output.tables(), join(sections, "\n"));
   return selection.invalid_cases.empty() ? exit_ok : exit_bad_input;
+}
+
+}  // namespace
+
+void add_list_command(Flags& program) {
+  Flags flags =
+      program.command("list", "Show cases with their shapes, flops and memory; run nothing");
+  ListOptions& options = flags.runs(list_command);
+  add_case_flags(flags, options.cases);
+  add_machine_flags(flags, options.context);
+  add_method_flags(flags, options.math, options.context);
+  add_json_flag(flags, options.json);
+  flags.toggle("--explain", "Print each case's run list and memory plan", options.explain);
+  flags.footer([] { return suite_footer(list_examples); });
 }
 
 }  // namespace kingpost::cli

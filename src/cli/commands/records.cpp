@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/text.h"
 #include "history/kernelindex/export.h"
@@ -17,6 +18,26 @@ namespace {
 
 using kernelindex::Collection;
 using kernelindex::DigestState;
+
+constexpr std::string_view records_examples = R"(Examples:
+  kingpost records validate record.json
+  kingpost records import submission.yaml
+  kingpost records export results.json --output records/
+)";
+
+struct ValidateOptions {
+  std::vector<std::string> files;
+};
+
+struct ImportOptions {
+  std::vector<std::string> files;
+  HistoryOptions history;
+};
+
+struct ExportOptions {
+  std::vector<std::string> files;
+  std::string folder;
+};
 
 /// Lines that start with a word of verdict, and a count of each word.
 class VerdictList {
@@ -45,14 +66,14 @@ class VerdictList {
   std::map<std::string, int> counts_;
 };
 
-Collection read_collection(const Options& options) {
-  Collection collection(options.files);
+Collection read_collection(const std::vector<std::string>& files) {
+  Collection collection(files);
   for (const std::string& warning : collection.warnings()) show_warning(warning);
   return collection;
 }
 
-int validate_records(const Options& options) {
-  const Collection collection = read_collection(options);
+int validate_records(const ValidateOptions& options) {
+  const Collection collection = read_collection(options.files);
   const auto& entries = collection.entries();
   std::vector<std::string> faults = collection.faults();
   for (const auto& entry : entries) {
@@ -81,14 +102,13 @@ int validate_records(const Options& options) {
   return sound ? exit_ok : exit_failed;
 }
 
-int import_records(const Options& options) {
-  const Collection collection = read_collection(options);
+int import_records(const ImportOptions& options) {
+  const Collection collection = read_collection(options.files);
   for (const std::string& fault : collection.faults()) show_warning(fault);
   const std::vector<kernelindex::Candidate> runs = kernelindex::match_runs(collection);
   if (runs.empty()) reject("there is no BenchmarkRun in {}", join(options.files, ", "));
 
-  History history(options.history.empty() ? default_history_file : options.history,
-                  History::Open::or_create);
+  History history(options.history.path(), History::Open::or_create);
   VerdictList list;
   bool sound = true;
   for (const auto& run : runs) {
@@ -104,8 +124,8 @@ int import_records(const Options& options) {
   return sound ? exit_ok : exit_failed;
 }
 
-int export_records(const Options& options) {
-  const std::filesystem::path folder = options.records_folder;
+int export_records(const ExportOptions& options) {
+  const std::filesystem::path folder = options.folder;
   if (folder.empty()) reject("records export needs --output DIR");
   if (options.files.size() > 1) {
     reject("records export takes one results file; 'kingpost merge' joins several");
@@ -131,9 +151,24 @@ int export_records(const Options& options) {
 
 }  // namespace
 
-int records_command(const Options& options) {
-  if (options.action == "validate") return validate_records(options);
-  return options.action == "import" ? import_records(options) : export_records(options);
+void add_records_commands(Flags& program) {
+  Flags records = program.command("records", "Validate, import and export KernelIndex documents");
+  records.footer(records_examples);  // The three commands inherit it.
+  const std::string documents = "JSON or YAML, or a folder of such files";
+
+  Flags validate = records.command("validate", "Check the structure, and recompute the digests");
+  validate.positionals("FILE", documents, validate.runs(validate_records).files);
+
+  Flags take = records.command("import", "Put published runs in the history, beside their cases");
+  ImportOptions& importing = take.runs(import_records);
+  take.positionals("FILE", documents, importing.files);
+  take.text("--history", "FILE", "The history of runs (default: .kingpost/history.db)",
+            importing.history.file);
+
+  Flags give = records.command("export", "Write a run's documents and its submission.yaml");
+  ExportOptions& exporting = give.runs(export_records);
+  give.positionals("RESULTS", "A file from --json", exporting.files);
+  give.text("--output", "DIR", "The folder to write to", exporting.folder);
 }
 
 }  // namespace kingpost::cli

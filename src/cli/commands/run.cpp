@@ -5,10 +5,15 @@
 #include <map>
 
 #include "base/error.h"
+#include "cli/arguments/help.h"
 #include "cli/arguments/selection.h"
+#include "cli/arguments/shared_flags.h"
+#include "cli/arguments/values.h"
 #include "cli/cluster/shard.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/output/glob_as_output.h"
+#include "cli/output/path_clashes.h"
 #include "cli/output/recorder.h"
 #include "cli/report/imported_times.h"
 #include "cli/report/report.h"
@@ -16,9 +21,26 @@
 #include "cli/report/verdicts.h"
 #include "cli/terminal/progress.h"
 #include "cli/terminal/text.h"
+#include "harness/timing/protocol.h"
 
 namespace kingpost::cli {
 namespace {
+
+constexpr std::string_view check_examples = R"(Examples:
+  kingpost check conv-transpose iron
+  kingpost check bench.json --filter '*depthwise*' --isa portable --seed 7
+  kingpost check task.py --kernel mine.cpp --dump failed/
+)";
+
+constexpr std::string_view bench_examples = R"(Examples:
+  kingpost bench conv-transpose --json results.json
+  kingpost bench matmul --set M=128,4096 --set N=4096 --set K=4096 --set dtype=bf16
+  kingpost bench nkibench --against torch --against onnxruntime
+  kingpost bench iron --against ../main/build/kingpost --threshold 3
+  kingpost bench task.py --kernel new.cpp --baseline old.cpp
+  kingpost bench KernelBench/level1 --kernel solutions/
+  kingpost bench kernelbench --resume
+)";
 
 /// The folder is made only when a case fails, but that is too late to learn that it cannot be.
 void check_dump_folder(const std::string& folder) {
@@ -154,7 +176,7 @@ class Plan {
   std::vector<Entry> entries_;
 };
 
-Reproduce reproducer(const Options& options, const Selection& selection) {
+Reproduce reproducer(const RunOptions& options, const Selection& selection) {
   return [&](const CaseOutcome& outcome, const Result& result) {
     const auto suite = std::ranges::find(selection.suites, outcome.suite, &SelectedSuite::name);
     return reproduce_command(options, suite->argument, outcome.name, result);
@@ -171,38 +193,34 @@ void show_interruption(const Run& run, int64_t planned, const Recorder& recorder
   }
 }
 
-void suggest_a_kernel(const Options& options) {
+void suggest_a_kernel(const RunOptions& options) {
   const Settings& settings = options.settings;
   if (!settings.kernels.empty() || !settings.runners.empty()) return;
-  if (std::ranges::any_of(options.suites, is_task_file)) {
+  if (std::ranges::any_of(options.cases.suites, is_task_file)) {
     show_warning("a Python task only defines an operator; give --kernel FILE to implement it");
   }
 }
 
-int run_elsewhere(const Options& options) {
+int run_on_cluster(const RunOptions& options) {
   Delivery delivery(options);
-  const Selection selection = load_selection(options);
-  reject_pattern_slip(options, selection);
+  const Selection selection = load_selection(options.cases);
+  reject_glob_as_output(options, selection);
   suggest_a_kernel(options);
   Run run = run_on_slurm(options, selection);
-  const ImportedTimes imported(options);
+  const ImportedTimes imported(options.history);
   for (CaseRecord& record : run.cases) imported.attach(record);
   return delivery.deliver(run, reproducer(options, selection));
 }
 
-}  // namespace
-
-int run_command(const Options& options) {
-  check_dump_folder(options.settings.dump_folder);
-  if (options.slurm_shards > 0) return run_elsewhere(options);
+int run_here(const RunOptions& options) {
   Run run{.header = {.environment = describe_environment(options.settings.context),
                      .settings = options.settings,
                      .started = utc_now()}};
   describe_origin(run.header);
-  Selection selection = load_selection(options);
-  reject_pattern_slip(options, selection);
+  Selection selection = load_selection(options.cases);
+  reject_glob_as_output(options, selection);
   Recorder recorder(options);
-  run.header.shard = narrow_to_shard(selection, options);
+  run.header.shard = narrow_to_shard(selection, options.cases);
   suggest_a_kernel(options);
   run.header.invalid_cases = selection.invalid_cases;
 
@@ -210,8 +228,8 @@ int run_command(const Options& options) {
   Session session = within_deadline(report_interruption, [&] { return Session(options.settings); });
   run.header.identities = session.identities();
   run.header.settings.cold = session.is_cold();
-  Plan plan =
-      within_deadline(report_interruption, [&] { return Plan(selection, ImportedTimes(options)); });
+  Plan plan = within_deadline(report_interruption,
+                              [&] { return Plan(selection, ImportedTimes(options.history)); });
   if (options.resume) plan.reuse(recorder.resume(run.header));
   const auto conclude = [&] {
     run.cases = plan.finished();
@@ -230,6 +248,87 @@ int run_command(const Options& options) {
   };
   run.header.complete = plan.run(session, run.header, recorder, conclude);
   return conclude();
+}
+
+int run_command(const RunOptions& given) {
+  if (given.slurm_shards > 0 && given.cases.shard_count > 0) {
+    reject("--slurm runs every shard, so it takes no --shard");
+  }
+  RunOptions options = given;
+  options.settings = completed(given.settings);
+  reject_clashing_paths({json_path(options.json), history_path(options.history.path()),
+                         dump_path(options.settings.dump_folder)},
+                        input_paths(options.cases, options.settings));
+  check_dump_folder(options.settings.dump_folder);
+  return options.slurm_shards > 0 ? run_on_cluster(options) : run_here(options);
+}
+
+void add_timing_flags(Flags& flags, Settings& settings) {
+  flags.heading("Timing");
+  flags.value("--protocol", "NAME", "kernelbench: the mean of 100 cold calls (default: kingpost)",
+              [&settings](const std::string& flag, const std::string& name) {
+                if (name != "kingpost" && find_protocol(name) == nullptr) {
+                  reject("{} takes kingpost or {}, not '{}'", flag, kernelbench_protocol.name,
+                         name);
+                }
+                settings.protocol = name == "kingpost" ? "" : name;
+              });
+  flags.toggle("--cold", "Flush the caches before each timed call", settings.cold);
+  flags.value("--budget", "SECONDS", "Sampling time for one implementation on one case",
+              [&settings](const std::string& flag, const std::string& text) {
+                settings.budget_seconds = parse_seconds(flag, text);
+              });
+  flags.value(
+      "--threshold", "PCT",
+      fmt::format("A change within this is 'same' (default: {})", settings.threshold_percent),
+      [&settings](const std::string& flag, const std::string& text) {
+        settings.threshold_percent = parse_percent(flag, text);
+      });
+}
+
+void add_implementation_flags(Flags& flags, Settings& settings) {
+  flags.heading("Other implementations");
+  flags.texts("--against", "PEER", "torch, onnxruntime, llama.cpp or a kingpost binary",
+              settings.against);
+  add_user_code_flags(flags, settings);
+  flags.text("--baseline", "FILE", "An earlier version of your kernel", settings.baseline);
+}
+
+void add_run_flags(Flags& flags, const Invocation& invocation, bool timed) {
+  RunOptions& options = flags.runs(run_command);
+  options.invocation = invocation;
+  options.settings.timed = timed;
+  options.history.disabled = !timed;
+  add_case_flags(flags, options.cases);
+  add_machine_flags(flags, options.settings.context);
+  flags.value("--slurm", "N", "Run N shards as a Slurm job array, and merge them",
+              [&options](const std::string& flag, const std::string& text) {
+                options.slurm_shards = static_cast<int>(parse_whole(flag, text, 1, max_shards));
+              });
+  add_method_flags(flags, options.settings.math, options.settings.context);
+  add_checking_flags(flags, options.settings);
+  flags.value("--repeat", "N", "Check N more calls, to find races (default: your code, up to 256)",
+              [&options](const std::string& flag, const std::string& text) {
+                constexpr std::uint64_t most_calls = 1'000'000'000;
+                options.settings.repeat = parse_whole(flag, text, 0, most_calls);
+              });
+  if (timed) add_timing_flags(flags, options.settings);
+  add_implementation_flags(flags, options.settings);
+  add_json_flag(flags, options.json);
+  if (timed) add_history_flags(flags, options.history);
+  flags.toggle("--resume", "Continue a run that was stopped", options.resume);
+}
+
+}  // namespace
+
+void add_run_commands(Flags& program, const Invocation& invocation) {
+  Flags check = program.command("check", "Verify cases against the f64 reference");
+  add_run_flags(check, invocation, /*timed=*/false);
+  check.footer([] { return measuring_footer(check_examples); });
+
+  Flags bench = program.command("bench", "Verify cases, then time them");
+  add_run_flags(bench, invocation, /*timed=*/true);
+  bench.footer([] { return measuring_footer(bench_examples); });
 }
 
 int report_interruption() {

@@ -3,10 +3,16 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "cli/arguments/help.h"
 #include "cli/arguments/selection.h"
+#include "cli/arguments/shared_flags.h"
+#include "cli/arguments/values.h"
 #include "cli/cluster/shard.h"
 #include "cli/commands/commands.h"
+#include "cli/exit_status.h"
+#include "cli/output/json_kinds.h"
 #include "cli/output/json_output.h"
+#include "cli/output/path_clashes.h"
 #include "cli/report/tuning_report.h"
 #include "cli/report/verdicts.h"
 #include "cli/terminal/text.h"
@@ -17,8 +23,25 @@
 namespace kingpost::cli {
 namespace {
 
-std::string winners_path(const Options& options) {
-  std::string path = options.winners_file.empty() ? default_tuning_file : options.winners_file;
+constexpr std::string_view tune_examples = R"(Examples:
+  kingpost tune conv-transpose --tuning winners.txt
+  kingpost bench conv-transpose --tuning winners.txt
+  kingpost tune nkibench --math fast --budget 60 --json trials.json
+  kingpost tune task.py --kernel mine.cpp --sweep TILE=16,32,64
+)";
+
+struct TuneOptions {
+  CaseOptions cases;
+  Settings settings;
+  Sweeps sweeps;
+  std::string json;
+  std::string winners_file;  ///< Empty for the default.
+
+  std::string winners() const { return winners_file.empty() ? default_tuning_file : winners_file; }
+};
+
+std::string winners_path(const TuneOptions& options) {
+  std::string path = options.winners();
   if (const std::error_code error = make_folder_for(path)) {
     reject("cannot write {}: {}", path, error.message());
   }
@@ -36,11 +59,11 @@ std::vector<Settings> tuning_subjects(const Settings& settings) {
   return subjects.empty() ? std::vector{ours} : subjects;
 }
 
-bool tunes_user_code(const Options& options) {
+bool tunes_user_code(const TuneOptions& options) {
   return !options.settings.kernels.empty() || !options.settings.runners.empty();
 }
 
-Sweeps sweeps_for(const SelectedSuite& suite, const Options& options) {
+Sweeps sweeps_for(const SelectedSuite& suite, const TuneOptions& options) {
   Sweeps sweeps = options.sweeps;
   sweeps.insert(suite.tunable_space.begin(), suite.tunable_space.end());
   for (const auto& sweep : sweeps) {
@@ -67,15 +90,15 @@ bool has_knob(const TunedCase& tuned, const std::string& name) {
 
 class TuningRun {
  public:
-  explicit TuningRun(const Options& options)
+  explicit TuningRun(const TuneOptions& options)
       : options_(options),
-        output_(options),
+        output_(options.json, tuning_kind()),
         header_{.environment = describe_environment(options.settings.context),
                 .settings = options.settings},
-        selection_(load_selection(options)),
+        selection_(load_selection(options.cases)),
         path_(winners_path(options)),
         store_(path_) {
-    narrow_to_shard(selection_, options);
+    narrow_to_shard(selection_, options.cases);
     for (const SelectedSuite& suite : selection_.suites) {
       sweeps_.push_back(sweeps_for(suite, options));
       planned_ += suite.cases.size();
@@ -193,7 +216,7 @@ class TuningRun {
     return fields;
   }
 
-  const Options& options_;
+  const TuneOptions& options_;
   JsonOutput output_;
   RunHeader header_;
   Selection selection_;
@@ -206,8 +229,50 @@ class TuningRun {
   std::vector<std::size_t> sections_;
 };
 
+int tune_command(const TuneOptions& given) {
+  TuneOptions options = given;
+  options.settings = completed(given.settings);
+  reject_clashing_paths({json_path(options.json),
+                         {"--tuning", "the tuning file", options.winners()},
+                         dump_path(options.settings.dump_folder)},
+                        input_paths(options.cases, options.settings));
+  return TuningRun(options).run();
+}
+
 }  // namespace
 
-int tune_command(const Options& options) { return TuningRun(options).run(); }
+void add_tune_command(Flags& program) {
+  Flags flags = program.command("tune", "Search the candidates, and keep the winners");
+  TuneOptions& options = flags.runs(tune_command);
+  Settings& settings = options.settings;
+  add_case_flags(flags, options.cases);
+  add_machine_flags(flags, settings.context);
+  flags.heading("Search");
+  add_math_flag(flags, settings.math);
+  flags.value("--budget", "SECONDS", "For the trials of one case (default: 10, or 120 calls)",
+              [&settings](const std::string& flag, const std::string& text) {
+                settings.budget_seconds = parse_seconds(flag, text);
+              });
+  flags.value("--sweep", "NAME=V1,V2", "Values to try for a knob or parameter (repeatable)",
+              [&options](const std::string& flag, const std::string& text) {
+                const auto sweep = parse_sweep(flag, text);
+                if (!options.sweeps.insert(sweep).second) {
+                  reject("{} {} is given twice", flag, sweep.first);
+                }
+              });
+  flags.value("--threshold", "PCT",
+              fmt::format("The least gain that is kept (default: {})", settings.threshold_percent),
+              [&settings](const std::string& flag, const std::string& text) {
+                settings.threshold_percent = parse_percent(flag, text);
+              });
+  flags.toggle("--cold", "Flush the caches before each timed call", settings.cold);
+  add_checking_flags(flags, settings);
+  flags.heading("Your code, in place of kingpost's");
+  add_user_code_flags(flags, settings);
+  add_json_flag(flags, options.json);
+  flags.text("--tuning", "FILE", "Where winners are kept (default: .kingpost/tuning.txt)",
+             options.winners_file);
+  flags.footer([] { return measuring_footer(tune_examples); });
+}
 
 }  // namespace kingpost::cli

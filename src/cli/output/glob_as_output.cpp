@@ -11,9 +11,9 @@ namespace kingpost::cli {
 namespace {
 
 /// The inputs that come straight after `--json FILE`.
-std::set<std::string> inputs_after_json(const Options& options,
+std::set<std::string> inputs_after_json(const Invocation& invocation,
                                         const std::vector<std::string>& inputs) {
-  const std::vector<std::string>& words = options.arguments;
+  const std::vector<std::string>& words = invocation.arguments;
   const auto flag = std::ranges::find(words, "--json");
   if (words.end() - flag < 2) return {};
   const std::set<std::string> known(inputs.begin(), inputs.end());
@@ -51,36 +51,38 @@ std::vector<CaseRecord> cases_in(const std::string& file) {
   }
 }
 
-[[noreturn]] void refuse_slip(const Options& options) {
+[[noreturn]] void refuse_glob(const std::string& json) {
   reject(
       "--json {} would overwrite the results of another run, as after --json *.json. If it is "
       "meant to be the output, put --json FILE last",
-      options.json);
+      json);
 }
 
 }  // namespace
 
-void reject_pattern_slip(const Options& options, const Selection& selection) {
+void reject_glob_as_output(const RunOptions& options, const Selection& selection) {
   if (options.resume) return;
-  if (!is_whole_pattern(options.json, inputs_after_json(options, options.suites))) return;
+  const auto others = inputs_after_json(options.invocation, options.cases.suites);
+  if (!is_whole_pattern(options.json, others)) return;
   for (const CaseRecord& record : cases_in(options.json)) {
     if (std::ranges::count(selection.suites, record.outcome.suite, &SelectedSuite::name) == 0) {
-      refuse_slip(options);
+      refuse_glob(options.json);
     }
   }
 }
 
-void reject_pattern_slip(const Options& options, const Run& merged) {
-  if (inputs_after_json(options, options.files).empty()) return;
+void reject_glob_as_output(const Invocation& invocation, const std::string& json,
+                           const std::vector<std::string>& shards, const Run& merged) {
+  if (inputs_after_json(invocation, shards).empty()) return;
   const auto names_of = [](const std::vector<CaseRecord>& cases) {
     std::set<std::pair<std::string, std::string>> names;
     for (const CaseRecord& record : cases) names.emplace(record.outcome.suite, record.outcome.name);
     return names;
   };
-  const auto earlier = names_of(cases_in(options.json));
+  const auto earlier = names_of(cases_in(json));
   if (earlier.empty()) return;
   // Two runs of one suite have the same cases too.
-  if (options.files.size() == 1 || earlier != names_of(merged.cases)) refuse_slip(options);
+  if (shards.size() == 1 || earlier != names_of(merged.cases)) refuse_glob(json);
 }
 
 }  // namespace kingpost::cli

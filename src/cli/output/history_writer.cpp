@@ -8,14 +8,9 @@
 
 namespace kingpost::cli {
 
-HistoryWriter::HistoryWriter(const Options& options) {
-  if (options.no_history && !options.history.empty()) {
-    reject("--history and --no-history contradict each other");
-  }
-  if (options.no_history || !options.settings.timed) return;
-  file_ = options.history.empty() ? default_history_file : options.history;
+HistoryWriter::HistoryWriter(const HistoryOptions& options) : file_(options.path()) {
   std::error_code error;
-  if (!std::filesystem::exists(file_, error)) return;
+  if (file_.empty() || !std::filesystem::exists(file_, error)) return;
   try {
     history_ = std::make_unique<History>(file_, History::Open::existing);
   } catch (const Error& failure) {

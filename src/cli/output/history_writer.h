@@ -14,7 +14,7 @@ namespace kingpost::cli {
 class HistoryWriter {
  public:
   /// Throws Error if the file is there and is not a history that we may write to.
-  explicit HistoryWriter(const Options& options);
+  explicit HistoryWriter(const HistoryOptions& options);
 
   void add(const RunHeader& header, std::span<const CaseRecord> cases);
   /// Why some cases are not in the history after a last try. Empty if all are.

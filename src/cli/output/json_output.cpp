@@ -2,13 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/output/path_clashes.h"
 #include "history/schema.h"
 
 namespace kingpost::cli {
 
-JsonOutput::JsonOutput(const Options& options) {
-  if (!options.json.empty()) file_.emplace(options.json, json_kind(options.command));
+JsonOutput::JsonOutput(const std::string& file, const OutputKind& kind) {
+  if (!file.empty()) file_.emplace(file, kind);
 }
 
 void JsonOutput::write(const Environment& environment, const Json& fields) {

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 #include <optional>
+#include <string>
 
-#include "cli/arguments/options.h"
 #include "history/output_file.h"
 #include "history/run.h"
 
@@ -12,8 +12,8 @@ namespace kingpost::cli {
 
 class JsonOutput {
  public:
-  /// Throws Error if there is a `--json` file and it cannot be written.
-  explicit JsonOutput(const Options& options);
+  /// Throws Error if `file` cannot be written. It is empty if no document was asked for.
+  JsonOutput(const std::string& file, const OutputKind& kind);
 
   /// Where the text for people goes: standard output, unless the document does.
   std::FILE* tables() const { return file_ && file_->is_standard_output() ? stderr : stdout; }

@@ -1,66 +1,14 @@
 #include "cli/output/path_clashes.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "base/error.h"
-#include "history/results_file.h"
-#include "history/schema.h"
-#include "history/store/history.h"
-#include "history/tuning_store.h"
+#include "harness/process/process.h"
+#include "history/output_file.h"
 
 namespace kingpost::cli {
 namespace {
-
-struct OutputPath {
-  std::string_view flag;
-  std::string_view role;
-  std::string name;
-  bool is_folder = false;
-};
-
-std::string history_name(const Options& options) {
-  return options.history.empty() ? default_history_file : options.history;
-}
-
-bool only_reads_history(const Options& options) {
-  return options.command == "compare" || options.command == "report";
-}
-
-std::vector<OutputPath> output_paths(const Options& options) {
-  std::vector<OutputPath> outputs{{"--json", "the JSON file", options.json},
-                                  {"--output", "the report", options.report_file}};
-  std::erase_if(outputs, [](const OutputPath& output) { return output.name == "-"; });
-  if (options.command == "tune") {
-    outputs.push_back({"--tuning", "the tuning file",
-                       options.winners_file.empty() ? default_tuning_file : options.winners_file});
-  }
-  if (!only_reads_history(options)) {
-    const bool records = options.command == "bench" && !options.no_history;
-    outputs.push_back(
-        {"--history", "the history", records ? history_name(options) : options.history});
-  }
-  outputs.push_back({"--dump", "the --dump folder", options.settings.dump_folder, true});
-  std::erase_if(outputs, [](const OutputPath& output) { return output.name.empty(); });
-  return outputs;
-}
-
-std::vector<std::string> input_paths(const Options& options) {
-  const Settings& settings = options.settings;
-  std::vector<std::string> inputs{settings.baseline, settings.context.tuning, options.program,
-                                  options.base, options.head};
-  for (const auto* names :
-       {&options.suites, &options.files, &settings.kernels, &settings.against}) {
-    inputs.insert(inputs.end(), names->begin(), names->end());
-  }
-  if (only_reads_history(options)) inputs.push_back(history_name(options));
-  for (const std::string& runner : settings.runners) {
-    std::istringstream words(runner);
-    for (std::string word; words >> word;) inputs.push_back(word);
-  }
-  return inputs;
-}
 
 /// Whether `inner` is `outer`, or needs it to be a folder.
 bool leads_through(const std::string& inner, const std::string& outer) {
@@ -68,30 +16,38 @@ bool leads_through(const std::string& inner, const std::string& outer) {
   return std::ranges::mismatch(start, link_target(inner)).in1 == start.end();
 }
 
-bool has_fields(const Json& document, std::initializer_list<const char*> keys) {
-  return std::ranges::all_of(keys, [&](const char* key) { return document.contains(key); });
-}
-
-/// The JSON of `info` or `list`. It holds no case's measurements, so any `--json` may replace it.
-bool is_description(const Json& document) {
-  return has_fields(document, {"environment", "isas", "backends"}) ||
-         (has_fields(document, {"environment", "cases"}) && !document.contains("protocol") &&
-          has_fields(document["environment"], {"cpu", "cache_bytes"}));
-}
-
-OutputKind document_kind(std::string_view name, bool (*fits)(const Json&)) {
-  return {name, [fits](const std::filesystem::path& path) {
-            const Json document = outline_of(path);
-            return document.contains("schema") && document["schema"] == results_schema &&
-                   (fits(document) || is_description(document));
-          }};
-}
-
 }  // namespace
 
-void reject_clashing_paths(const Options& options) {
-  const std::vector<OutputPath> outputs = output_paths(options);
-  const std::vector<std::string> inputs = input_paths(options);
+OutputPath json_path(const std::string& name) {
+  return {"--json", "the JSON file", name == "-" ? "" : name};
+}
+
+OutputPath history_path(const std::string& name) { return {"--history", "the history", name}; }
+
+OutputPath dump_path(const std::string& name) {
+  return {"--dump", "the --dump folder", name, true};
+}
+
+std::vector<std::string> input_paths(const CaseOptions& cases, const Settings& settings) {
+  std::vector<std::string> inputs{settings.baseline, settings.context.tuning};
+  for (const auto* names : {&cases.suites, &settings.kernels, &settings.against}) {
+    inputs.insert(inputs.end(), names->begin(), names->end());
+  }
+  for (const std::string& runner : settings.runners) {
+    std::istringstream words(runner);
+    for (std::string word; words >> word;) inputs.push_back(word);
+  }
+  return inputs;
+}
+
+std::vector<std::string> input_paths(const ComparisonOptions& options) {
+  // Even a history that is left unread must not be written over.
+  return {options.base, options.head, HistoryOptions{.file = options.history.file}.path()};
+}
+
+void reject_clashing_paths(std::vector<OutputPath> outputs, std::vector<std::string> inputs) {
+  std::erase_if(outputs, [](const OutputPath& output) { return output.name.empty(); });
+  inputs.push_back(own_executable());
   for (const OutputPath& output : outputs) {
     if (output.is_folder) continue;
     for (const OutputPath& other : outputs) {
@@ -108,26 +64,6 @@ void reject_clashing_paths(const Options& options) {
       reject("{} {} would overwrite {}, which this command reads", output.flag, output.name, input);
     }
   }
-}
-
-OutputKind json_kind(const std::string& command) {
-  if (command == "info" || command == "list") {
-    return document_kind("the JSON of 'kingpost info' or 'kingpost list'", is_description);
-  }
-  if (command == "tune") {
-    return document_kind("the JSON of 'kingpost tune'", [](const Json& document) {
-      return has_fields(document, {"environment", "protocol", "geomean_speedup"});
-    });
-  }
-  if (command == "compare") {
-    return document_kind("the JSON of 'kingpost compare'", [](const Json& document) {
-      return has_fields(document, {"base", "head", "fails", "changes"});
-    });
-  }
-  return document_kind("a results file of schema 1", [](const Json& document) {
-    return has_fields(document, {"environment", "results"}) && document["results"].is_array() &&
-           document["environment"].contains("cpu");
-  });
 }
 
 }  // namespace kingpost::cli

@@ -1,17 +1,30 @@
-// Keeping a command's outputs from replacing anything but earlier outputs of their kind.
+// Keeping a command from writing over what it reads, or over another of its outputs.
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "cli/arguments/options.h"
-#include "history/output_file.h"
 
 namespace kingpost::cli {
 
-/// Throws Error if a file that the command writes is one that it reads, or is named by two flags.
-void reject_clashing_paths(const Options& options);
+struct OutputPath {
+  std::string_view flag;
+  std::string_view role;
+  std::string name;  ///< Empty if nothing is written.
+  bool is_folder = false;
+};
 
-/// What `--json` writes for `command`.
-OutputKind json_kind(const std::string& command);
+OutputPath json_path(const std::string& name);
+OutputPath history_path(const std::string& name);
+OutputPath dump_path(const std::string& name);
+
+/// The words of a command on cases that may name files which it reads.
+std::vector<std::string> input_paths(const CaseOptions& cases, const Settings& settings);
+std::vector<std::string> input_paths(const ComparisonOptions& options);
+
+/// Throws Error if an output is one of the inputs or the program itself, or is named by two flags.
+void reject_clashing_paths(std::vector<OutputPath> outputs, std::vector<std::string> inputs = {});
 
 }  // namespace kingpost::cli

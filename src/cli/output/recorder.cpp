@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "cli/output/git.h"
+#include "cli/output/json_kinds.h"
 #include "cli/output/kernel_paths.h"
-#include "cli/output/path_clashes.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/text.h"
 #include "history/resume.h"
@@ -17,12 +17,13 @@ namespace {
 
 /// The same command on the same cases, from the same folder. Other flags are left out, so that a
 /// change in them is refused by name rather than taken for another run.
-std::string run_key(const Options& options) {
+std::string run_key(const RunOptions& options) {
   std::error_code error;
+  const CaseOptions& cases = options.cases;
   return join(
-      {std::filesystem::current_path(error).string(), options.command, join(options.suites, "\t"),
-       options.load.op, join(options.load.settings, "\t"), join(options.filters, "\t"),
-       options.preset, fmt::format("{}/{}", options.shard_index, options.shard_count)},
+      {std::filesystem::current_path(error).string(), options.command(), join(cases.suites, "\t"),
+       cases.load.op, join(cases.load.settings, "\t"), join(cases.filters, "\t"), cases.preset,
+       fmt::format("{}/{}", cases.shard_index, cases.shard_count)},
       "\n");
 }
 
@@ -31,8 +32,8 @@ bool has_content(const std::string& name) {
 }
 
 /// A file that is to be resumed is refused in its reader's words, which say more.
-OutputKind kind_for(const Options& options) {
-  OutputKind kind = json_kind(options.command);
+OutputKind kind_for(const RunOptions& options) {
+  OutputKind kind = results_kind();
   if (!options.resume) return kind;
   return {kind.name, [matches = kind.matches](const std::filesystem::path& path) {
             if (matches(path)) return true;
@@ -59,7 +60,7 @@ void describe_origin(RunHeader& header) {
   header.kernel_paths = paths_of_namesakes(settings);
 }
 
-Recorder::Recorder(const Options& options) : options_(options), history_(options) {
+Recorder::Recorder(const RunOptions& options) : options_(options), history_(options.history) {
   // A limit on the size of files then fails a write, as a full disk does, and not the process.
   std::signal(SIGXFSZ, SIG_IGN);
   if (!options.json.empty()) {
@@ -165,7 +166,7 @@ void Recorder::finish(const RunHeader& header) {
       lacking +=
           fmt::format(". The results are in {}; the same command with --resume adds them", *file);
     }
-    if (!options_.history.empty()) fail(ErrorKind::runtime, "{}", lacking);
+    if (!options_.history.file.empty()) fail(ErrorKind::runtime, "{}", lacking);
     show_warning(lacking);
   } else if (unfinished_ && header.complete) {
     std::error_code error;

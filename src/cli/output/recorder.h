@@ -21,7 +21,7 @@ void describe_origin(RunHeader& header);
 class Recorder {
  public:
   /// Throws Error if the `--json` file may not be written. Nothing is written before `add`.
-  explicit Recorder(const Options& options);
+  explicit Recorder(const RunOptions& options);
 
   bool uses_standard_output() const { return json_ && json_->file().is_standard_output(); }
   /// The file that holds the results so far, if there is one.
@@ -41,7 +41,7 @@ class Recorder {
   void open_unfinished();
   void save_json(const RunHeader& header);
 
-  const Options& options_;
+  const RunOptions& options_;
   HistoryWriter history_;
   std::unique_ptr<ResultsWriter> json_;
   std::unique_ptr<ResultsWriter> unfinished_;

@@ -6,11 +6,10 @@
 
 namespace kingpost::cli {
 
-ImportedTimes::ImportedTimes(const Options& options) {
-  if (options.no_history || !options.settings.timed) return;
+ImportedTimes::ImportedTimes(const HistoryOptions& options) {
+  if (options.disabled) return;
   try {
-    history_ = std::make_unique<History>(
-        options.history.empty() ? default_history_file : options.history, History::Open::existing);
+    history_ = std::make_unique<History>(options.path(), History::Open::existing);
   } catch (const Error&) {
     return;
   }

@@ -11,7 +11,7 @@ namespace kingpost::cli {
 /// A history that cannot be read has none. Whoever writes to it reports the fault.
 class ImportedTimes {
  public:
-  explicit ImportedTimes(const Options& options);
+  explicit ImportedTimes(const HistoryOptions& options);
 
   /// Adds the times of the record's workload, the shortest first, after any that it has.
   void attach(CaseRecord& record) const;

@@ -88,18 +88,19 @@ std::string glob_for(const std::string& name) {
   return glob;
 }
 
-std::string reproduce_command(const Options& options, const std::string& suite,
+std::string reproduce_command(const RunOptions& options, const std::string& suite,
                               const std::string& case_name, const Result& result) {
+  const LoadOptions& load = options.cases.load;
   CommandLine line;
-  line.word(options.program);
-  line.word(options.command);
+  line.word(options.invocation.program);
+  line.word(options.command());
   line.word(suite.starts_with('-') ? "./" + suite : suite);
-  line.flag("--op", options.load.op);
-  line.flags("--set", options.load.settings);
-  line.flag("--model", options.load.llama.model);
-  line.flag("--weights", options.load.llama.weights);
-  line.flag("--cache", options.load.llama.cache);
-  line.flag("--preset", options.preset);
+  line.flag("--op", load.op);
+  line.flags("--set", load.settings);
+  line.flag("--model", load.llama.model);
+  line.flag("--weights", load.llama.weights);
+  line.flag("--cache", load.llama.cache);
+  line.flag("--preset", options.cases.preset);
   line.flag("--filter", glob_for(case_name));
   add_implementation(line, options.settings, result);
   add_settings(line, options.settings);

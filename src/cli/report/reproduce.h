@@ -11,7 +11,7 @@ std::string glob_for(const std::string& name);
 
 /// The shell command that runs one implementation on one case again, on the same inputs. `suite` is
 /// the SUITE as it was typed.
-std::string reproduce_command(const Options& options, const std::string& suite,
+std::string reproduce_command(const RunOptions& options, const std::string& suite,
                               const std::string& case_name, const Result& result);
 
 }  // namespace kingpost::cli

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "cli/commands/commands.h"
+#include "cli/exit_status.h"
 #include "cli/terminal/terminal.h"
 
 namespace kingpost::cli {
