@@ -1,6 +1,5 @@
 """`check`, `bench` and `tune`, which run the command, so that a kernel meets the same guards."""
 
-import hashlib
 import json
 import os
 import re
@@ -159,7 +158,7 @@ class _KernelFiles:
         if not callable(kernel):
             raise TypeError(f"{argument} must be a function or a path, not {type(kernel).__name__}")
         try:
-            pickled = _pickling.dumps((kernel, self._prepare))
+            pickled = _pickling.dumps(kernel, self._prepare)
         except Exception as error:
             raise TypeError(
                 f"{argument} runs in another process, and uses something that cannot be sent "
@@ -171,7 +170,7 @@ class _KernelFiles:
             path = self._folder / f"{name}-{len(self.written) + 1}.py"
         path.with_suffix(".pickle").write_bytes(pickled)
         text = _KERNEL_FILE.format(
-            digest=hashlib.sha256(pickled).hexdigest(),
+            digest=_pickling.digest(pickled),
             framework=self._framework,
             path=[os.path.abspath(entry) for entry in sys.path],
         )

@@ -1,6 +1,7 @@
 """kingpost.check, kingpost.bench and `python -m kingpost`."""
 
 import functools
+import importlib.util
 import json
 import subprocess
 import sys
@@ -123,6 +124,29 @@ def test_what_a_notebook_defines_is_carried(python):
         """)
     assert "countdown.py: 1 passed" in printed
     assert "Clip.py: 1 passed" in printed
+
+
+def test_a_kernel_with_a_class_is_the_same_code_in_each_process(python):
+    script = """
+        import kingpost as kp
+
+        class Relu:
+            def __call__(self, x):
+                return x.clip(0)
+
+        print(kp.check("relu", Relu(), set={"M": 3, "N": 17}).document["identities"]["Relu.py"])
+        """
+    assert python(script) == python(script)
+
+
+def test_a_kernel_from_a_module_that_was_loaded_by_its_path(tmp_path, monkeypatch):
+    path = tmp_path / "elsewhere.py"
+    path.write_text("def helper(x): return x.clip(0)\ndef mine(x): return helper(x)\n")
+    spec = importlib.util.spec_from_file_location("elsewhere", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    monkeypatch.setitem(sys.modules, "elsewhere", module)
+    assert kp.check("relu", module.mine, set=TINY)
 
 
 @pytest.mark.parametrize(

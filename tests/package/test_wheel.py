@@ -30,7 +30,7 @@ def test_the_wheel_stands_alone(tmp_path, monkeypatch):
     installed = {
         line.split()[0].split("==")[0] for line in run(scripts / "pip", "freeze").splitlines()
     }
-    assert installed == {"kingpost", "numpy"}
+    assert installed == {"cloudpickle", "kingpost", "numpy"}
 
     (package,) = tmp_path.glob("venv/lib/*/site-packages/kingpost")
     assert (package / "py.typed").exists()
