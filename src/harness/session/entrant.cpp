@@ -180,9 +180,7 @@ void Entrant::prepare(const std::string& route) {
   preparation_ = worker_.prepare(route, venue_.stage.constants(), venue_.stage.window(),
                                  venue_.parallel, contestant_.choices);
   setup_ns_ = watch.ns();
-  // A kingpost that says nothing is from before fast mathematics. Of the others nothing is known.
-  const bool is_kingpost = contestant_.role == Role::ours || contestant_.role == Role::build;
-  math_ = preparation_.inexact.value_or(!is_kingpost) ? venue_.settings.math : Math::exact;
+  math_ = preparation_.inexact.value_or(true) ? venue_.settings.math : Math::exact;
   if (const WorkerInfo& info = worker_.info(); info.backend != "cpu") {
     result_.backend = info.backend;
     result_.software = info.software;
