@@ -8,7 +8,7 @@ function(kingpost_fuzzed name)
   target_link_libraries(fuzzed_${name} PUBLIC fmt::fmt nlohmann_json::nlohmann_json Oniguruma::onig ICU::uc)
 endfunction()
 
-kingpost_sources(sources src/base src/models src/ops)
+kingpost_sources(sources src/base src/text src/models src/ops)
 list(FILTER sources EXCLUDE REGEX "/models/(decoder|generation|mxfp4_source|network|text_model).cpp$")
 set(model_sources ${sources})
 list(FILTER model_sources EXCLUDE REGEX /src/ops/)

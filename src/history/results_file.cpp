@@ -8,8 +8,8 @@
 #include "history/journal.h"
 #include "history/json_reader.h"
 #include "history/schema.h"
-#include "suites/encoding.h"
 #include "suites/text.h"
+#include "text/encoding.h"
 
 namespace kingpost {
 namespace {

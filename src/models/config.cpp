@@ -173,7 +173,7 @@ std::vector<Token> end_tokens_of(const JsonValue& root) {
     if (token >= 0) tokens.push_back(token);
   };
   if (const std::optional<JsonValue> ids = root.find("eos_token_id")) {
-    ids->is_list() ? ids->each_item(add) : add(*ids);
+    ids->is_array() ? ids->each_item(add) : add(*ids);
   }
   return tokens;
 }

@@ -8,10 +8,9 @@
 #include <vector>
 
 #include "base/sizes.h"
+#include "models/json.h"
 
 namespace kingpost::llama {
-
-class JsonValue;
 
 using Token = std::int32_t;
 

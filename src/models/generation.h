@@ -6,7 +6,7 @@
 
 #include "models/sampler.h"
 #include "models/text_model.h"
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 

@@ -1,5 +1,7 @@
 // Llama as two graphs. The body is what every token needs in order to fill the cache. The head is
 // what only a token whose logits are wanted needs: all that follows the last layer's attention.
+// Each has a varying length, and they share their weights by naming the same sources. The caches
+// are the body's state, which `update` writes and causal `attention` reads at a position.
 #pragma once
 
 #include "kingpost/graph.h"

@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "text/strings.h"
 
 namespace kingpost {
 
@@ -17,15 +18,6 @@ std::string read_bytes(const std::string& path, std::size_t limit = max_suite_fi
 /// Gives UTF-8 with "\n" line ends, without what copying from a web page adds: table bars around
 /// lines, no-break spaces and invisible characters. Lines keep their numbers.
 std::string decode_text(std::string_view bytes);
-
-std::string_view trim(std::string_view text);
-std::vector<std::string_view> split(std::string_view text, std::string_view separator);
-std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
-
-/// At most `longest` bytes: the start of `text`, ending in "..." if there is more.
-std::string shortened(std::string_view text, std::size_t longest = 63);
-/// That in quotes, and on one line.
-std::string excerpt(std::string_view text);
 
 /// The text that a reader found no use for, to be reported once.
 class PassedOver {

@@ -11,9 +11,6 @@
 
 namespace kingpost {
 
-/// The numbers in a list, or the bytes in a word. Each use of a value copies it.
-constexpr std::size_t max_value_length = 1024;
-
 inline Attribute unset() { return std::vector<int64_t>(); }
 bool is_unset(const Attribute& value);
 

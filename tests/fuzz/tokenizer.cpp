@@ -1,7 +1,7 @@
 #include "models/tokenizer/tokenizer.h"
 
-#include "models/utf8.h"
 #include "target.h"
+#include "text/utf8.h"
 
 // The input's last line is a text to encode, and the rest is a tokenizer.json.
 void fuzz(std::string_view input) {

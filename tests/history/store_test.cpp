@@ -11,6 +11,7 @@
 
 #include "harness/foreign/files.h"
 #include "history/compare/trend.h"
+#include "history/store/database.h"
 #include "history/store/history.h"
 #include "kingpost/error.h"
 #include "support/paths.h"
@@ -49,9 +50,7 @@ class Store : public ::testing::Test {
   /// The number of cases in each run, the newest first, having checked that all is whole.
   std::vector<int> sound_cases() const {
     History history = open();
-    sql::Database database(file);
-    sql::Rows check = database.query("PRAGMA integrity_check");
-    EXPECT_TRUE(check.next() && check.text(0) == "ok");
+    EXPECT_EQ(sql::open(file).execAndGet("PRAGMA integrity_check").getString(), "ok");
     std::vector<int> counts;
     for (const RunSummary& summary : history.runs()) {
       int& count = counts.emplace_back(0);
@@ -141,9 +140,8 @@ TEST_F(Store, AFileThatCannotGrowKeepsItsCasesAndTakesMoreLater) {
   EXPECT_THAT(sound_cases(), ElementsAre(written + 1));
 }
 
-TEST_F(Store, AnOlderFileIsMigratedWithItsRuns) {
+TEST_F(Store, APublishedRunIsAddedOnce) {
   open().add(run_called("a"), numbered_case(0));
-  sql::Database(file).script("DROP TABLE published; PRAGMA user_version = 1");
   const PublishedRun run{"digest", "0", {"H100", "torch", "mean", 5}, "{}"};
   EXPECT_TRUE(open().add_published(run));
   EXPECT_FALSE(open().add_published(run));
@@ -159,9 +157,9 @@ TEST_F(Store, ANewerFileOrAnotherProgramsIsRefusedUntouched) {
     std::filesystem::remove(file);
   };
   open();
-  sql::Database(file).script("PRAGMA user_version = 99");
+  sql::open(file).exec("PRAGMA user_version = 99");
   expect_refusal("version 99");
-  sql::Database(file).script("CREATE TABLE recipes (name)");
+  sql::open(file).exec("CREATE TABLE recipes (name)");
   expect_refusal("another program's");
   std::ofstream(file) << "Some notes that someone would be sorry to lose.\n";
   expect_refusal("not an SQLite file");

@@ -4,8 +4,8 @@
 #include "models/config.h"
 #include "models/safetensors.h"
 #include "models/tokenizer/tokenizer.h"
-#include "models/utf8.h"
 #include "support/errors.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 namespace {
@@ -28,7 +28,7 @@ TEST(LlamaConfig, GivesTheFrequenciesOfLlama32) {
 TEST(LlamaConfig, DeepNestingIsAnErrorAndNoCrash) {
   const std::string deep = std::string(50'000, '[') + std::string(50'000, ']');
   EXPECT_THAT([&] { parse_config(R"({"model_type": )" + deep + "}", "f"); },
-              fails_with("f: model_type: expected a string, but found a JSON array"));
+              fails_with("f: model_type: expected a string, not a list"));
 }
 
 std::string safetensors_file(const std::string& header, const std::string& data) {

@@ -9,8 +9,8 @@
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/units.h"
 #include "models/generation.h"
-#include "suites/encoding.h"
 #include "suites/text.h"
+#include "text/encoding.h"
 
 namespace kingpost::cli {
 namespace {

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 #include <unicode/uchar.h>
-#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <cctype>
+
+#include "text/utf8.h"
 
 namespace kingpost::cli {
 namespace {
@@ -16,9 +17,7 @@ struct Character {
 };
 
 Character take_character(std::string_view& text) {
-  std::size_t size = 0;
-  UChar32 code = 0;
-  U8_NEXT(text.data(), size, text.size(), code);
+  const auto [code, size] = first_character(text);
   const Character taken{text.substr(0, size), std::max(code, 0)};
   text.remove_prefix(size);
   return taken;

@@ -7,7 +7,7 @@
 #include "harness/foreign/foreign.h"
 #include "harness/worker/on_device.h"
 #include "kingpost/error.h"
-#include "suites/encoding.h"
+#include "text/encoding.h"
 
 namespace kingpost {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "history/kernelindex/yaml.h"
-#include "suites/encoding.h"
+#include "text/encoding.h"
 
 namespace kingpost::kernelindex {
 namespace {

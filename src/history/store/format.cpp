@@ -12,9 +12,9 @@ namespace {
 
 constexpr std::int64_t application_id = 0x4b504f53;  // "KPOS"
 
-/// Step n takes a file from version n to n + 1. A released step never changes: add another.
-constexpr std::array migrations{
-    R"(
+constexpr std::int64_t first_released_version = 2;
+
+constexpr const char* first_released_tables = R"(
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY,
   run_id TEXT NOT NULL UNIQUE,
@@ -55,8 +55,6 @@ CREATE TABLE results (
   comparisons TEXT NOT NULL,
   UNIQUE (run, suite, name, implementation));
 CREATE INDEX results_by_series ON results (series, run, median_ns);
-)",
-    R"(
 CREATE TABLE published (
   digest TEXT NOT NULL,
   workload TEXT NOT NULL,
@@ -66,9 +64,11 @@ CREATE TABLE published (
   ns INTEGER NOT NULL,
   document TEXT NOT NULL,
   PRIMARY KEY (workload, digest));
-)",
-    // Kernel flags become part of the setup, and so of the series.
-    R"(
+)";
+
+/// Each takes a file to the next version. A released step never changes: add another.
+constexpr std::array migrations{// Kernel flags become part of the setup, and so of the series.
+                                R"(
 UPDATE runs SET setup = setup || ' ' || json_extract(header, '$.protocol.kernel_flags')
   WHERE CASE WHEN json_valid(header) THEN json_extract(header, '$.protocol.kernel_flags') != '' END
   AND NOT instr(setup, ' ');
@@ -85,38 +85,48 @@ UPDATE results SET series = (
 DELETE FROM series WHERE NOT EXISTS (SELECT 1 FROM results WHERE results.series = series.id);
 )"};
 
-std::int64_t checked_version(sql::Database& database) {
-  const std::int64_t owner = database.integer("PRAGMA application_id");
-  const std::int64_t version = database.integer("PRAGMA user_version");
-  const bool is_empty =
-      owner == 0 && version == 0 && database.integer("SELECT count(*) FROM sqlite_master") == 0;
-  if (version < 0 || (owner != application_id && !is_empty)) {
-    reject("{} is not a history: it is another program's database", database.name());
+constexpr std::int64_t latest_version = first_released_version + std::ssize(migrations);
+
+/// 0 for an empty file.
+std::int64_t checked_version(const SQLite::Database& database, const std::string& name) {
+  const std::int64_t owner = sql::integer(database, "PRAGMA application_id");
+  const std::int64_t version = sql::integer(database, "PRAGMA user_version");
+  if (owner == 0 && version == 0 &&
+      sql::integer(database, "SELECT count(*) FROM sqlite_master") == 0) {
+    return 0;
   }
-  if (version > std::ssize(migrations)) {
-    reject("the history {} has version {}, and this kingpost reads up to {}; use a newer kingpost",
-           database.name(), version, migrations.size());
+  if (owner != application_id)
+    reject("{} is not a history: it is another program's database", name);
+  if (version < first_released_version || version > latest_version) {
+    reject("the history {} has version {}, and this kingpost reads {} to {}{}", name, version,
+           first_released_version, latest_version,
+           version > latest_version ? "; use a newer kingpost" : "");
   }
   return version;
 }
 
 }  // namespace
 
-void upgrade_history(sql::Database& database) {
+void upgrade_history(SQLite::Database& database, const std::string& name) {
   {
-    const sql::Transaction reading(database, sql::Transaction::Kind::read);
-    if (checked_version(database) == std::ssize(migrations)) return;
+    const SQLite::Transaction reading(database);
+    if (checked_version(database, name) == latest_version) return;
   }
-  const bool is_copy = database.copy_if_read_only();
-  sql::Transaction writing(database, sql::Transaction::Kind::write);
+  const bool is_copy = sql::copy_if_read_only(database);
+  SQLite::Transaction writing(database, SQLite::TransactionBehavior::IMMEDIATE);
   // Another writer may have come first.
-  for (auto step = checked_version(database); step < std::ssize(migrations); ++step) {
-    database.script(migrations.at(step));
+  std::int64_t version = checked_version(database, name);
+  if (version == 0) {
+    database.exec(first_released_tables);
+    version = first_released_version;
   }
-  database.script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                              application_id, migrations.size()));
+  for (; version < latest_version; ++version) {
+    database.exec(migrations.at(version - first_released_version));
+  }
+  database.exec(
+      fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, version));
   writing.commit();
-  if (is_copy) database.script("PRAGMA query_only = ON");
+  if (is_copy) database.exec("PRAGMA query_only = ON");
 }
 
 }  // namespace kingpost

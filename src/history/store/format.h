@@ -1,12 +1,12 @@
 // The history's tables, and their versions. docs/history.md describes them.
 #pragma once
 
-#include "history/store/sqlite.h"
+#include "history/store/database.h"
 
 namespace kingpost {
 
 /// Brings an empty or older file up to today's format, in one transaction. Throws Error, having
 /// changed nothing, if it is newer or belongs to another program.
-void upgrade_history(sql::Database& database);
+void upgrade_history(SQLite::Database& database, const std::string& name);
 
 }  // namespace kingpost

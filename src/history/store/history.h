@@ -2,13 +2,17 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "history/run.h"
-#include "history/store/sqlite.h"
+
+namespace SQLite {  // NOLINT(readability-identifier-naming)
+class Database;
+}
 
 namespace kingpost {
 
@@ -55,8 +59,9 @@ class History {
   /// What becomes of the header of a run that is there already.
   enum class Header { replace, keep };
   History(const std::filesystem::path& path, Open open);
+  ~History();
 
-  const std::string& name() const { return database_.name(); }
+  const std::string& name() const { return name_; }
 
   /// Stores all of the cases or none. They replace any of the same run, suite and name.
   void add(const RunHeader& header, std::span<const CaseRecord> cases,
@@ -79,7 +84,8 @@ class History {
   void add_result(std::int64_t run, const RunHeader& header, const std::string& setup,
                   const CaseRecord& record, const Result& result);
 
-  sql::Database database_;
+  std::string name_;
+  std::unique_ptr<SQLite::Database> database_;
 };
 
 }  // namespace kingpost

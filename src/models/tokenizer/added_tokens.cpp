@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 namespace {

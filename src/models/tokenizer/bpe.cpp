@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 namespace {
@@ -26,7 +26,7 @@ constexpr auto byte_of_code = [] {
 /// A merge is written "a b" or, in newer files, ["a", "b"].
 std::vector<std::string> halves_of(const JsonValue& merge) {
   std::vector<std::string> halves;
-  if (merge.is_list()) {
+  if (merge.is_array()) {
     merge.each_item([&](const JsonValue& half) { halves.push_back(half.text()); });
   } else if (const std::string& text = merge.text(); std::ranges::count(text, ' ') == 1) {
     halves = {text.substr(0, text.find(' ')), text.substr(text.find(' ') + 1)};

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "models/tokenizer/unicode16.h"
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 namespace {

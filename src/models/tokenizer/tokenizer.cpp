@@ -7,7 +7,7 @@
 #include "models/tokenizer/added_tokens.h"
 #include "models/tokenizer/bpe.h"
 #include "models/tokenizer/pre_tokenizer.h"
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 namespace kingpost::llama {
 

@@ -1,4 +1,4 @@
-#include "suites/encoding.h"
+#include "text/encoding.h"
 
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>

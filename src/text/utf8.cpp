@@ -1,11 +1,11 @@
-#include "models/utf8.h"
+#include "text/utf8.h"
 
 #include <unicode/unistr.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
 
-namespace kingpost::llama {
+namespace kingpost {
 namespace {
 
 const std::uint8_t* units_of(std::string_view text) {
@@ -62,4 +62,4 @@ std::string Utf8Stream::take(std::int32_t count) {
   return text;
 }
 
-}  // namespace kingpost::llama
+}  // namespace kingpost

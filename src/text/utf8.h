@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace kingpost::llama {
+namespace kingpost {
 
 struct Utf8Character {
   /// Negative for bytes that make no character.
@@ -34,4 +34,4 @@ class Utf8Stream {
   std::string held_;
 };
 
-}  // namespace kingpost::llama
+}  // namespace kingpost
