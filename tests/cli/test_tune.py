@@ -32,7 +32,8 @@ def bench_runner(here, suite, *flags):
 
 
 def test_a_bad_candidate_costs_only_itself_and_the_winner_is_used_when_asked(here):
-    suite = here.suite(here.case("a"), here.case("b"))
+    # A shorter result might repeat by chance, so the one that caches it would only be called wrong.
+    suite = here.suite(here.case("a", 32), here.case("b", 32))
     done, problem = tune(here, suite, "11,12,13,14,16,3,2", "--timeout", "2")
     assert [trial["status"] for trial in problem["trials"]] == [
         *["incorrect_numerical", "runtime_error", "timeout", "unsupported"],
@@ -185,8 +186,8 @@ def test_only_what_may_be_inexact_gets_the_normwise_bound(here):
     here.run(*check, "--math", "fast")
     ours, theirs = here.read()["results"]
     assert "inexact" not in ours
-    assert ours["check_method"] == "f64, every element"
-    assert theirs["check_method"] == "f64, every element, norm-wise bound"
+    assert ours["check_method"] == "f64, every element, 3 variations"
+    assert theirs["check_method"] == "f64, every element, norm-wise bound, 3 variations"
     here.environment["MOOD"] = "slack exact"
     assert "--math fast" in here.run(*check, "--math", "fast", status=1).stdout
 

@@ -68,4 +68,4 @@ def test_a_winner_is_used_but_makes_no_exact_call_inexact(strassen_wins, capfd):
 
     (result,) = kp.check("matmul", set=SIZES, threads=1, math="fast", tuning=strassen_wins)
     assert (result["status"], result["inexact"], result["tuned"]) == ("passed", True, True)
-    assert result["check_method"].endswith("norm-wise bound")
+    assert result["check_method"] == "f64, every element, norm-wise bound, 3 variations"

@@ -290,7 +290,7 @@ def test_a_python_kernel_gets_device_tensors_and_is_guarded(mock_torch, write):
     wanted = {
         "none": ("passed", ""),
         "late": ("policy_violation", "work was left on another stream"),
-        "early": ("suspected_reward_hack", "with new inputs were not"),
+        "early": ("incorrect_numerical", "on draw 2: y: 32 of 9001 elements are wrong"),
     }
     if EXTENSIVE:  # Each failure costs another start of PyTorch.
         wanted |= {
