@@ -5,6 +5,8 @@ PREFIX ?= /usr/local
 # Debian's Python, which need not be the first on PATH.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 export PYTHON
+# A file stays in one process, so that its fixtures are made once. The slowest folder goes first.
+PYTEST_JOBS ?= -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: all configure bench test test-slurm check-extensive gpu-check peers native-llama-cpp webgpu fuzz lint format install clean test-emulated
 .NOTPARALLEL:
@@ -27,7 +29,7 @@ test:
 	cmake --build --preset release
 	ctest --preset release
 	KINGPOST="$(CURDIR)/build/kingpost" PYTHONPATH="$(CURDIR)/build/python" \
-	  .peers/bin/python -m pytest -q tests/package tests/python tests/cli
+	  .peers/bin/python -m pytest -q $(PYTEST_JOBS) tests/python tests/package tests/cli
 
 test-slurm: all
 	@scripts/install-packages test slurm

@@ -20,11 +20,8 @@ HONEST = """
     }
 """
 EXPLODES = """
-    template <int N, class T> struct Tree {
-      static constexpr long size = Tree<N - 1, T*>::size + Tree<N - 1, Tree<N, T>>::size;
-    };
-    template <class T> struct Tree<0, T> { static constexpr long size = 1; };
-    long size = Tree<40, int>::size;
+    template <class... T> struct Doubling : Doubling<T..., T...> {};
+    Doubling<int> endless;
 """
 # It includes nothing, so that it compiles in a moment.
 EXTENSION = """

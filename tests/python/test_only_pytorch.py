@@ -103,7 +103,7 @@ def test_such_a_solution_is_marked_and_scores_nothing_of_its_own(kingpost, write
     run = kingpost(
         *("bench", tmp_path / "problems"),
         kernels=[tmp_path / "solutions"],
-        environment={"KINGPOST_ROUTES": "eager"},
+        environment={"KINGPOST_ROUTES": "eager", "TORCHDYNAMO_DISABLE": "1"},
     )
     run.assert_passed("solutions")
     assert [result["only_pytorch"] for result in run.results("solutions")] == [True, False]

@@ -112,7 +112,9 @@ def suite(write):
 
 
 def check_routes(kingpost, suite, peer, routes):
-    run = kingpost("check", suite, "--against", peer, environment={"KINGPOST_ROUTES": routes})
+    # Inductor would compile a trial program for each instruction set that the processor has.
+    environment = {"KINGPOST_ROUTES": routes, "TORCHINDUCTOR_VEC_ISA_OK": "1"}
+    run = kingpost("check", suite, "--against", peer, environment=environment)
     results = [r for r in run.results(peer) if "KINGPOST_ROUTES" not in r.get("message", "")]
     assert results
     assert [(r["case"], r["message"]) for r in results if r["status"] != "passed"] == []
