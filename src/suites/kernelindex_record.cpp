@@ -44,7 +44,7 @@ double read_nanoseconds(const Field& field) {
   if (!field.is_text()) return static_cast<double>(field.unsigned_integer());
   constexpr std::array<std::pair<std::string_view, double>, 5> units{
       {{"ns", 1}, {"us", 1e3}, {"\u00B5s", 1e3}, {"ms", 1e6}, {"s", 1e9}}};
-  const std::string text = field.text();
+  const std::string& text = field.text();
   for (const auto& [unit, factor] : units) {
     if (!text.ends_with(unit) || text.starts_with('-')) continue;
     const Attribute amount = parse_value(trim(text.substr(0, text.size() - unit.size())));

@@ -148,8 +148,9 @@ double JsonCursor<Document>::number() const {
 template <class Document>
 double JsonCursor<Document>::number(double least, double most) const {
   const double value = number();
-  if (value < least || value > most)
+  if (value < least || value > most) {
     refuse_kind(fmt::format("a number from {} to {}", least, most));
+  }
   return value;
 }
 
@@ -158,8 +159,9 @@ int64_t JsonCursor<Document>::integer() const {
   expect(json_->is_number(), "a whole number");
   if (json_->is_number_float()) {
     // Beyond this, a double does not hold every whole number.
-    if (std::abs(number()) > 0x1p53)
+    if (std::abs(number()) > 0x1p53) {
       refuse(fmt::format("{} overflows the range of a size", number()));
+    }
     expect(std::trunc(number()) == number(), "a whole number");
   }
   if (json_->is_number_unsigned() && json_->template get<std::uint64_t>() > INT64_MAX) {
@@ -241,7 +243,7 @@ void JsonCursor<Document>::refuse(std::string_view why, ErrorKind kind) const {
 template <class Document>
 JsonCursor<Document> JsonCursor<Document>::child(const Document& json, std::string path) const {
   JsonCursor field(std::shared_ptr<const Document>(json_, &json));
-  field.path_ = std::move(path);
+  field.path_.swap(path);
   return field;
 }
 

@@ -125,10 +125,11 @@ class Finder {
   }
 
   std::string why_missing(const std::string& name) {
-    if (file_.empty())
+    if (file_.empty()) {
       return fmt::format(
           "{} is not a results file, and with --no-history there is no history to look it up in",
           name);
+    }
     if (name == "latest") {
       return fmt::format("{} has no runs; `kingpost bench` records one, or name a results file",
                          file_);

@@ -95,8 +95,9 @@ std::int64_t checked_version(const SQLite::Database& database, const std::string
       sql::integer(database, "SELECT count(*) FROM sqlite_master") == 0) {
     return 0;
   }
-  if (owner != application_id)
+  if (owner != application_id) {
     reject("{} is not a history: it is another program's database", name);
+  }
   if (version < first_released_version || version > latest_version) {
     reject("the history {} has version {}, and this kingpost reads {} to {}{}", name, version,
            first_released_version, latest_version,
