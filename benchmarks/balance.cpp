@@ -16,7 +16,7 @@
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/run_list.h"
-#include "harness/inputs.h"
+#include "harness/inputs/generator.h"
 #include "runtime/thread_pool.h"
 #include "suites/load.h"
 
@@ -90,7 +90,7 @@ void report(const Case& each) {
     const std::shared_ptr<Backend> backend =
         cpu::make_cpu_backend(cpu::find_isa(""), threads, &cores);
     RunList steps(backend, make_plan(Access::data(graph), *backend, {}));
-    steps.stage(inputs, outputs);
+    steps.staging(inputs, outputs);
     // The first run meets page faults, and any run may be interrupted.
     double best = 0;
     double spent = 0;

@@ -2,8 +2,8 @@
 // it, to learn how often a real slowdown of that size is found.
 #include <utility>
 
+#include "harness/executors/executors.h"
 #include "harness/timing/stopwatch.h"
-#include "harness/worker/implementation.h"
 
 namespace kingpost {
 namespace {
@@ -34,7 +34,7 @@ class SlowedCase final : public Prepared {
   std::unique_ptr<Prepared> inner_;
 };
 
-class SlowedImplementation final : public Implementation {
+class SlowedImplementation final : public Executor {
  public:
   WorkerInfo info() const override { return inner_->info(); }
 
@@ -43,13 +43,13 @@ class SlowedImplementation final : public Implementation {
   }
 
  private:
-  std::unique_ptr<Implementation> inner_ = make_own_implementation();
+  std::unique_ptr<Executor> inner_ = make_own_executor();
 };
 
 }  // namespace
 }  // namespace kingpost
 
 int main() {
-  kingpost::SlowedImplementation implementation;
-  return kingpost::serve(implementation);
+  kingpost::SlowedImplementation executor;
+  return kingpost::serve(executor);
 }

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/json_reader.h"
 #include "history/output_file.h"
 #include "history/schema.h"

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 
 namespace kingpost {
 namespace {

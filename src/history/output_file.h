@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "harness/name_locks.h"
+#include "harness/process/name_locks.h"
 #include "kingpost/error.h"
 
 namespace kingpost {

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/schema.h"
 
 namespace kingpost {

@@ -8,7 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "graph/access.h"
-#include "harness/foreign/files.h"
+#include "harness/cases/case_kind.h"
+#include "harness/files.h"
 #include "history/schema.h"
 #include "runtime/backend.h"
 
@@ -25,11 +26,10 @@ std::string workload_digest(const Case& test_case) {
   if (test_case.problem) return content_digest(test_case.problem->message);
   const AccuracyRule& rule = test_case.rule;
   const AccuracyRule::Allclose allclose = rule.allclose.value_or(AccuracyRule::Allclose{-1, -1});
-  return content_digest(
-      fmt::format("{}\n{}\n{} {} {} {}\n{}", compact_text(workload_to_json(test_case.workload)),
-                  compact_text(attributes_to_json(test_case.parameters)),
-                  rule.relative_l2.value_or(-1), allclose.rtol, allclose.atol, rule.draws,
-                  test_case.task_file ? read_user_file(test_case.task_file->path, "task") : ""));
+  return content_digest(fmt::format(
+      "{}\n{}\n{} {} {} {}\n{}", compact_text(workload_to_json(test_case.workload)),
+      compact_text(attributes_to_json(test_case.parameters)), rule.relative_l2.value_or(-1),
+      allclose.rtol, allclose.atol, rule.draws, kind_of(test_case).source().value_or("")));
 }
 
 std::string definition_of(const Case& test_case) {
@@ -39,8 +39,8 @@ std::string definition_of(const Case& test_case) {
   Json& terms = definition["rule"] = {{"draws", rule.draws}};
   if (rule.relative_l2) terms["relative_l2"] = *rule.relative_l2;
   if (rule.allclose) terms.update({{"rtol", rule.allclose->rtol}, {"atol", rule.allclose->atol}});
-  if (test_case.task_file) {
-    definition["task"] = content_digest(read_user_file(test_case.task_file->path, "task"));
+  if (const auto source = kind_of(test_case).source()) {
+    definition["task"] = content_digest(*source);
   }
   return compact_text(definition);
 }

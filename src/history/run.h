@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "harness/result.h"
-#include "harness/session.h"
+#include "harness/session/session.h"
 #include "runtime/machine.h"
 #include "suites/case.h"
 

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "harness/computation.h"
-#include "harness/foreign/files.h"
-#include "harness/session/case_run.h"
+#include "harness/cases/case_kind.h"
+#include "harness/cases/computation.h"
+#include "harness/files.h"
 #include "history/schema.h"
 #include "suites/text.h"
 

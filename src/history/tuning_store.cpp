@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/output_file.h"
 
 namespace kingpost {

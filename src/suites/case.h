@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -48,19 +49,7 @@ struct CaseProblem {
   std::string message;
 };
 
-/// An operator that a user's Python file defines, with the cost that it states.
-struct TaskFile {
-  std::string path;
-  std::int64_t flops = 0;
-  std::int64_t bytes = 0;
-  /// Whether it is a KernelBench problem: a PyTorch model, which each worker builds for itself.
-  bool is_model = false;
-  std::int64_t weight_bytes = 0;
-  /// Why it failed when it was read, if it did. Running its case then gives `invalid_reference`.
-  std::string fault{};
-  /// Whether gains and biases that start as 1 and 0 get other values.
-  bool other_gains = false;
-};
+class CaseKind;
 
 struct Case {
   std::string suite;
@@ -69,7 +58,9 @@ struct Case {
   std::optional<CaseProblem> problem{};
 
   Workload workload{};
-  std::optional<TaskFile> task_file{};
+  /// Set by a reader whose cases are more than their workloads. The harness's `kind_of` gives every
+  /// case's kind.
+  std::shared_ptr<const CaseKind> kind{};
   /// What a user's kernel receives beside the tensors: attributes, tile sizes and the like.
   Attributes parameters{};
 
@@ -85,8 +76,6 @@ struct Case {
   bool primary = false;
   /// Provenance and other text to keep and show.
   std::map<std::string, std::string> labels{};
-
-  bool is_model() const { return task_file && task_file->is_model; }
 };
 
 struct Suite {

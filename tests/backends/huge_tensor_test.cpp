@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "graph/access.h"
-#include "harness/inputs.h"
+#include "harness/inputs/generator.h"
 #include "runtime/backend.h"
 #include "runtime/machine.h"
 #include "runtime/thread_pool.h"

@@ -14,8 +14,9 @@ add_subdirectory(${root} kingpost EXCLUDE_FROM_ALL)
 add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
 
 # The part of the harness that checks results.
-file(GLOB checker CONFIGURE_DEPENDS ${root}/src/harness/checking/*.cpp ${root}/src/harness/*inputs.cpp)
-list(APPEND checker ${root}/src/harness/npy.cpp ${root}/src/harness/failure.cpp)
+file(GLOB checker CONFIGURE_DEPENDS ${root}/src/harness/checking/*.cpp
+  ${root}/src/harness/inputs/*generator.cpp)
+list(APPEND checker ${root}/src/harness/dumps/npy.cpp ${root}/src/harness/failure.cpp)
 add_library(checker STATIC ${checker} ${root}/src/suites/workload.cpp)
 target_include_directories(checker PUBLIC ${root}/src)
 target_compile_options(checker PRIVATE -ffp-contract=off)

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "harness/checking/evaluation.h"
-#include "harness/npy.h"
+#include "harness/dumps/npy.h"
 #include "runtime/thread_pool.h"
 #include "support/paths.h"
 #include "support/trial.h"

@@ -1,4 +1,4 @@
-#include "harness/inputs.h"
+#include "harness/inputs/generator.h"
 
 #include <gtest/gtest.h>
 

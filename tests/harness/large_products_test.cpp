@@ -8,8 +8,8 @@
 #include "harness/checking/evaluation.h"
 #include "harness/checking/projection.h"
 #include "harness/failure.h"
-#include "harness/inputs.h"
-#include "harness/session/stage.h"
+#include "harness/inputs/generator.h"
+#include "harness/run/staging_area.h"
 #include "runtime/thread_pool.h"
 #include "suites/load.h"
 #include "support/draws.h"
@@ -94,7 +94,7 @@ TEST(FrameInPlace, IsChosenOnlyWhereCopiesWouldBeLarge) {
   EXPECT_FALSE(lay_out_frame(sized("matmul_mxfp4", {"M=733440", "N=256", "K=256"})).in_place);
   const FrameLayout large = lay_out_frame(sized("matmul_mxfp4", {"M=64256", "N=60672", "K=5120"}));
   EXPECT_TRUE(large.in_place);
-  EXPECT_EQ(Stage::bytes_needed(large), large.bytes);
+  EXPECT_EQ(StagingArea::bytes_needed(large), large.bytes);
   EXPECT_GT(large.inputs[0].value_or(0), window_bytes);
 }
 
@@ -102,18 +102,18 @@ TEST(FrameInPlace, AChangedInputIsFoundAndDrawnAgain) {
   const Workload workload = sized("matmul_mxfp4", {"M=70", "N=9"});
   const Descriptor memory = make_shared_memory();
   ThreadPool pool(2);
-  Stage stage(workload, lay_out_in_place(workload), memory.get());
-  stage.load(draw_inputs(workload, 0), pool);
+  StagingArea staging(workload, lay_out_in_place(workload), memory.get());
+  staging.load(draw_inputs(workload, 0), pool);
   const Bytes drawn = all_bytes(*draw_inputs(workload, 0)[0]);
-  const SourcePtr staged = stage.inputs(as_drawn)[0];
-  const Variant other = std::make_shared<std::vector<SourcePtr>>(draw_inputs(workload, 0, 5));
-  for (const Variant& variant : {as_drawn, other, as_drawn}) {
-    stage.fill(0, variant);
-    stage.inspect(0);
+  const SourcePtr staged = staging.inputs(as_staged)[0];
+  const CallInputs other = std::make_shared<std::vector<SourcePtr>>(draw_inputs(workload, 0, 5));
+  for (const CallInputs& call_inputs : {as_staged, other, as_staged}) {
+    staging.fill(0, call_inputs);
+    staging.inspect(0);
     EXPECT_EQ(all_bytes(*staged), drawn);
-    stage.fill(0, variant);
-    *(stage.window().data() + stage.layout().inputs[0].value_or(0) + 35'000) ^= std::byte{1};
-    EXPECT_THROW(stage.inspect(0), Failure);
+    staging.fill(0, call_inputs);
+    *(staging.window().data() + staging.layout().inputs[0].value_or(0) + 35'000) ^= std::byte{1};
+    EXPECT_THROW(staging.inspect(0), Failure);
     EXPECT_EQ(all_bytes(*staged), drawn);
   }
 }

@@ -44,7 +44,7 @@ class SimulatedMachine {
   double drift_ = 0;
 };
 
-struct SimulatedKernel final : Competitor {
+struct SimulatedKernel final : Timeable {
   SimulatedKernel(SimulatedMachine& on, double nanoseconds)
       : machine(on), ns(nanoseconds), bias(on.placement_bias()) {}
 
@@ -72,7 +72,7 @@ struct SimulatedKernel final : Competitor {
 
 Comparison gate(SimulatedMachine& machine, SimulatedKernel& subject, SimulatedKernel& baseline,
                 double threshold = 0.02) {
-  return hold_rounds({&subject, &baseline}, {{0, 1, true}}, {threshold, {}, machine.seed()})
+  return time_in_rounds({&subject, &baseline}, {{0, 1, true}}, {threshold, {}, machine.seed()})
       .comparisons.at(0);
 }
 
@@ -136,7 +136,8 @@ TEST(Rounds, TheSpeedupIsTheBaselinesTimeOverTheSubjects) {
   SimulatedKernel subject(machine, 1e5);
   SimulatedKernel peer(machine, 3e5);
   peer.renewal_cost = 2;
-  const Comparison comparison = hold_rounds({&subject, &peer}, {{0, 1, false}}, {}).comparisons[0];
+  const Comparison comparison =
+      time_in_rounds({&subject, &peer}, {{0, 1, false}}, {}).comparisons[0];
   EXPECT_NEAR(comparison.speedup, 3, 1e-9);
   EXPECT_LT(comparison.interval[0], 2.99) << "one placement leaves its bias unknown";
   EXPECT_EQ(comparison.verdict, Verdict::faster);
@@ -147,7 +148,7 @@ TEST(Rounds, SamplingStopsWhenTightOrOutOfTime) {
   const auto samples = [](const Noise& noise, double ns, std::optional<double> budget = {}) {
     SimulatedMachine machine(noise);
     SimulatedKernel kernel(machine, ns);
-    return hold_rounds({&kernel}, {}, {.budget_seconds = budget}).samples_ns[0].size();
+    return time_in_rounds({&kernel}, {}, {.budget_seconds = budget}).samples_ns[0].size();
   };
   EXPECT_EQ(samples(no_noise, 1e5), 12);
   EXPECT_NEAR(samples({0, 1, 0, 0}, 1e5, 1), 250, 3);
@@ -160,9 +161,9 @@ TEST(Rounds, AFixedProtocolCountsItsCallsAndKeepsItsProcesses) {
   SimulatedMachine machine(no_noise);
   SimulatedKernel subject(machine, 1e5);
   SimulatedKernel peer(machine, 120e9);
-  const Standings standings =
-      hold_rounds({&subject, &peer}, {{0, 1, false}}, {.protocol = &kernelbench_protocol});
-  EXPECT_EQ(standings.samples_ns[0].size(), 100);
+  const RoundResults results =
+      time_in_rounds({&subject, &peer}, {{0, 1, false}}, {.protocol = &kernelbench_protocol});
+  EXPECT_EQ(results.samples_ns[0].size(), 100);
   EXPECT_EQ(subject.rounds, 103);
   EXPECT_EQ(peer.rounds, 103);
   EXPECT_EQ(subject.renewals, 0);
@@ -174,11 +175,11 @@ TEST(Rounds, OneThatFailsDoesNotStopTheOthers) {
   SimulatedKernel failing(machine, 1e5);
   SimulatedKernel other(machine, 2e5);
   failing.lifetime = 1;
-  const Standings standings =
-      hold_rounds({&subject, &failing, &other}, {{0, 1, true}, {0, 2, false}}, {});
+  const RoundResults results =
+      time_in_rounds({&subject, &failing, &other}, {{0, 1, true}, {0, 2, false}}, {});
   EXPECT_EQ(failing.rounds, 1);
-  EXPECT_EQ(standings.comparisons[0].rounds, 0);
-  EXPECT_EQ(standings.comparisons[1].verdict, Verdict::faster);
+  EXPECT_EQ(results.comparisons[0].rounds, 0);
+  EXPECT_EQ(results.comparisons[1].verdict, Verdict::faster);
 }
 
 }  // namespace

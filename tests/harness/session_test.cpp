@@ -1,11 +1,11 @@
 // Sessions with real worker processes: ours, and scripted_runner.py.
-#include "harness/session.h"
+#include "harness/session/session.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "harness/npy.h"
+#include "harness/dumps/npy.h"
 #include "harness/process/process_table.h"
 #include "kingpost/error.h"
 #include "support/paths.h"
@@ -235,6 +235,21 @@ TEST(Session, ARepeatedComputationIsEstimatedAtNothing) {
   EXPECT_GT(seconds.at(0), 0);
   EXPECT_EQ(seconds.at(1), 0);
   EXPECT_GT(seconds.at(2), seconds[0]);
+}
+
+TEST(Session, GuardedRoundsAreEstimatedToOutlastTheirBudget) {
+  const auto cost_of_one_more_second = [](Settings settings) {
+    const auto estimate = [&](double budget) {
+      settings.budget_seconds = budget;
+      return Session(settings).estimate_seconds({biased_relu()}).at(0);
+    };
+    return estimate(2) - estimate(1);
+  };
+  EXPECT_NEAR(cost_of_one_more_second(settings_with()), 1, 0.05);
+  // There are two implementations, and both are guarded.
+  const double guarded = cost_of_one_more_second(settings_with("honest")) / 2;
+  EXPECT_GT(guarded, 1.05);
+  EXPECT_LT(guarded, 4);
 }
 
 TEST(Session, AFailureIsDumpedInsideTheFolder) {

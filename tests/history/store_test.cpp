@@ -9,7 +9,7 @@
 #include <functional>
 #include <random>
 
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/compare/trend.h"
 #include "history/store/database.h"
 #include "history/store/history.h"

@@ -7,7 +7,7 @@
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "harness/inputs.h"
+#include "harness/inputs/generator.h"
 #include "runtime/thread_pool.h"
 
 namespace kingpost::testing {

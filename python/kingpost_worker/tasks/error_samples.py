@@ -1,5 +1,5 @@
 """Answers `expect`: a task's true outputs, and samples of the error from which the harness bounds
-a result. src/harness/foreign/task_bound.cpp is the other half.
+a result. src/harness/cases/python/task_bound.cpp is the other half.
 
 For each output it writes the values in f64. If the output is subject to rounding and the bound is
 measured, the errors of the native run and of each disturbed run follow, in f32.

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/session.h"
+#include "harness/session/session.h"
 #include "suites/load.h"
 
 namespace kingpost::cli {

@@ -7,22 +7,12 @@
 #include "base/error.h"
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/text.h"
-#include "harness/foreign/foreign.h"
-#include "harness/session/case_run.h"
+#include "harness/cases/case_kind.h"
+#include "harness/cases/read_suite.h"
 #include "suites/text.h"
 
 namespace kingpost::cli {
 namespace {
-
-Suite read_suite(const std::string& argument, const CaseOptions& options) {
-  const bool has_models = is_model_suite(argument);
-  if (!has_models && !is_task_file(argument)) return load_suite(argument, options.load);
-  if (!options.load.settings.empty() || !options.load.op.empty()) {
-    reject("{}: --set and --op do not apply to a Python task, which states its own inputs",
-           argument);
-  }
-  return has_models ? load_model_suite(argument, options.filters) : load_task_suite(argument);
-}
 
 std::string presets_of(const Suite& suite) {
   std::set<std::string> presets{"all"};
@@ -122,8 +112,11 @@ void warn_of_idle_filters(const std::vector<Suite>& suites, const CaseOptions& o
 
 }  // namespace
 
-bool is_task_file(const std::string& argument) {
-  return argument.ends_with(".py") && !is_model_suite(argument);
+bool any_case_has(const Selection& selection, bool KindTraits::*trait) {
+  return std::ranges::any_of(selection.suites, [&](const SelectedSuite& suite) {
+    return std::ranges::any_of(suite.cases,
+                               [&](const Case& each) { return kind_of(each).traits().*trait; });
+  });
 }
 
 Selection load_selection(const CaseOptions& options) {
@@ -133,7 +126,7 @@ Selection load_selection(const CaseOptions& options) {
   std::set<std::string> seen;
   for (const std::string& argument : options.suites) {
     if (!seen.insert(argument).second) continue;
-    const Suite& suite = suites.emplace_back(read_suite(argument, options));
+    const Suite& suite = suites.emplace_back(read_suite(argument, options.load, options.filters));
     for (const std::string& warning : suite.warnings) show_warning(warning);
     std::vector<Case> cases = select_cases(suite, options.filters, options.preset);
     const std::string why =

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/arguments/options.h"
+#include "harness/cases/case_kind.h"
 #include "history/run.h"
 
 namespace kingpost::cli {
@@ -22,7 +23,8 @@ struct Selection {
   std::vector<InvalidCase> invalid_cases;
 };
 
-bool is_task_file(const std::string& argument);
+/// Whether some selected case is of a kind with that trait.
+bool any_case_has(const Selection& selection, bool KindTraits::*trait);
 
 /// Shows the suites' warnings and invalid cases on standard error. Throws Error, saying what could
 /// be selected, if nothing is.

@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "cli/arguments/values.h"
-#include "harness/foreign/compiler.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
+#include "harness/launch/compiler.h"
 #include "history/run.h"
 #include "runtime/math_mode.h"
 

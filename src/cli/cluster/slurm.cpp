@@ -12,7 +12,7 @@
 #include "cli/cluster/slurm_queue.h"
 #include "cli/exit_status.h"
 #include "cli/terminal/text.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "harness/process/process.h"
 #include "history/results_file.h"
 #include "history/shards.h"

@@ -17,7 +17,7 @@
 #include "cli/terminal/terminal.h"
 #include "cli/terminal/text.h"
 #include "cli/terminal/units.h"
-#include "harness/foreign/foreign.h"
+#include "harness/launch/commands.h"
 #include "harness/process/process.h"
 #include "runtime/backend.h"
 

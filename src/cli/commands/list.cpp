@@ -18,12 +18,8 @@
 #include "cli/terminal/table.h"
 #include "cli/terminal/text.h"
 #include "cli/terminal/units.h"
-#include "graph/access.h"
-#include "graph/graph_data.h"
-#include "graph/preview.h"
-#include "harness/llama/llama.h"
+#include "harness/cases/case_kind.h"
 #include "history/schema.h"
-#include "suites/llama_case.h"
 
 namespace kingpost::cli {
 namespace {
@@ -41,72 +37,30 @@ struct ListOptions {
   bool explain = false;
 };
 
-struct Listing {
+struct Listing : Overview {
   const Case* test_case = nullptr;
-  int64_t flops = 0;
-  int64_t bytes = 0;
-  /// Inputs, outputs, and all that the compiled program holds.
-  int64_t memory = 0;
-  std::string explanation{};
 };
 
-int64_t bytes_passed_in_and_out(const Workload& workload) {
-  int64_t bytes = 0;
-  for (const auto& input : workload.inputs) {
-    if (!input.constant) bytes = checked_add(bytes, byte_size(input.type));
-  }
-  for (const auto& output : workload.outputs) bytes = checked_add(bytes, byte_size(output.type));
-  return bytes;
-}
-
-Listing measure_llama(const Context& context, Math math, const Case& test_case) {
-  const LlamaCost cost = llama_cost(test_case.workload);
-  Listing listing{&test_case, cost.whole.flops, cost.whole.bytes_read + cost.whole.bytes_written,
-                  cost.weight_bytes + cost.cache_bytes};
-  try {
-    listing.memory = checked_add(llama_decoder_bytes(context, math, test_case.workload),
-                                 bytes_passed_in_and_out(test_case.workload));
-    listing.explanation = fmt::format(
-        "The prompt takes {}, and each later token {} and {} of reading.",
-        format_flops(static_cast<double>(cost.prefill.flops)),
-        format_flops(static_cast<double>(cost.step.flops)), format_bytes(cost.step.bytes_read));
-  } catch (const Error& error) {
-    listing.explanation = fmt::format("kingpost cannot plan this case: {}", error.what());
-  }
-  return listing;
-}
-
 Listing measure_case(const Context& context, Math math, const Case& test_case) {
-  if (test_case.problem) return {&test_case};
-  if (test_case.workload.is_llama()) return measure_llama(context, math, test_case);
-  if (const auto& task = test_case.task_file) {
-    return {
-        &test_case, task->flops, task->bytes, bytes_passed_in_and_out(test_case.workload),
-        task->is_model
-            ? "kingpost.explain(model, *inputs), in Python, shows how a model runs."
-            : "Only the task's file defines this operator, so kingpost has no run list for it."};
-  }
-  Listing listing{&test_case};
-  try {
-    const Graph graph = build_graph(test_case.workload);
-    const Cost cost = cost_of(Access::data(graph));
-    listing.flops = cost.flops;
-    listing.memory = listing.bytes = checked_add(cost.bytes_read, cost.bytes_written);
-    const Preview plan = preview(context, graph, {.math = math});
-    listing.memory = checked_add(plan.bytes, bytes_passed_in_and_out(test_case.workload));
-    listing.explanation = plan.explanation;
-  } catch (const Error& error) {
-    // A user's kernel or a runner may still be able to run the case.
-    listing.explanation = fmt::format("kingpost cannot plan this case: {}", error.what());
+  if (test_case.problem) return {{}, &test_case};
+  const CaseKind& kind = kind_of(test_case);
+  Listing listing{kind.overview(test_case, context, math), &test_case};
+  if (const auto phases = kind.phases(test_case); phases && listing.explanation.empty()) {
+    listing.explanation =
+        fmt::format("The prompt takes {}, and each later token {} and {} of reading.",
+                    format_flops(static_cast<double>(phases->prefill.flops)),
+                    format_flops(static_cast<double>(phases->step.flops)),
+                    format_bytes(phases->step.bytes_read));
   }
   return listing;
 }
 
-std::string shapes_text(const Workload& workload) {
+std::string shapes_text(const Case& test_case) {
+  const Workload& workload = test_case.workload;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   for (const auto& input : workload.inputs) {
-    if (input.constant && workload.is_llama()) continue;
+    if (input.constant && !kind_of(test_case).traits().lists_constants) continue;
     inputs.push_back(input.name + ":" + to_string(input.type));
   }
   for (const auto& output : workload.outputs) {
@@ -135,7 +89,7 @@ void add_listing_rows(std::vector<Row>& rows, const Listing& listing) {
                   {format_flops(static_cast<double>(listing.flops))},
                   {format_bytes(listing.memory)},
                   {join(marks, " ")}});
-  add_lines(shapes_text(test_case.workload));
+  add_lines(shapes_text(test_case));
   std::vector<std::string> provenance;
   for (const auto& [key, value] : test_case.labels) {
     if (key.starts_with("provenance")) provenance.push_back(value);
@@ -198,11 +152,11 @@ Json listing_to_json(const Listing& listing, bool explain) {
 }
 
 /// To `check`, such a case is an `invalid_reference`. Here it has nothing to show.
-void set_aside_faulty_tasks(Selection& selection) {
+void set_aside_faulty_cases(Selection& selection) {
   for (SelectedSuite& suite : selection.suites) {
     std::erase_if(suite.cases, [&](const Case& each) {
-      if (each.problem || !each.task_file || each.task_file->fault.empty()) return false;
-      const std::string message = each.task_file->path + ": " + each.task_file->fault;
+      const std::string message = kind_of(each).fault();
+      if (each.problem || message.empty()) return false;
       show_error(message);
       selection.invalid_cases.push_back({each.suite, each.name, message});
       return true;
@@ -217,7 +171,7 @@ int list_command(const ListOptions& options) {
   const Context context(options.context);
   Selection selection = load_selection(options.cases);
   narrow_to_shard(selection, options.cases);
-  set_aside_faulty_tasks(selection);
+  set_aside_faulty_cases(selection);
 
   Json fields = {{"cases", Json::array()}};
   std::vector<std::string> sections;

@@ -193,10 +193,10 @@ void show_interruption(const Run& run, int64_t planned, const Recorder& recorder
   }
 }
 
-void suggest_a_kernel(const RunOptions& options) {
+void suggest_a_kernel(const RunOptions& options, const Selection& selection) {
   const Settings& settings = options.settings;
   if (!settings.kernels.empty() || !settings.runners.empty()) return;
-  if (std::ranges::any_of(options.cases.suites, is_task_file)) {
+  if (any_case_has(selection, &KindTraits::needs_user_kernel)) {
     show_warning("a Python task only defines an operator; give --kernel FILE to implement it");
   }
 }
@@ -205,7 +205,7 @@ int run_on_cluster(const RunOptions& options) {
   Delivery delivery(options);
   const Selection selection = load_selection(options.cases);
   reject_glob_as_output(options, selection);
-  suggest_a_kernel(options);
+  suggest_a_kernel(options, selection);
   Run run = run_on_slurm(options, selection);
   const ImportedTimes imported(options.history);
   for (CaseRecord& record : run.cases) imported.attach(record);
@@ -221,7 +221,7 @@ int run_here(const RunOptions& options) {
   reject_glob_as_output(options, selection);
   Recorder recorder(options);
   run.header.shard = narrow_to_shard(selection, options.cases);
-  suggest_a_kernel(options);
+  suggest_a_kernel(options, selection);
   run.header.invalid_cases = selection.invalid_cases;
 
   catch_interrupts();

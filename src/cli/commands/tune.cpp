@@ -136,13 +136,10 @@ class TuningRun {
 
  private:
   bool ran_no_user_code() const {
-    const auto has_tasks = [](const SelectedSuite& suite) {
-      return !suite.cases.empty() && suite.cases.front().task_file;
-    };
     const auto was_declined = [](const TunedCase& tuned) {
       return tuned.untuned.status == Status::unsupported;
     };
-    return (tunes_user_code(options_) || std::ranges::any_of(selection_.suites, has_tasks)) &&
+    return (tunes_user_code(options_) || any_case_has(selection_, &KindTraits::is_user_code)) &&
            std::ranges::all_of(all_, was_declined);
   }
 

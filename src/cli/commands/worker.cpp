@@ -1,6 +1,6 @@
 // `kingpost worker`, by which a session runs our kernels, or a user's, in a process of their own.
 #include "cli/commands/commands.h"
-#include "harness/session.h"
+#include "harness/session/session.h"
 
 namespace kingpost::cli {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "harness/session.h"
+#include "harness/session/session.h"
 
 namespace kingpost::cli {
 

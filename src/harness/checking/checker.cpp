@@ -7,7 +7,7 @@
 #include "base/shape.h"
 #include "harness/checking/graph_bound.h"
 #include "harness/checking/tally.h"
-#include "harness/npy.h"
+#include "harness/dumps/npy.h"
 
 namespace kingpost {
 namespace {

@@ -11,7 +11,7 @@
 #include "graph/graph_data.h"
 #include "harness/checking/measured_bound.h"
 #include "harness/failure.h"
-#include "harness/random.h"
+#include "harness/inputs/random.h"
 
 namespace kingpost {
 namespace {

@@ -19,7 +19,7 @@ struct DrawTraits {
   std::vector<Freedom> freedoms{};
 };
 
-/// Where a case's inputs and right answers come from: its graph, or a user's task file.
+/// Where a case's inputs and right answers come from.
 class Oracle {
  public:
   virtual ~Oracle() = default;
@@ -38,15 +38,5 @@ class Oracle {
   /// The most memory that `expect` holds at once.
   virtual int64_t bytes() const = 0;
 };
-
-/// Whether a case with a graph is checked by projection, instead of being recomputed.
-bool is_projected(const Case& test_case);
-
-/// The same case, with gains and biases that are not 1 and 0.
-Case with_other_gains(Case test_case);
-
-/// The case and `parallel` must outlive the oracle.
-std::unique_ptr<Oracle> make_graph_oracle(const Case& test_case, std::uint64_t seed,
-                                          Parallel& parallel);
 
 }  // namespace kingpost

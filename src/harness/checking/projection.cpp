@@ -15,7 +15,7 @@
 #include "harness/checking/normwise.h"
 #include "harness/checking/product_digest.h"
 #include "harness/checking/tally.h"
-#include "harness/npy.h"
+#include "harness/dumps/npy.h"
 #include "ops/matmul.h"
 #include "ops/reference/mxfp4.h"
 #include "ops/reference/vectorised.h"

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "base/dtype.h"
-#include "harness/random.h"
+#include "harness/inputs/random.h"
 
 namespace kingpost {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <string>
 
-#include "harness/session/roster.h"
+#include "harness/launch/implementation.h"
 #include "runtime/tuning.h"
 
 namespace kingpost {
 
 /// What a tuning file calls the code of a user's kernel, and the problem that a case sets it.
-std::string user_tuning_code(const Contestant& kernel);
+std::string user_tuning_code(const Implementation& kernel);
 std::string user_problem(const Case& test_case, Math math);
 
 class UserWinners {
@@ -17,10 +17,10 @@ class UserWinners {
   /// From the tuning file that the settings name, if any. Warns of a kernel that has changed since
   /// it was tuned; the context warns of the file's other faults.
   UserWinners(const Settings& settings, const DeviceInfo& device,
-              const std::vector<Contestant>& roster);
+              const std::vector<Implementation>& implementations);
 
   /// Empty if there is no winner.
-  KnobValues parameters(const Contestant& contestant, const Case& test_case) const;
+  KnobValues parameters(const Implementation& implementation, const Case& test_case) const;
 
  private:
   Math math_;

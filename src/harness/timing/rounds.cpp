@@ -10,7 +10,7 @@
 namespace kingpost {
 namespace {
 
-/// What each competitor may spend: this many seconds, or this many calls if that is longer.
+/// What each implementation may spend: this many seconds, or this many calls if that is longer.
 struct Allowance {
   double seconds;
   double calls;
@@ -36,25 +36,25 @@ bool is_tight(const std::vector<double>& samples) {
   return high - low <= 2 * tight_half_width * median(samples);
 }
 
-/// One unbroken measurement of some of the competitors.
-class Heat {
+/// One unbroken measurement of some of the implementations.
+class Measurement {
  public:
   using Judge = std::function<Verdict(std::size_t match, const Pairing& pairing)>;
 
-  Heat(const std::vector<Competitor*>& competitors, std::vector<std::size_t> runners,
-       const std::vector<Match>& matches, const RoundRules& rules)
-      : competitors_(competitors),
+  Measurement(const std::vector<Timeable*>& timeables, std::vector<std::size_t> runners,
+              const std::vector<Match>& matches, const RoundRules& rules)
+      : timeables_(timeables),
         order_(std::move(runners)),
         matches_(matches),
         rules_(rules),
         random_(rules.seed),
-        renews_(competitors.size()),
-        samples_(competitors.size()),
+        renews_(timeables.size()),
+        samples_(timeables.size()),
         pairings_(matches.size()) {
     for (const Match& match : matches) {
       gates_ = gates_ || match.gates;
-      const double cost = std::max(competitors[match.subject]->renewal_seconds(),
-                                   competitors[match.baseline]->renewal_seconds());
+      const double cost = std::max(timeables[match.subject]->renewal_seconds(),
+                                   timeables[match.baseline]->renewal_seconds());
       if (cost <= (match.gates ? gating_renewal_limit_seconds : renewal_limit_seconds)) {
         renews_[match.subject] = renews_[match.baseline] = true;
       }
@@ -76,18 +76,18 @@ class Heat {
   const Pairing& pairing(std::size_t match) const { return pairings_[match]; }
 
  private:
-  /// No competitor is renewed, since a new process would have had no warm-ups.
+  /// No implementation is renewed, since a new process would have had no warm-ups.
   void follow(const FixedProtocol& protocol) {
     for (const auto i : order_) {
-      for (int call = 0; call < protocol.warm_ups && competitors_[i]->alive(); ++call) {
-        competitors_[i]->round();
+      for (int call = 0; call < protocol.warm_ups && timeables_[i]->alive(); ++call) {
+        timeables_[i]->round();
       }
     }
     for (int trial = 0; trial < protocol.trials; ++trial) run_round();
   }
 
   bool in_play(const Match& match) const {
-    return competitors_[match.subject]->alive() && competitors_[match.baseline]->alive();
+    return timeables_[match.subject]->alive() && timeables_[match.baseline]->alive();
   }
   bool renews(const Match& match) const {
     return renews_[match.subject] && renews_[match.baseline];
@@ -95,21 +95,21 @@ class Heat {
 
   double longest_call() const {
     double longest = 0;
-    for (const auto i : order_) longest = std::max(longest, competitors_[i]->call_seconds());
+    for (const auto i : order_) longest = std::max(longest, timeables_[i]->call_seconds());
     return longest;
   }
 
   void run_round() {
     std::shuffle(order_.begin(), order_.end(), random_);
-    std::vector<double> lows(competitors_.size());
+    std::vector<double> lows(timeables_.size());
     for (const auto i : order_) {
-      if (!competitors_[i]->alive()) continue;
-      const Round round = competitors_[i]->round();
+      if (!timeables_[i]->alive()) continue;
+      const Round round = timeables_[i]->round();
       samples_[i].push_back(round.median_ns);
       lows[i] = round.low_ns;
       spent_ += round.seconds_spent;
     }
-    std::erase_if(order_, [&](std::size_t i) { return !competitors_[i]->alive(); });
+    std::erase_if(order_, [&](std::size_t i) { return !timeables_[i]->alive(); });
     for (std::size_t m = 0; m < matches_.size(); ++m) {
       const Match& match = matches_[m];
       if (in_play(match)) pairings_[m].add(lows[match.subject], lows[match.baseline]);
@@ -120,8 +120,8 @@ class Heat {
   void renew() {
     for (const auto i : order_) {
       if (!renews_[i]) continue;
-      competitors_[i]->renew();
-      spent_ += competitors_[i]->renewal_seconds();
+      timeables_[i]->renew();
+      spent_ += timeables_[i]->renewal_seconds();
     }
     for (std::size_t m = 0; m < matches_.size(); ++m) {
       if (renews(matches_[m])) pairings_[m].start_placement();
@@ -131,7 +131,7 @@ class Heat {
   bool has_spent(const Allowance& allowance) const {
     double budget = 0;
     for (const auto i : order_) {
-      const double call = competitors_[i]->call_seconds();
+      const double call = timeables_[i]->call_seconds();
       // Half a call short, so that rounding does not buy one more.
       const double calls =
           call > single_sample_seconds(!matches_.empty()) ? 0 : allowance.calls - 0.5;
@@ -156,7 +156,7 @@ class Heat {
            std::all_of(order_.begin(), order_.end(), [&](auto i) { return is_tight(samples_[i]); });
   }
 
-  const std::vector<Competitor*>& competitors_;
+  const std::vector<Timeable*>& timeables_;
   std::vector<std::size_t> order_;
   std::vector<Match> matches_;
   RoundRules rules_;
@@ -170,43 +170,45 @@ class Heat {
   double spent_ = 0;
 };
 
-Comparison measure_again(const std::vector<Competitor*>& competitors, const Match& match,
+Comparison measure_again(const std::vector<Timeable*>& timeables, const Match& match,
                          const Pairing& first, RoundRules rules) {
-  competitors[match.subject]->renew();
-  competitors[match.baseline]->renew();
+  timeables[match.subject]->renew();
+  timeables[match.baseline]->renew();
   ++rules.seed;
-  Heat heat(competitors, {match.subject, match.baseline}, {match}, rules);
-  heat.run([&](std::size_t /*match*/,
-               const Pairing& again) { return first.judge_with(again, rules.threshold).verdict; },
-           least_rounds_for_suspect);
-  return first.judge_with(heat.pairing(0), rules.threshold);
+  Measurement measurement(timeables, {match.subject, match.baseline}, {match}, rules);
+  measurement.run(
+      [&](std::size_t /*match*/, const Pairing& again) {
+        return first.judge_with(again, rules.threshold).verdict;
+      },
+      least_rounds_for_suspect);
+  return first.judge_with(measurement.pairing(0), rules.threshold);
 }
 
 }  // namespace
 
-Standings hold_rounds(const std::vector<Competitor*>& competitors,
-                      const std::vector<Match>& matches, const RoundRules& rules) {
+RoundResults time_in_rounds(const std::vector<Timeable*>& timeables,
+                            const std::vector<Match>& matches, const RoundRules& rules) {
   std::vector<std::size_t> runners;
-  for (std::size_t i = 0; i < competitors.size(); ++i) {
-    if (competitors[i]->alive()) runners.push_back(i);
+  for (std::size_t i = 0; i < timeables.size(); ++i) {
+    if (timeables[i]->alive()) runners.push_back(i);
   }
-  Heat heat(competitors, runners, matches, rules);
-  heat.run([&](std::size_t /*match*/,
-               const Pairing& pairing) { return pairing.judge(rules.threshold).verdict; },
-           least_rounds_for_verdict);
+  Measurement measurement(timeables, runners, matches, rules);
+  measurement.run([&](std::size_t /*match*/,
+                      const Pairing& pairing) { return pairing.judge(rules.threshold).verdict; },
+                  least_rounds_for_verdict);
 
-  Standings standings{heat.samples(), {}};
+  RoundResults results{measurement.samples(), {}};
   for (std::size_t m = 0; m < matches.size(); ++m) {
-    Comparison comparison = heat.pairing(m).judge(rules.threshold);
+    Comparison comparison = measurement.pairing(m).judge(rules.threshold);
     const bool suspect =
         comparison.verdict == Verdict::slower || comparison.verdict == Verdict::faster;
     if (matches[m].gates && suspect) {
-      comparison = measure_again(competitors, matches[m], heat.pairing(m), rules);
+      comparison = measure_again(timeables, matches[m], measurement.pairing(m), rules);
     }
     comparison.gates = matches[m].gates;
-    standings.comparisons.push_back(comparison);
+    results.comparisons.push_back(comparison);
   }
-  return standings;
+  return results;
 }
 
 }  // namespace kingpost

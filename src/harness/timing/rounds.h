@@ -19,6 +19,10 @@ constexpr double single_sample_seconds(bool compared) {
   return compared ? very_long_call_seconds : 2;
 }
 
+/// In guarded rounds, this share of the time that staging inputs takes is charged to the budget.
+/// If it counted in full, it would leave too few samples.
+inline constexpr double charged_share_of_staging = 0.25;
+
 /// A few milliseconds of calls, or one long call.
 struct Round {
   double median_ns = 0;
@@ -27,9 +31,9 @@ struct Round {
   double seconds_spent = 0;
 };
 
-class Competitor {
+class Timeable {
  public:
-  virtual ~Competitor() = default;
+  virtual ~Timeable() = default;
 
   /// False once it has failed. What the call that failed returns means nothing.
   virtual bool alive() const = 0;
@@ -41,7 +45,7 @@ class Competitor {
   virtual double renewal_seconds() const = 0;
 };
 
-/// Two competitors to compare, by index.
+/// Two implementations to compare, by index.
 struct Match {
   std::size_t subject = 0;
   std::size_t baseline = 0;
@@ -50,21 +54,21 @@ struct Match {
 
 struct RoundRules {
   double threshold = 0.02;
-  /// For each competitor. Empty suits it to what is being decided.
+  /// For each implementation. Empty suits it to what is being decided.
   std::optional<double> budget_seconds{};
   std::uint64_t seed = 0;
   /// If set, it counts the rounds, whatever the budget and the verdicts.
   const FixedProtocol* protocol = nullptr;
 };
 
-struct Standings {
-  /// For each competitor, the median of each of its rounds.
+struct RoundResults {
+  /// For each implementation, the median of each of its rounds.
   std::vector<std::vector<double>> samples_ns;
   /// For each match, without the names.
   std::vector<Comparison> comparisons;
 };
 
-Standings hold_rounds(const std::vector<Competitor*>& competitors,
-                      const std::vector<Match>& matches, const RoundRules& rules);
+RoundResults time_in_rounds(const std::vector<Timeable*>& timeables,
+                            const std::vector<Match>& matches, const RoundRules& rules);
 
 }  // namespace kingpost

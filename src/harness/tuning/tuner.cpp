@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "graph/access.h"
-#include "harness/computation.h"
+#include "harness/cases/computation.h"
 #include "harness/session/user_winners.h"
-#include "harness/tuning/trial_ground.h"
+#include "harness/tuning/candidate_trials.h"
 
 namespace kingpost {
 namespace {
@@ -29,12 +29,12 @@ Settings settings_for_trials(Settings settings) {
 }
 
 /// The challenger, then the holder, in the roles of two versions of one thing.
-std::vector<Contestant> make_twins(Settings settings, int memory) {
+std::vector<Implementation> make_twins(Settings settings, int memory) {
   const bool ours = settings.kernels.empty() && settings.runners.empty();
   if (ours) settings.against = {settings.executable};
   if (!settings.kernels.empty()) settings.baseline = settings.kernels.front();
   if (!settings.runners.empty()) settings.runners.push_back(settings.runners.front());
-  std::vector<Contestant> twins = make_roster(settings, memory);
+  std::vector<Implementation> twins = start_implementations(settings, memory);
   if (ours) return twins;
   twins.erase(twins.begin());
   twins.front().role = Role::kernel;
@@ -42,11 +42,11 @@ std::vector<Contestant> make_twins(Settings settings, int memory) {
   return twins;
 }
 
-void give_choices(Contestant& contestant, const Choices& choices) {
-  if (contestant.is_user_code()) {
-    contestant.parameters = choices.empty() ? KnobValues{} : choices.begin()->second.knobs;
+void give_choices(Implementation& implementation, const Choices& choices) {
+  if (implementation.is_user_code()) {
+    implementation.parameters = choices.empty() ? KnobValues{} : choices.begin()->second.knobs;
   } else {
-    contestant.choices = choices;
+    implementation.choices = choices;
   }
 }
 
@@ -71,10 +71,10 @@ class Tuner::State {
  public:
   State(const Settings& settings, const TuningFile& earlier)
       : budget_seconds_(settings.budget_seconds),
-        premises_(settings_for_trials(settings)),
-        twins_(make_twins(premises_.settings(), premises_.memory())),
+        resources_(settings_for_trials(settings)),
+        twins_(make_twins(resources_.settings(), resources_.memory())),
         code_(is_ours() ? own_tuning_code() : user_tuning_code(challenger())),
-        machine_(tuning_machine(premises_.backend().info())),
+        machine_(tuning_machine(resources_.backend().info())),
         earlier_(earlier.choices(code_, machine_)) {}
 
   TunedCase tune(const Case& test_case, const Sweeps& sweeps) {
@@ -117,17 +117,18 @@ class Tuner::State {
     std::optional<CaseOutcome> overall{};
   };
 
-  Contestant& challenger() { return twins_.front(); }
-  Contestant& holder() { return twins_.back(); }
+  Implementation& challenger() { return twins_.front(); }
+  Implementation& holder() { return twins_.back(); }
   bool is_ours() const { return !twins_.front().is_user_code(); }
 
   void stop_workers() {
-    for (Contestant& twin : twins_) twin.worker.stop();
+    for (Implementation& twin : twins_) twin.worker.stop();
   }
 
   void require_tunable(const Case& test_case) const {
     if (test_case.problem) throw Failure(Status::unsupported, test_case.problem->message);
-    if (test_case.is_model() || (is_ours() && test_case.workload.nodes.empty())) {
+    const KindTraits& traits = kind_of(test_case).traits();
+    if (!(is_ours() ? traits.tunes_our_kernels : traits.tunes_user_kernels)) {
       throw Failure(Status::unsupported, "only a graph of kingpost's operators has steps to tune");
     }
   }
@@ -161,25 +162,25 @@ class Tuner::State {
   CaseOutcome contest(const Case& test_case, const Choices& tried, const Choices& held) {
     give_choices(challenger(), tried);
     give_choices(holder(), held);
-    CaseOutcome outcome = premises_.run(test_case, {&challenger(), &holder()}, !is_ours());
+    CaseOutcome outcome = resources_.run(test_case, {&challenger(), &holder()}, !is_ours());
     require_passed(outcome.results.back());
     return outcome;
   }
 
   Result run_alone(const Case& test_case, const Choices& choices) {
     give_choices(challenger(), choices);
-    return premises_.run(test_case, {&challenger()}, !is_ours()).results.front();
+    return resources_.run(test_case, {&challenger()}, !is_ours()).results.front();
   }
 
   /// Also runs the case untuned.
   std::vector<OpenProblem> open(Campaign& campaign, const Sweeps& sweeps, TunedCase& tuned) {
     const Case& test_case = campaign.test_case;
-    const Math math = premises_.settings().math;
+    const Math math = resources_.settings().math;
     tuned.untuned = run_alone(test_case, {});
     if (is_ours()) {
       require_passed(tuned.untuned);
       return problems_in(build_graph(test_case.workload),
-                         Access::backend(premises_.facilities(false).context), math, sweeps);
+                         Access::backend(resources_.lend(false).context), math, sweeps);
     }
     const std::string problem = user_problem(test_case, math);
     Choice usual{challenger().name};
@@ -247,11 +248,11 @@ class Tuner::State {
         stored == earlier_.end() ? std::nullopt : space.recognise(stored->second);
 
     give_choices(holder(), campaign.best);
-    TrialGround ground(campaign.test_case, challenger(), holder(), premises_);
+    CandidateTrials trials(campaign.test_case, challenger(), holder(), resources_);
     const auto speed = [&](const Choice& choice, double to_beat) {
       const Choice whole = space.spelt_out(choice);
       give_choices(challenger(), with_choice(campaign.best, name, whole));
-      TuningTrial& trial = problem.trials.emplace_back(ground.try_challenger(to_beat));
+      TuningTrial& trial = problem.trials.emplace_back(trials.try_challenger(to_beat));
       trial.choice = whole;
       trial.description = space.describe(choice);
       if (choice == earlier) problem.earlier_winner_lost = has_lost(trial);
@@ -261,7 +262,7 @@ class Tuner::State {
       return problem.trials.empty() || seconds_charged(problem) < seconds;
     };
     Findings findings = search_choices(space, earlier, {speed, has_time});
-    ground.close();
+    trials.close();
 
     problem.complete = findings.complete;
     findings.finalists.resize(std::min(findings.finalists.size(), most_confirmations));
@@ -311,8 +312,8 @@ class Tuner::State {
   }
 
   std::optional<double> budget_seconds_;
-  Premises premises_;
-  std::vector<Contestant> twins_;
+  SessionResources resources_;
+  std::vector<Implementation> twins_;
   std::string code_;
   std::string machine_;
   Choices earlier_;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "harness/session.h"
+#include "harness/session/session.h"
 #include "harness/tuning/outcome.h"
 #include "harness/tuning/spaces.h"
 

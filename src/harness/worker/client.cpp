@@ -146,7 +146,6 @@ std::vector<std::string> WorkerClient::open_case(const CaseOffer& offer) {
                       {"inputs", inputs},
                       {"outputs", offer.layout.outputs},
                       {"in_place", offer.layout.in_place}};
-  const std::optional<TaskFile>& task = offer.test_case.task_file;
   Attributes parameters = offer.test_case.parameters;
   for (const auto& [name, value] : offer.parameters) parameters[name] = value;
   const std::string& tuning = offer.context.tuning;
@@ -155,7 +154,7 @@ std::vector<std::string> WorkerClient::open_case(const CaseOffer& offer) {
            {"name", offer.test_case.name},
            {"workload", workload_to_json(offer.test_case.workload)},
            {"parameters", attributes_to_json(parameters)},
-           {"model_file", task && task->is_model ? Json(task->path) : Json()},
+           {"model_file", offer.model_file ? Json(*offer.model_file) : Json()},
            {"threads", offer.context.threads},
            {"backend", offer.context.backend},
            {"device", offer.context.device},

@@ -12,8 +12,8 @@
 #include "base/parallel.h"
 #include "harness/process/freezer.h"
 #include "harness/process/process.h"
+#include "harness/worker/executor.h"
 #include "harness/worker/frame.h"
-#include "harness/worker/implementation.h"
 #include "harness/worker/left_results.h"
 #include "suites/case.h"
 
@@ -29,6 +29,7 @@ struct CaseOffer {
   Math math = Math::exact;
   /// Laid over the case's own.
   KnobValues parameters{};
+  std::optional<std::string> model_file{};
 };
 
 /// What a worker may say of a PyTorch model as it frees it. These are the fields of a Result.

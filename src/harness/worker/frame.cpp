@@ -37,13 +37,14 @@ FrameLayout lay_out_after(const Workload& workload, int64_t gap) {
 }  // namespace
 
 FrameLayout lay_out_frame(const Workload& workload) {
-  FrameLayout layout = lay_out_after(workload, 0);
-  // A task file's inputs cannot be drawn again.
-  if (workload.nodes.empty() || layout.outputs.empty()) return layout;
+  FrameLayout layout = lay_out_copied(workload);
+  if (layout.outputs.empty()) return layout;
   const bool small =
       checked_add(layout.bytes, layout.outputs.front()) <= affordable_copies(workload);
   return small ? layout : lay_out_in_place(workload);
 }
+
+FrameLayout lay_out_copied(const Workload& workload) { return lay_out_after(workload, 0); }
 
 FrameLayout lay_out_in_place(const Workload& workload) {
   // One worker's constants must not overwrite the inputs that another is using.

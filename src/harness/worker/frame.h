@@ -29,8 +29,10 @@ struct FrameLayout {
   bool in_place = false;
 };
 
+FrameLayout lay_out_copied(const Workload& workload);
+/// Only for inputs that can be generated again, since the frame is their one copy.
+FrameLayout lay_out_in_place(const Workload& workload);
 /// In place only if copies would take too much memory.
 FrameLayout lay_out_frame(const Workload& workload);
-FrameLayout lay_out_in_place(const Workload& workload);
 
 }  // namespace kingpost

@@ -14,7 +14,7 @@
 #include "harness/device.h"
 #include "harness/failure.h"
 #include "harness/process/shared_memory.h"
-#include "harness/worker/workbench.h"
+#include "harness/worker/case_caller.h"
 #include "runtime/math_mode.h"
 
 namespace kingpost {
@@ -35,7 +35,7 @@ std::optional<Choices> requested_choices(const Json& request) {
 
 class Server {
  public:
-  explicit Server(Implementation& implementation) : implementation_(implementation) {}
+  explicit Server(Executor& executor) : executor_(executor) {}
 
   void serve() {
     while (const auto request = receive()) {
@@ -93,7 +93,7 @@ class Server {
   }
 
   Json greet() const {
-    const WorkerInfo info = implementation_.info();
+    const WorkerInfo info = executor_.info();
     return {{"type", "hello"},         {"protocol", protocol_version}, {"version", info.version},
             {"backend", info.backend}, {"device", info.device},        {"timer", info.timer},
             {"windows", true}};
@@ -139,7 +139,7 @@ class Server {
     if (!job_.choices || !bench_ || !bench_->prepared().recompile(job_)) {
       bench_.reset();
       if (layout_.in_place) shared_->populate({0, shared_->size()});
-      bench_ = std::make_unique<Workbench>(implementation_, job_, layout_, shared_->data());
+      bench_ = std::make_unique<CaseCaller>(executor_, job_, layout_, shared_->data());
     }
     const Preparation preparation = bench_->prepared().preparation();
     Json reply = {{"type", "ready"}, {"tuned", preparation.tuned}};
@@ -153,13 +153,13 @@ class Server {
     return reply;
   }
 
-  Workbench& bench() {
+  CaseCaller& bench() {
     if (!bench_) reject("no case is prepared");
     return *bench_;
   }
 
   Json run(const Json& request) {
-    Workbench& prepared = bench();
+    CaseCaller& prepared = bench();
     const auto flush_bytes = request.at("flush_bytes").get<int64_t>();
     std::vector<double> times(request.at("frames").get<std::size_t>());
     std::byte* frame = shared_->data();
@@ -202,23 +202,23 @@ class Server {
   }
 
   Json release() {
-    const std::unique_ptr<Workbench> finished = std::move(bench_);
+    const std::unique_ptr<CaseCaller> finished = std::move(bench_);
     shared_.reset();
     if (finished) finished->finish();
     return {{"type", "released"}};
   }
 
-  Implementation& implementation_;
+  Executor& executor_;
   std::string unread_;
   Job job_;
   FrameLayout layout_;
   std::unique_ptr<Mapping> shared_;
-  std::unique_ptr<Workbench> bench_;
+  std::unique_ptr<CaseCaller> bench_;
 };
 
 }  // namespace
 
-int serve(Implementation& implementation) {
+int serve(Executor& executor) {
   struct stat channel {};
   if (fstat(channel_descriptor, &channel) != 0 || !S_ISSOCK(channel.st_mode)) {
     fmt::print(stderr, "kingpost: a worker is started by `check` or `bench`, not by hand\n");
@@ -229,7 +229,7 @@ int serve(Implementation& implementation) {
   }
   // So that what a kernel prints before it crashes is not lost in a buffer.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  Server(implementation).serve();
+  Server(executor).serve();
   return 0;
 }
 

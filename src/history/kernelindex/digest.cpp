@@ -8,7 +8,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/schema.h"
 #include "suites/text.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/kernelindex/digest.h"
 #include "history/output_file.h"
 #include "history/results_file.h"

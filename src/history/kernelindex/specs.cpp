@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "harness/timing/protocol.h"
 #include "harness/timing/statistics.h"
 #include "history/identity.h"

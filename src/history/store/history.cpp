@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "harness/foreign/files.h"
+#include "harness/files.h"
 #include "history/identity.h"
 #include "history/output_file.h"
 #include "history/results_file.h"

@@ -1,0 +1,21 @@
+// A case that is a graph of kingpost's operators.
+#pragma once
+
+#include <memory>
+
+#include "harness/cases/case_kind.h"
+
+namespace kingpost {
+
+const CaseKind& graph_kind();
+
+/// Whether it is checked by projection, instead of being recomputed.
+bool is_projected(const Case& test_case);
+
+/// The case and `parallel` must outlive the oracle.
+std::unique_ptr<Oracle> make_graph_oracle(const Case& test_case, std::uint64_t seed,
+                                          Parallel& parallel);
+
+std::unique_ptr<Prepared> prepare_graph(const Job& job);
+
+}  // namespace kingpost

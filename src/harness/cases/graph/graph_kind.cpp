@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+
+#include "graph/access.h"
+#include "graph/preview.h"
+#include "harness/cases/graph/graph.h"
+#include "kingpost/error.h"
+
+namespace kingpost {
+namespace {
+
+class GraphKind final : public CaseKind {
+ public:
+  GraphKind() : CaseKind({.name = "graph"}) {}
+
+  Cost cost(const Case& test_case) const override {
+    return cost_of(Access::data(build_graph(test_case.workload)));
+  }
+
+  Overview overview(const Case& test_case, const Context& context, Math math) const override {
+    Overview shown;
+    try {
+      const Graph graph = build_graph(test_case.workload);
+      const Cost whole = cost_of(Access::data(graph));
+      shown.flops = whole.flops;
+      shown.memory = shown.bytes = checked_add(whole.bytes_read, whole.bytes_written);
+      const Preview plan = preview(context, graph, {.math = math});
+      shown.memory = checked_add(plan.bytes, bytes_passed_in_and_out(test_case.workload));
+      shown.explanation = plan.explanation;
+    } catch (const Error& error) {
+      // A user's kernel or a runner may still be able to run the case.
+      shown.explanation = fmt::format("kingpost cannot plan this case: {}", error.what());
+    }
+    return shown;
+  }
+
+  Effort effort(const Case& test_case) const override {
+    return {CaseKind::effort(test_case).distinct_bytes, is_projected(test_case)};
+  }
+
+  std::unique_ptr<Oracle> oracle(const Case& test_case, const Settings& settings,
+                                 Parallel& parallel) const override {
+    return make_graph_oracle(test_case, settings.seed, parallel);
+  }
+
+  // A large case of one operator is spared the second reference.
+  bool compares_draws(const Case& test_case, bool varies) const override {
+    return !is_projected(test_case) && (varies || test_case.workload.nodes.size() > 1);
+  }
+
+  std::optional<int64_t> working_bytes(const Case& test_case, const Implementation& implementation,
+                                       const Context& context, Math math) const override {
+    if (implementation.role != Role::ours) return std::nullopt;
+    return preview(context, build_graph(test_case.workload), {.math = math}).bytes;
+  }
+
+  FrameLayout frame_layout(const Case& test_case) const override {
+    return lay_out_frame(test_case.workload);
+  }
+
+  std::unique_ptr<Prepared> prepare(const Job& job) const override { return prepare_graph(job); }
+};
+
+}  // namespace
+
+const CaseKind& graph_kind() {
+  static const GraphKind kind;
+  return kind;
+}
+
+}  // namespace kingpost

@@ -1,0 +1,33 @@
+// One case, from admission to results.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "harness/cases/case_kind.h"
+#include "harness/dumps/dump_folder.h"
+#include "harness/launch/implementation.h"
+#include "harness/timing/ceilings.h"
+
+namespace kingpost {
+
+/// What a session lends to each case.
+struct CaseResources {
+  const Settings& settings;
+  const Context& context;
+  Parallel& parallel;
+  Ceilings& ceilings;
+  DumpFolder& dumps;
+  int memory;
+  /// Whether the session has any user code.
+  bool guarded;
+};
+
+/// Throws Failure if it cannot be made.
+std::unique_ptr<Oracle> oracle_for(const Case& test_case, const CaseResources& resources);
+
+/// The results are in the order of `implementations`. Only Interrupted is thrown.
+CaseOutcome run_case(const Case& test_case, const std::vector<Implementation*>& implementations,
+                     const CaseResources& resources);
+
+}  // namespace kingpost
