@@ -44,7 +44,7 @@ class SimulatedMachine {
   double drift_ = 0;
 };
 
-struct SimulatedKernel final : Timeable {
+struct SimulatedKernel : Timeable {
   SimulatedKernel(SimulatedMachine& on, double nanoseconds)
       : machine(on), ns(nanoseconds), bias(on.placement_bias()) {}
 
@@ -54,6 +54,7 @@ struct SimulatedKernel final : Timeable {
     const double seen = ns * bias * machine.disturbance();
     return {seen, seen, std::max(0.004, seen / 1e9)};
   }
+  void end_process() override {}
   void renew() override {
     ++renewals;
     bias = machine.placement_bias();
@@ -129,6 +130,30 @@ TEST(Rounds, ASuspectThatNewProcessesClearIsNotReported) {
   EXPECT_TRUE(comparison.remeasured);
   EXPECT_EQ(comparison.verdict, Verdict::same);
   EXPECT_EQ(subject.renewals, 1);
+}
+
+TEST(Rounds, SlowPagesDoNotStayWithOneSide) {
+  // As on Linux, a new process gets the pages that were freed last.
+  struct ReusesPages final : SimulatedKernel {
+    ReusesPages(SimulatedMachine& host, std::vector<double>& free_list)
+        : SimulatedKernel(host, 1e5), freed(free_list) {}
+
+    void end_process() override { freed.push_back(bias); }
+    void renew() override {
+      bias = freed.back();
+      freed.pop_back();
+    }
+
+    std::vector<double>& freed;
+  };
+  SimulatedMachine machine(no_noise);
+  std::vector<double> freed;
+  ReusesPages subject(machine, freed);
+  ReusesPages baseline(machine, freed);
+  subject.bias = 1.05;
+  const Comparison comparison = gate(machine, subject, baseline);
+  EXPECT_NE(comparison.verdict, Verdict::slower);
+  EXPECT_NEAR(comparison.speedup, 1, 0.01);
 }
 
 TEST(Rounds, TheSpeedupIsTheBaselinesTimeOverTheSubjects) {

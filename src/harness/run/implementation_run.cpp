@@ -137,10 +137,15 @@ void ImplementationRun::disqualify(Status status, const std::string& message) {
   result_.timing.reset();
 }
 
-void ImplementationRun::renew() {
+void ImplementationRun::end_process() {
   attempt([&] {
     note_peak();
     worker_.stop();
+  });
+}
+
+void ImplementationRun::renew() {
+  attempt([&] {
     prepare(route_);
     call_once();
   });

@@ -73,6 +73,7 @@ class ImplementationRun final : public Timeable {
 
   bool alive() const override { return result_.status == Status::passed; }
   Round round() override;
+  void end_process() override;
   void renew() override;
   double call_seconds() const override { return call_ns_ / 1e9; }
   double renewal_seconds() const override;

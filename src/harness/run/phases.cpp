@@ -41,6 +41,7 @@ class PhaseTimer::WholeCalls final : public Timeable {
   }
 
   bool alive() const override { return run_.alive(); }
+  void end_process() override { run_.end_process(); }
   void renew() override { run_.renew(); }
   double call_seconds() const override { return run_.call_seconds(); }
   double renewal_seconds() const override { return run_.renewal_seconds(); }
@@ -63,6 +64,7 @@ class PhaseTimer::DecodingAlone final : public Timeable {
   bool alive() const override { return run_.alive() && !samples_.decode_ns.empty(); }
   double call_seconds() const override { return samples_.decode_ns.back() / 1e9; }
   // A new process would have to take the prompt again.
+  void end_process() override {}
   void renew() override {}
   double renewal_seconds() const override { return std::numeric_limits<double>::infinity(); }
 

@@ -36,6 +36,13 @@ bool is_tight(const std::vector<double>& samples) {
   return high - low <= 2 * tight_half_width * median(samples);
 }
 
+/// A new process gets the pages that were freed last. If each were replaced in turn it would have
+/// its own again, and keep their bias. This way they change hands.
+void renew_together(const std::vector<Timeable*>& timeables) {
+  for (Timeable* each : timeables) each->end_process();
+  for (Timeable* each : timeables) each->renew();
+}
+
 /// One unbroken measurement of some of the implementations.
 class Measurement {
  public:
@@ -118,11 +125,12 @@ class Measurement {
   }
 
   void renew() {
+    std::vector<Timeable*> renewed;
     for (const auto i : order_) {
-      if (!renews_[i]) continue;
-      timeables_[i]->renew();
-      spent_ += timeables_[i]->renewal_seconds();
+      if (renews_[i]) renewed.push_back(timeables_[i]);
     }
+    renew_together(renewed);
+    for (const Timeable* each : renewed) spent_ += each->renewal_seconds();
     for (std::size_t m = 0; m < matches_.size(); ++m) {
       if (renews(matches_[m])) pairings_[m].start_placement();
     }
@@ -172,8 +180,7 @@ class Measurement {
 
 Comparison measure_again(const std::vector<Timeable*>& timeables, const Match& match,
                          const Pairing& first, RoundRules rules) {
-  timeables[match.subject]->renew();
-  timeables[match.baseline]->renew();
+  renew_together({timeables[match.subject], timeables[match.baseline]});
   ++rules.seed;
   Measurement measurement(timeables, {match.subject, match.baseline}, {match}, rules);
   measurement.run(

@@ -38,7 +38,8 @@ class Timeable {
   /// False once it has failed. What the call that failed returns means nothing.
   virtual bool alive() const = 0;
   virtual Round round() = 0;
-  /// Moves to a new process.
+  /// Moving to a new process takes these two steps.
+  virtual void end_process() = 0;
   virtual void renew() = 0;
 
   virtual double call_seconds() const = 0;
