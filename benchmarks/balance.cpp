@@ -90,7 +90,7 @@ void report(const Case& each) {
     const std::shared_ptr<Backend> backend =
         cpu::make_cpu_backend(cpu::find_isa(""), threads, &cores);
     RunList steps(backend, make_plan(Access::data(graph), *backend, {}));
-    steps.staging(inputs, outputs);
+    steps.stage(inputs, outputs);
     // The first run meets page faults, and any run may be interrupted.
     double best = 0;
     double spent = 0;

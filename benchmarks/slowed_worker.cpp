@@ -34,7 +34,7 @@ class SlowedCase final : public Prepared {
   std::unique_ptr<Prepared> inner_;
 };
 
-class SlowedImplementation final : public Executor {
+class SlowedExecutor final : public Executor {
  public:
   WorkerInfo info() const override { return inner_->info(); }
 
@@ -50,6 +50,6 @@ class SlowedImplementation final : public Executor {
 }  // namespace kingpost
 
 int main() {
-  kingpost::SlowedImplementation executor;
+  kingpost::SlowedExecutor executor;
   return kingpost::serve(executor);
 }

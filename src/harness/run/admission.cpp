@@ -17,12 +17,14 @@ namespace {
 /// What a worker holds besides its frame, as far as that can be known. Throws if it cannot run.
 int64_t working_bytes(const Implementation& implementation, const Case& test_case,
                       const Context& context, Math math, const FrameLayout& layout) {
-  if (implementation.compile_error)
+  if (implementation.compile_error) {
     throw Failure(Status::compile_error, *implementation.compile_error);
+  }
   const CaseKind& kind = kind_of(test_case);
   kind.require_able(implementation, context);
-  if (const auto known = kind.working_bytes(test_case, implementation, context, math))
+  if (const auto known = kind.working_bytes(test_case, implementation, context, math)) {
     return *known;
+  }
 
   int64_t constants = 0;
   int64_t largest = 0;

@@ -148,8 +148,9 @@ class CaseRun {
     std::erase_if(unproven, [](ImplementationRun* run) { return run->audit(); });
     if (unproven.empty()) return;
     validator_.load_draw(std::max(case_.rule.draws, 1));
-    for (ImplementationRun* run : unproven)
+    for (ImplementationRun* run : unproven) {
       run->check_again("on a new draw, after the other calls");
+    }
   }
 
   void time() {

@@ -153,8 +153,9 @@ void ImplementationRun::keep_for_audit(const CallInputs& call_inputs, int64_t fr
   if (!audit_) return;
   const auto output_bytes = context_.staging.output_bytes(frame);
   // There is no room to keep the outputs of a frame in place.
-  if (context_.staging.layout().in_place)
+  if (context_.staging.layout().in_place) {
     return examine(call_inputs, timed_poison, output_bytes, audited_);
+  }
   audit_->observe_call(call_inputs, ns, batched, output_bytes);
 }
 

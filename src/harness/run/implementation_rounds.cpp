@@ -185,8 +185,9 @@ double ImplementationRun::time_window(int64_t calls, const Witness& witness) {
     reuses_results_ = true;
     return time_window(calls_per_window(), witness);
   }
-  for (int64_t frame = 0; frame < calls; ++frame)
+  for (int64_t frame = 0; frame < calls; ++frame) {
     witness(calls_inputs[frame], frame, ns, calls > 1);
+  }
   return ns;
 }
 

@@ -114,8 +114,9 @@ void ImplementationRun::leave() {
     attempt([&] { note_peak(); });
     try {
       const Release said = worker_.release();
-      if (implementation_.role == Role::ours && alive())
+      if (implementation_.role == Role::ours && alive()) {
         result_.kingpost_share = said.kingpost_share;
+      }
       if (alive()) result_.only_pytorch = said.only_pytorch;
     } catch (const Failure& failure) {
       // A changed constant is the cause of any wrong result that followed it.

@@ -210,8 +210,9 @@ void StagingArea::fill(int64_t frame, const CallInputs& call_inputs, Poison pois
   filling.digests.resize(drawn_.size());
   const bool staged = std::exchange(intact_, std::nullopt) == call_inputs;
   for (std::size_t i = 0; i < drawn_.size() && !staged; ++i) {
-    if (layout_.inputs[i])
+    if (layout_.inputs[i]) {
       filling.digests[i] = pass_over(start, i, source_of(i, call_inputs).get());
+    }
   }
   for (std::size_t i = 0; i < layout_.outputs.size(); ++i) {
     for_each_piece(byte_size(workload_.outputs[i].type), [&](Range piece) {
