@@ -40,6 +40,7 @@ test-emulated:
 
 check-extensive:
 	KINGPOST_EXTENSIVE=1 $(MAKE) --no-print-directory test
+	cmake --workflow --preset asan
 	build/kingpost check conv-transpose nkibench iron kernelbench llama --preset all
 
 gpu-check: all
