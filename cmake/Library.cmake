@@ -5,7 +5,17 @@ list(FILTER library_sources EXCLUDE REGEX /backends/cpu/simd/)
 list(FILTER library_sources EXCLUDE REGEX /src/backends/cuda/)
 list(FILTER library_sources EXCLUDE REGEX /backends/webgpu/)
 
-add_library(kingpost STATIC ${library_sources})
+# What only declares and rewrites graphs compiles several times faster with less optimisation.
+set(planning "/src/(ops/definitions/[^/]*|ops/[^/]*|graph/passes/[^/]*)$")
+set(planning_sources ${library_sources})
+list(FILTER planning_sources INCLUDE REGEX ${planning})
+list(FILTER library_sources EXCLUDE REGEX ${planning})
+add_library(kingpost_planning OBJECT ${planning_sources})
+target_include_directories(kingpost_planning PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(kingpost_planning PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(kingpost_planning PRIVATE fmt::fmt)
+
+add_library(kingpost STATIC ${library_sources} $<TARGET_OBJECTS:kingpost_planning>)
 add_library(kingpost::kingpost ALIAS kingpost)
 target_include_directories(kingpost
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>

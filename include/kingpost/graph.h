@@ -13,6 +13,7 @@
 
 namespace kingpost {
 
+class Graph;
 struct GraphData;
 
 using Attribute = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>>;
@@ -25,6 +26,8 @@ class Value {
 
   explicit operator bool() const { return graph_ != nullptr; }
   TensorType type() const;
+  /// The graph that it belongs to.
+  Graph graph() const;
 
  private:
   friend class Access;
@@ -58,11 +61,16 @@ class Graph {
   std::vector<Value> apply(std::string_view op, const std::vector<Value>& inputs,
                            const Attributes& attributes = {});
 
+  /// Names the layer of a model to which the operators declared from now on belong. Each step of
+  /// the program remembers the layers that it came from.
+  void set_layer(const std::string& name);
+
   /// Makes `value` a result. Runs take their outputs in the order of these calls.
   void output(const std::string& name, const Value& value);
 
  private:
   friend class Access;
+  explicit Graph(std::shared_ptr<GraphData> data) : data_(std::move(data)) {}
   std::shared_ptr<GraphData> data_;
 };
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "kingpost/context.h"
 #include "kingpost/graph.h"
@@ -22,10 +23,15 @@ enum class Math : std::uint8_t {
 };
 
 struct CompileOptions {
-  /// When false, each operator is a step of its own.
+  /// When false, no pass rewrites the graph, and each primitive is a step of its own.
   bool fuse = true;
   Math math = Math::exact;
+  /// Passes to leave out, from `pass_names`.
+  std::vector<std::string> without{};
 };
+
+/// The passes that `compile` runs, in their order. docs/architecture.md says what each does.
+std::vector<std::string> pass_names();
 
 /// A compiled graph: a flat list of kernels, with its constants packed and its memory planned.
 class Program {

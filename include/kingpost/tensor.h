@@ -8,9 +8,8 @@
 
 namespace kingpost {
 
-/// Element types. A `boolean` takes one byte, and anything but 0 is true. `i32` is for
-/// indices and positions.
-enum class DType : std::uint8_t { f32, f16, bf16, u8, boolean, i32 };
+/// Element types. A `boolean` takes one byte, and anything but 0 is true.
+enum class DType : std::uint8_t { f32, f16, bf16, u8, boolean, i32, i64, i8 };
 
 /// One number for each axis: sizes, strides or an index. It is stored inline and never allocates.
 class Dims {

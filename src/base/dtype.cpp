@@ -12,12 +12,14 @@ struct DTypeNames {
   std::string_view brief, full;
 };
 
-constexpr std::array<DTypeNames, 6> dtype_names{{{DType::f32, "f32", "float32"},
+constexpr std::array<DTypeNames, 8> dtype_names{{{DType::f32, "f32", "float32"},
                                                  {DType::f16, "f16", "float16"},
                                                  {DType::bf16, "bf16", "bfloat16"},
                                                  {DType::u8, "u8", "uint8"},
                                                  {DType::boolean, "bool", "boolean"},
-                                                 {DType::i32, "i32", "int32"}}};
+                                                 {DType::i32, "i32", "int32"},
+{DType::i64, "i64", "int64"},
+{DType::i8, "i8", "int8"}}};
 
 /// bits / 2^shift, rounded to nearest even.
 std::uint32_t shift_to_nearest(std::uint32_t bits, std::uint32_t shift) {
@@ -29,7 +31,7 @@ void read_each(const void* elements, int64_t count, double* out, Convert convert
   for (int64_t i = 0; i < count; ++i) {
     Stored element;
     std::memcpy(&element, static_cast<const char*>(elements) + i * sizeof element, sizeof element);
-    out[i] = convert(element);
+    out[i] = static_cast<double>(convert(element));
   }
 }
 
@@ -103,6 +105,8 @@ void to_doubles(const void* elements, DType dtype, int64_t count, double* out) {
     case DType::u8: return read_each<std::uint8_t>(elements, count, out, same);
     case DType::boolean: return read_each<std::uint8_t>(elements, count, out, truth);
     case DType::i32: return read_each<std::int32_t>(elements, count, out, same);
+    case DType::i64: return read_each<int64_t>(elements, count, out, same);
+    case DType::i8: return read_each<std::int8_t>(elements, count, out, same);
   }
 }
 
@@ -113,9 +117,11 @@ void from_floats(const float* values, int64_t count, DType dtype, void* out) {
     case DType::f32: return write_each<float>(values, count, out, same);
     case DType::f16: return write_each<std::uint16_t>(values, count, out, float_to_f16);
     case DType::bf16: return write_each<std::uint16_t>(values, count, out, float_to_bf16);
-    case DType::u8: return write_each<std::uint8_t>(values, count, out, same);
+    case DType::u8: return write_each<std::uint8_t>(values, count, out, truncated);
     case DType::boolean: return write_each<std::uint8_t>(values, count, out, truth);
-    case DType::i32: return write_each<std::int32_t>(values, count, out, same);
+    case DType::i32: return write_each<std::int32_t>(values, count, out, truncated);
+    case DType::i64: return write_each<int64_t>(values, count, out, truncated);
+    case DType::i8: return write_each<std::int8_t>(values, count, out, truncated);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/layout.h"
 #include "base/shape.h"
 
 namespace kingpost {
@@ -34,12 +35,8 @@ Range address_range(const ConstView& view) {
   const int64_t bytes = byte_size(view.type);
   if (bytes == 0 || view.strides.rank() == 0) return {start, start + bytes};
   const int64_t size = element_size(view.type.dtype);
-  Range range{start, start + size};
-  for (int axis = 0; axis < view.strides.rank(); ++axis) {
-    const int64_t reach = (view.type.shape[axis] - 1) * view.strides[axis] * size;
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
+  const Range elements = reach(view.type.shape, view.strides);
+  return {start + elements.begin * size, start + elements.end * size};
 }
 
 }  // namespace

@@ -36,11 +36,7 @@ class Access {
   static void run(Program& program, std::span<const ConstView> inputs,
                   std::span<const View> outputs, const Checkpoint& checkpoint);
 
-  static Graph graph_of(const Value& value) {
-    Graph graph;
-    graph.data_ = value.graph_;
-    return graph;
-  }
+  static Graph graph(std::shared_ptr<GraphData> data) { return Graph(std::move(data)); }
 };
 
 }  // namespace kingpost

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "ops/reduce.h"
+#include "ops/signature.h"
 #include "runtime/math_mode.h"
 
 namespace kingpost {
@@ -15,15 +16,10 @@ namespace {
 
 using Phrases = std::vector<std::string>;
 
-/// In the order of `Function`.
-constexpr auto function_words =
-    std::to_array<std::string_view>({"copy", "add", "sub", "mul", "div", "axpy", "relu", "gelu",
-                                     "gelu_tanh", "silu", "sigmoid", "tanh"});
-
-std::string operand_phrase(const Operand& operand) {
-  const bool dense = is_dense(operand.type.shape, operand.strides);
-  return fmt::format("{}{}{}", operand.constant ? "const " : "", to_string(operand.type),
-                     dense ? "" : fmt::format("/{}", to_string(operand.strides)));
+std::string layout_phrase(const TensorType& type, const Dims& strides, int64_t offset) {
+  std::string phrase = to_string(type);
+  if (!is_dense(type.shape, strides)) phrase += fmt::format("/{}", to_string(strides));
+  return offset == 0 ? phrase : fmt::format("{}+{}", phrase, offset);
 }
 
 std::string attribute_phrase(const Attribute& attribute) {
@@ -37,7 +33,58 @@ std::string attribute_phrase(const Attribute& attribute) {
   return std::visit(phrase, attribute);
 }
 
-std::string call_phrase(const Call& call) {
+using Term = Expression::Term;
+
+std::string literal_phrase(const Term& term) {
+  return term.is_integer() ? fmt::format("{}", term.whole) : fmt::format("{}", term.real);
+}
+
+/// `names` has those of the earlier terms. An attribute that has its default is left out.
+std::string application_phrase(const Expression& expression, const Term& term,
+                               const Phrases& names) {
+  if (term.kind == Term::Kind::reduce) {
+    return fmt::format("{}({} to {})", reduction_name(term.reduction), names.at(term.arguments[0]),
+                       to_string(expression.reduced_shape));
+  }
+  const Description& description = traits_of(term.function).description;
+  const Signature signature(description.signature);
+  Phrases words;
+  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
+    words.push_back(names.at(term.arguments.at(i)));
+  }
+  for (std::size_t i = signature.inputs.size(); const AttributeRule& rule : signature.attributes) {
+    const Term& given = expression.terms.at(term.arguments.at(i++));
+    if (rule.usual == Attribute(double{given.real})) continue;
+    words.push_back(fmt::format("{}={}", rule.name, literal_phrase(given)));
+  }
+  if (term.dtype != DType::f32) words.emplace_back(dtype_name(term.dtype));
+  return fmt::format("{}({})", description.name(), fmt::join(words, " "));
+}
+
+/// Operands are x0, x1, ..., the main operators' results r0 and r1, and its own steps t0, t1, ...
+std::string expression_phrase(const Expression& expression) {
+  Phrases names;
+  Phrases steps;
+  for (const Term& term : expression.terms) {
+    if (term.kind == Term::Kind::literal) {
+      names.push_back(literal_phrase(term));
+    } else if (term.arguments[0] < 0) {
+      names.push_back(fmt::format("{}{}", term.kind == Term::Kind::operand ? 'x' : 'r', term.index));
+    } else {
+      const std::string applied = application_phrase(expression, term, names);
+      names.push_back(fmt::format("t{}", steps.size()));
+      steps.push_back(names.back() + "=" + applied);
+    }
+  }
+  for (const auto& [term, output] : expression.kept) {
+    steps.push_back(fmt::format("y{}={}", output, names.at(term)));
+  }
+  return fmt::format("{}", fmt::join(steps, " "));
+}
+
+}  // namespace
+
+std::string describe_call(const Call& call) {
   Phrases words;
   for (const int input : call.inputs) words.push_back(input < 0 ? "_" : fmt::format("x{}", input));
   while (words.size() > 1 && words.back() == "_") words.pop_back();
@@ -47,41 +94,21 @@ std::string call_phrase(const Call& call) {
   return fmt::format("{}({})", call.op->name(), fmt::join(words, " "));
 }
 
-/// Operands are x0, x1, ..., the main operators' results r0 and r1, and its own steps t0, t1, ...
-std::string expression_phrase(const Expression& expression) {
-  using Kind = Expression::Term::Kind;
-  Phrases names;
-  Phrases steps;
-  for (const Expression::Term& term : expression.terms) {
-    if (term.kind != Kind::apply) {
-      names.push_back(fmt::format("{}{}", term.kind == Kind::operand ? 'x' : 'r', term.a));
-      continue;
-    }
-    Phrases words{names.at(term.a)};
-    if (term.b >= 0) words.push_back(names.at(term.b));
-    if (term.alpha != 1) words.push_back(fmt::format("alpha={}", term.alpha));
-    if (term.round_to != DType::f32) words.emplace_back(dtype_name(term.round_to));
-    names.push_back(fmt::format("t{}", steps.size()));
-    steps.push_back(fmt::format("{}={}({})", names.back(),
-                                function_words.at(static_cast<std::size_t>(term.function)),
-                                fmt::join(words, " ")));
-  }
-  return fmt::format("{}", fmt::join(steps, " "));
-}
-
-}  // namespace
-
 std::string describe_problem(const Task& task) {
   Phrases operands;
-  for (const Operand& operand : task.operands) operands.push_back(operand_phrase(operand));
+  for (const Operand& operand : task.operands) {
+    operands.push_back(fmt::format("{}{}", operand.constant ? "const " : "", layout_phrase(operand.type, operand.strides, operand.offset)));
+  }
   Phrases outputs;
-  for (const auto& output : task.outputs) outputs.push_back(output ? to_string(*output) : "_");
+  for (const std::optional<Output>& output : task.outputs) {
+    outputs.push_back(output ? layout_phrase(*output, output->strides, output->offset) : "_");
+  }
   Phrases stages;
   if (!task.prologue.empty()) stages.push_back(expression_phrase(task.prologue));
-  if (task.before) stages.push_back("before " + call_phrase(*task.before));
-  for (const Call& call : task.calls) stages.push_back(call_phrase(call));
+  if (task.before) stages.push_back("before " + describe_call(*task.before));
+  for (const Call& call : task.calls) stages.push_back(describe_call(call));
   if (!task.epilogue.empty()) stages.push_back(expression_phrase(task.epilogue));
-  if (task.after) stages.push_back("after " + call_phrase(*task.after));
+  if (task.after) stages.push_back("after " + describe_call(*task.after));
   return tuning_field(fmt::format("{}: {} of {} -> {}", math_name(task.math),
                                   fmt::join(stages, "; "), fmt::join(operands, ", "),
                                   fmt::join(outputs, ", ")));

@@ -15,6 +15,9 @@ namespace kingpost {
 /// Tuning files store it, so a change to it makes their winners idle.
 std::string describe_problem(const Task& task);
 
+/// The part of that line for one operator.
+std::string describe_call(const Call& call);
+
 struct NamedKernel {
   std::string_view name;
   std::unique_ptr<Kernel> kernel;

@@ -7,15 +7,12 @@
 
 namespace kingpost {
 
-/// Whether the back end has a kernel for a group.
+/// Whether a group's nodes fit together, and the back end has a kernel for them.
 using GroupFilter = std::function<bool(const Group&)>;
 
-/// The group of one node.
-Group group_of(const GraphData& graph, int node);
-
-/// Joins `nodes` into the largest groups that `supported` accepts. No value is computed twice: a
-/// node joins a group only if nothing outside the group uses its result.
-std::vector<Group> fuse(const GraphData& graph, const std::vector<bool>& live,
-                        const std::vector<int>& nodes, const GroupFilter& supported);
+/// Joins `nodes` into the largest groups that `supported` accepts, through any reshapes between
+/// them. No value is computed twice: one that is used outside its group is kept.
+std::vector<Group> fuse(const GraphData& graph, const Views& views, const std::vector<int>& nodes,
+                        const GroupFilter& supported);
 
 }  // namespace kingpost

@@ -31,6 +31,11 @@ TensorType Value::type() const {
   return graph_->values[id_].type;
 }
 
+Graph Value::graph() const {
+  if (!graph_) reject("an empty Value has no graph");
+  return Access::graph(graph_);
+}
+
 Graph::Graph() : data_(std::make_shared<GraphData>()) {}
 
 Value Graph::input(const std::string& name, const TensorType& type) {
@@ -81,6 +86,7 @@ std::vector<Value> Graph::apply(std::string_view op, const std::vector<Value>& i
   node.op = make_op(op, std::move(types), attributes);
   node.inputs.resize(node.op->inputs().size(), -1);
   node.attributes = attributes;
+  node.layer = data_->layer;
   if (is_update(*node.op)) {
     const GraphData::ValueInfo& state = data_->values[node.inputs.front()];
     if (!state.is_state && (state.producer < 0 || !is_update(*data_->nodes[state.producer].op))) {
@@ -98,6 +104,8 @@ std::vector<Value> Graph::apply(std::string_view op, const std::vector<Value>& i
   data_->nodes.push_back(std::move(node));
   return outputs;
 }
+
+void Graph::set_layer(const std::string& name) { data_->layer = name; }
 
 void Graph::output(const std::string& name, const Value& value) {
   if (Access::owner(value) != data_) reject("output {} is not a value of this graph", name);

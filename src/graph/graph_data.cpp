@@ -11,17 +11,23 @@ namespace kingpost {
 std::vector<bool> live_values(const GraphData& graph) {
   std::vector<bool> live(graph.values.size());
   for (const GraphData::Output& output : graph.outputs) live[output.value] = true;
-  for (const GraphData::Node& node : graph.nodes) {
-    if (is_update(*node.op)) live[node.outputs.front()] = true;
-  }
-  for (int id = static_cast<int>(live.size()) - 1; id >= 0; --id) {
-    const int producer = graph.values[id].producer;
-    if (!live[id] || producer < 0) continue;
-    for (const int input : graph.nodes[producer].inputs) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (is_update(*node->op)) live[node->outputs.front()] = true;
+    if (!is_live(*node, live)) continue;
+    for (const int input : node->inputs) {
       if (input >= 0) live[input] = true;
     }
   }
   return live;
+}
+
+void drop_dead_nodes(GraphData& graph) {
+  const std::vector<bool> live = live_values(graph);
+  std::erase_if(graph.nodes, [&](const GraphData::Node& node) { return !is_live(node, live); });
+  for (GraphData::ValueInfo& value : graph.values) value.producer = -1;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    for (const int output : graph.nodes[index].outputs) graph.values[output].producer = index;
+  }
 }
 
 int64_t maximum_length(const GraphData& graph) {
@@ -48,7 +54,7 @@ GraphData at_length(const GraphData& graph, int64_t length) {
       fail(error.kind(), "at a length of {}, {}", length, error.what());
     }
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      result.values[node.outputs[i]].type = node.op->outputs()[i];
+      result.values[node.outputs[i]].type = node.op->outputs().at(i);
     }
   }
   return result;
@@ -58,7 +64,7 @@ Cost cost_of(const GraphData& graph) {
   const std::vector<bool> live = live_values(graph);
   Cost cost;
   for (const GraphData::Node& node : graph.nodes) {
-    if (std::ranges::any_of(node.outputs, [&](int id) { return live[id]; })) {
+    if (is_live(node, live)) {
       cost.flops = checked_add(cost.flops, node.op->flops());
       if (node.op->arithmetic() == Arithmetic::bf16) cost.bf16_flops += node.op->flops();
       if (node.op->arithmetic() == Arithmetic::int8) cost.int8_flops += node.op->flops();

@@ -1,6 +1,7 @@
 // A graph as it was declared.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct GraphData {
     std::vector<int> outputs;
     /// As they were given, so that the node can be declared again at another length.
     Attributes attributes{};
+    std::string layer{};
   };
   struct Output {
     std::string name;
@@ -35,10 +37,19 @@ struct GraphData {
   std::vector<Node> nodes;
   std::vector<int> inputs;
   std::vector<Output> outputs;
+  /// That of the nodes to come.
+  std::string layer;
 };
 
 /// For each value, whether an output or a state depends on it.
 std::vector<bool> live_values(const GraphData& graph);
+
+inline bool is_live(const GraphData::Node& node, const std::vector<bool>& live) {
+  return std::ranges::any_of(node.outputs, [&](int value) { return live[value]; });
+}
+
+/// Removes the nodes that are not live. Values keep their indices.
+void drop_dead_nodes(GraphData& graph);
 
 /// The most that the varying inputs' length can be, or 0 if there are none.
 int64_t maximum_length(const GraphData& graph);

@@ -1,5 +1,7 @@
 #include "graph/plan.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -7,6 +9,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "graph/choice.h"
+#include "graph/passes/passes.h"
 
 namespace kingpost {
 namespace {
@@ -33,8 +36,9 @@ NamedKernel plan_winner(Task& task, Backend& backend) {
 NamedKernel plan_candidate(const Step& step, Backend& backend, const KernelChoice& choose) {
   const std::vector<Candidate> candidates = backend.candidates(step.task);
   if (candidates.empty()) {
-    fail(ErrorKind::unsupported, "the {} back end has no kernel for {}", backend.info().backend,
-         step.label);
+    fail(ErrorKind::unsupported, "the {} back end has no kernel for {}{}{}",
+         backend.info().backend, step.label, step.layers.empty() ? "" : " in ",
+         fmt::join(step.layers, ", "));
   }
   const Candidate& chosen = choose ? choose(candidates) : candidates.front();
   return {chosen.name, chosen.plan()};
@@ -63,16 +67,17 @@ void plan_memory(Plan& plan) {
   for (int index = 0; index < std::ssize(schedule.steps); ++index) {
     const Step& step = schedule.steps[index];
     for (int operand = 0; operand < std::ssize(step.reads); ++operand) {
-      const int storage = step.reads[operand];
+      const int storage = step.reads[operand].storage;
       if (temporaries.contains(storage)) temporaries[storage].last_step = index;
       if (schedule.storages[storage].constant && !plan.kernels[index]->packs(operand)) {
         constants.insert(storage);
       }
     }
-    for (const int storage : step.writes) {
+    for (const auto& [storage, offset] : step.writes) {
       if (storage < 0 || std::ranges::count(schedule.outputs, storage) != 0) continue;
       if (schedule.storages[storage].is_state) continue;
-      temporaries[storage] = {storage, byte_size(schedule.storages[storage].type), index, index};
+      const Temporary first{storage, byte_size(schedule.storages[storage].type), index};
+      temporaries.emplace(storage, first).first->second.last_step = index;
     }
   }
   for (const auto& [storage, temporary] : temporaries) plan.temporaries.push_back(temporary);
@@ -87,9 +92,9 @@ void plan_memory(Plan& plan) {
   }
 }
 
-std::string storage_names(const Schedule& schedule, const std::vector<int>& storages) {
+std::string storage_names(const Schedule& schedule, const std::vector<Binding>& bindings) {
   std::string text;
-  for (const int storage : storages) {
+  for (const auto& [storage, offset] : bindings) {
     if (storage >= 0) text += (text.empty() ? "" : ", ") + schedule.storages[storage].name;
   }
   return text;
@@ -110,8 +115,9 @@ std::string Plan::explain() const {
   std::string text;
   for (std::size_t index = 0; index < kernels.size(); ++index) {
     const Step& step = schedule.steps[index];
-    text += fmt::format("step {}: {} ({}) -> {}\n  {}: {}{}{}\n", index + 1, step.label,
+    text += fmt::format("step {}: {} ({}) -> {}{}{}\n  {}: {}{}{}\n", index + 1, step.label,
                         storage_names(schedule, step.reads), storage_names(schedule, step.writes),
+                        step.layers.empty() ? "" : " in ", fmt::join(step.layers, ", "),
                         kernel_names[index], kernels[index]->describe(),
                         kernels[index]->is_inexact() ? " (inexact)" : "",
                         std::ranges::count(tuned_steps, index) != 0 ? " (tuned)" : "");
@@ -133,7 +139,7 @@ Plan make_plan(const GraphData& graph, Backend& backend, const CompileOptions& o
                const KernelChoice& choose) {
   if (graph.outputs.empty()) reject("compile: the graph has no outputs");
   Plan plan;
-  plan.schedule = make_schedule(graph, backend, options.fuse);
+  plan.schedule = make_schedule(run_passes(graph, options, backend.constants()), backend, options);
   choose_kernels(plan, backend, options.math, choose);
   plan_memory(plan);
   return plan;

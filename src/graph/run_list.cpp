@@ -57,12 +57,13 @@ RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* len
                  const Checkpoint& checkpoint)
     : backend_(std::move(backend)), plan_(std::move(plan)) {
   const std::vector<Address> addresses = allocate(lender, checkpoint);
+  const auto address_of = [&](Binding binding) {
+    return binding.storage < 0 ? Address{} : addresses[binding.storage] + binding.offset;
+  };
   for (const Step& step : plan_.schedule.steps) {
     Arguments& arguments = arguments_.emplace_back();
-    for (const int storage : step.reads) arguments.operands.push_back(addresses[storage]);
-    for (const int storage : step.writes) {
-      arguments.outputs.push_back(storage < 0 ? Address{} : addresses[storage]);
-    }
+    std::ranges::transform(step.reads, std::back_inserter(arguments.operands), address_of);
+    std::ranges::transform(step.writes, std::back_inserter(arguments.outputs), address_of);
   }
   for (Arguments& each : arguments_) {
     each.launch = {each.operands, each.outputs, scratch_->address()};
@@ -89,7 +90,7 @@ std::vector<Address> RunList::allocate(const RunList* lender, const Checkpoint& 
   arena_ = borrows(&Plan::arena_bytes) ? lender->arena_ : backend_->allocate(plan_.arena_bytes);
   const Address arena = arena_->address();
   for (const Temporary& temporary : plan_.temporaries) {
-    addresses[temporary.storage] = {arena.handle, arena.offset + temporary.offset};
+    addresses[temporary.storage] = arena + temporary.offset;
   }
   for (const int storage : plan_.plain_constants) {
     const SourcePtr& source = plan_.schedule.storages[storage].constant;
@@ -111,13 +112,13 @@ RunList::Port RunList::make_port(int storage, std::string_view kind) {
   for (std::size_t index = 0; index < arguments_.size(); ++index) {
     const Step& step = plan_.schedule.steps[index];
     for (int i = 0; i < std::ssize(step.reads); ++i) {
-      if (step.reads[i] != storage) continue;
-      port.uses.push_back(&arguments_[index].operands[i]);
+      if (step.reads[i].storage != storage) continue;
+      port.uses.push_back({&arguments_[index].operands[i], step.reads[i].offset});
       if (!plan_.kernels[index]->reads_unaligned(i)) port.needs_alignment = true;
     }
     for (int i = 0; i < std::ssize(step.writes); ++i) {
-      if (step.writes[i] != storage) continue;
-      port.uses.push_back(&arguments_[index].outputs[i]);
+      if (step.writes[i].storage != storage) continue;
+      port.uses.push_back({&arguments_[index].outputs[i], step.writes[i].offset});
       port.needs_alignment = true;
     }
   }
@@ -139,10 +140,10 @@ void RunList::attach(std::span<const Address> inputs, std::span<const Address> o
 }
 
 void RunList::point(Port& port, Address address) {
-  for (Address* use : port.uses) {
+  for (const auto& [use, offset] : port.uses) {
     // Writing the same again would take the line out of the other threads' caches.
-    if (use->handle == address.handle && use->offset == address.offset) continue;
-    *use = address;
+    if (use->handle == address.handle && use->offset == address.offset + offset) continue;
+    *use = address + offset;
     recording_.reset();
   }
 }

@@ -34,7 +34,8 @@ class RunList {
   struct Port {
     std::string name;
     TensorType type;
-    std::vector<Address*> uses{};
+    /// Each with its distance from the start of the tensor.
+    std::vector<std::pair<Address*, int64_t>> uses{};
     std::unique_ptr<Buffer> staging{};
     bool staged = false;
     bool needs_alignment = false;

@@ -3,104 +3,144 @@
 #include <algorithm>
 #include <map>
 
-#include "base/error.h"
-#include "base/shape.h"
+#include "graph/elision.h"
 #include "graph/fusion.h"
+#include "graph/passes/passes.h"
+#include "ops/concatenate.h"
 #include "ops/update.h"
 
 namespace kingpost {
 namespace {
 
-/// An update overwrites its state, so whatever else read that would depend on the steps' order.
-void check_updates(const GraphData& graph) {
-  for (const GraphData::Node& update : graph.nodes) {
-    if (!is_update(*update.op)) continue;
-    const int state = update.inputs.front();
-    auto uses = std::ranges::count(graph.outputs, state, &GraphData::Output::value);
-    for (const GraphData::Node& node : graph.nodes) uses += std::ranges::count(node.inputs, state);
-    if (uses > 1) {
-      reject("compile: {} is updated, so only the update's result may be read",
-             graph.values[state].name);
-    }
-  }
-}
-
-/// The live nodes that compute something. A view that one of them cannot read is materialised.
-std::vector<int> resolve_views(const GraphData& graph, const std::vector<bool>& live, bool fused,
-                               const GroupFilter& supported, Views& views) {
-  std::vector<int> nodes;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const GraphData::Node& node = graph.nodes[index];
-    if (std::ranges::none_of(node.outputs, [&](int value) { return live[value]; })) continue;
-    if (views.absorb(node)) {
-      if (!fused) views.materialise(node.outputs.front());
-      continue;
-    }
-    nodes.push_back(index);
-    if (is_update(*node.op)) views.alias(node);
-    for (const int value : node.inputs) {
-      if (value >= 0 && !views.is_dense(value) && !supported(group_of(graph, index))) {
-        views.materialise(value);
-      }
-    }
-  }
-  return nodes;
-}
-
-/// Has each output written straight into the caller's memory, or else copied there.
-void place_outputs(const GraphData& graph, const Views& views, Schedule& schedule) {
-  for (const GraphData::Output& output : graph.outputs) {
-    const Views::Place& place = views.place(output.value);
-    int storage = place.storage;
-    if (!views.is_dense(output.value) || graph.values[storage].producer < 0 ||
-        std::ranges::count(schedule.outputs, storage) != 0) {
-      storage = static_cast<int>(schedule.storages.size());
-      schedule.storages.emplace_back();
-      schedule.steps.push_back(
-          make_copy_step(views.operand(output.value, place), place.storage, storage));
-    }
-    schedule.storages[storage].name = output.name;
-    schedule.storages[storage].type = graph.values[output.value].type;
-    schedule.outputs.push_back(storage);
-  }
-}
-
 bool stores_nothing(const Step& step) {
-  return std::ranges::none_of(step.task.outputs, [](const std::optional<TensorType>& type) {
-    return type && element_count(type->shape) != 0;
+  return std::ranges::none_of(step.task.outputs, [](const std::optional<Output>& output) {
+    return output && element_count(output->shape) != 0;
   });
 }
 
+const ConcatenateOp* as_concatenation(const GraphData::Node& node) {
+  return dynamic_cast<const ConcatenateOp*>(node.op.get());
+}
+
+class Scheduler {
+ public:
+  Scheduler(const GraphData& graph, Backend& backend)
+      : graph_(graph), backend_(backend), live_(live_values(graph)), views_(graph) {}
+
+  Schedule run(const CompileOptions& options) {
+    const GroupFilter supported = [&](const Group& group) {
+      return runs_pass(options, "fuse") && is_supported(group);
+    };
+    for (const Group& group : fuse(graph_, views_, resolve_views(options.fuse), supported)) {
+      add_group(group);
+    }
+    for (int value = 0; value < std::ssize(graph_.values); ++value) {
+      if (!views_.is_materialised(value)) continue;
+      steps_.emplace(graph_.values[value].producer,
+                     make_copy_step(graph_, views_, value, views_.origin(value), views_.place(value)));
+    }
+
+    Schedule schedule{graph_.values, {}, graph_.inputs, {}};
+    for (auto& [position, step] : steps_) schedule.steps.push_back(std::move(step));
+    place_outputs(schedule);
+    std::erase_if(schedule.steps, stores_nothing);
+    if (runs_pass(options, "elide_copies")) elide_copies(schedule, backend_);
+    for (Step& step : schedule.steps) step.settle_offsets(backend_.offset_alignment());
+    return schedule;
+  }
+
+ private:
+  bool is_supported(const Group& group) const {
+    std::optional<Step> step = make_step(graph_, views_, live_, group);
+    if (!step || stores_nothing(*step)) return false;
+    step->settle_offsets(backend_.offset_alignment());
+    return !backend_.candidates(step->task).empty();
+  }
+
+  /// The live nodes that compute something. A view that one of them cannot read is materialised.
+  std::vector<int> resolve_views(bool are_free) {
+    std::vector<int> nodes;
+    for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const GraphData::Node& node = graph_.nodes[index];
+      if (!is_live(node, live_)) continue;
+      if (views_.absorb(node)) {
+        if (!are_free) views_.materialise(node.outputs.front());
+        continue;
+      }
+      nodes.push_back(index);
+      if (is_update(*node.op)) views_.alias(node);
+      if (as_concatenation(node) == nullptr) make_readable(index);
+    }
+    return nodes;
+  }
+
+  /// One copy is enough if there is one that will do. Otherwise it makes them in order.
+  void make_readable(int node) {
+    std::vector<int> strided = graph_.nodes[node].inputs;
+    std::erase_if(strided, [&](int value) { return value < 0 || views_.is_whole(value); });
+    const Group group = group_of(graph_, node);
+    if (strided.empty() || is_supported(group)) return;
+    for (const int value : strided) {
+      views_.materialise(value);
+      if (is_supported(group)) return;
+      views_.restore(value);
+    }
+    for (const int value : strided) {
+      if (!is_supported(group)) views_.materialise(value);
+    }
+  }
+
+  /// A step runs where its last node stood, by when everything that it reads has been written.
+  void add_group(const Group& group) {
+    const int last = group.nodes().back();
+    const GraphData::Node& node = graph_.nodes[last];
+    const ConcatenateOp* concatenation = as_concatenation(node);
+    if (concatenation == nullptr) {
+      steps_.emplace(last, make_step(graph_, views_, live_, group).value());
+      return;
+    }
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const int part = node.inputs[i];
+      Step step = make_copy_step(graph_, views_, part, views_.place(part),
+                                 {concatenation->place_of(i), node.outputs.front()});
+      step.task.outputs.front()->is_part = node.inputs.size() > 1;
+      step.label = "concatenate";
+      step.layers.clear();
+      step.add_layer(node.layer);
+      steps_.emplace(last, std::move(step));
+    }
+  }
+
+  /// Has each output written straight into the caller's memory, or else copied there.
+  void place_outputs(Schedule& schedule) const {
+    for (const GraphData::Output& output : graph_.outputs) {
+      const TensorType& type = graph_.values[output.value].type;
+      const Place& place = views_.place(output.value);
+      int storage = place.storage;
+      if (!views_.is_whole(output.value) || graph_.values[storage].producer < 0 ||
+          std::ranges::count(schedule.outputs, storage) != 0) {
+        storage = static_cast<int>(schedule.storages.size());
+        schedule.storages.emplace_back();
+        schedule.steps.push_back(make_copy_step(graph_, views_, output.value, place,
+                                                {{dense_strides(type.shape)}, storage}));
+      }
+      schedule.storages[storage].name = output.name;
+      schedule.storages[storage].type = type;
+      schedule.outputs.push_back(storage);
+    }
+  }
+
+  const GraphData& graph_;
+  Backend& backend_;
+  std::vector<bool> live_;
+  Views views_;
+  std::multimap<int, Step> steps_;  ///< By the node in whose place they run.
+};
+
 }  // namespace
 
-Schedule make_schedule(const GraphData& graph, Backend& backend, bool fused) {
-  check_updates(graph);
-  const std::vector<bool> live = live_values(graph);
-  Views views(graph);
-  const GroupFilter supported = [&](const Group& group) {
-    const Step step = make_step(graph, views, live, group);
-    return !stores_nothing(step) && !backend.candidates(step.task).empty();
-  };
-  const std::vector<int> nodes = resolve_views(graph, live, fused, supported, views);
-
-  // A step runs where its last node stood, by when everything that it reads has been written.
-  std::map<int, Step> steps;
-  const GroupFilter never = [](const Group&) { return false; };
-  for (const Group& group : fuse(graph, live, nodes, fused ? supported : never)) {
-    steps[group.nodes().back()] = make_step(graph, views, live, group);
-  }
-  for (int value = 0; value < std::ssize(graph.values); ++value) {
-    if (!views.is_materialised(value)) continue;
-    const Views::Place& origin = views.origin(value);
-    steps[graph.values[value].producer] =
-        make_copy_step(views.operand(value, origin), origin.storage, value);
-  }
-
-  Schedule schedule{graph.values, {}, graph.inputs, {}};
-  for (auto& [position, step] : steps) schedule.steps.push_back(std::move(step));
-  place_outputs(graph, views, schedule);
-  std::erase_if(schedule.steps, stores_nothing);
-  return schedule;
+Schedule make_schedule(const GraphData& graph, Backend& backend, const CompileOptions& options) {
+  return Scheduler(graph, backend).run(options);
 }
 
 }  // namespace kingpost

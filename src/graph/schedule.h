@@ -17,7 +17,7 @@ struct Schedule {
   std::vector<int> outputs;
 };
 
-/// Drops what no output needs, turns transposes and reshapes into views, and fuses.
-Schedule make_schedule(const GraphData& graph, Backend& backend, bool fused);
+/// Drops what no output needs, resolves the views, and fuses. The graph has only primitives.
+Schedule make_schedule(const GraphData& graph, Backend& backend, const CompileOptions& options);
 
 }  // namespace kingpost

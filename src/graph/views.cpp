@@ -1,33 +1,27 @@
 #include "graph/views.h"
 
 #include "base/shape.h"
-#include "ops/reshape.h"
-#include "ops/transpose.h"
+#include "ops/view.h"
 
 namespace kingpost {
 
 Views::Views(const GraphData& graph) : graph_(graph), may_pack_(maximum_length(graph) == 0) {
   for (const GraphData::ValueInfo& value : graph.values) {
-    current_.push_back({static_cast<int>(current_.size()), dense_strides(value.type.shape)});
+    current_.push_back({{dense_strides(value.type.shape)}, static_cast<int>(current_.size())});
   }
   origin_ = current_;
 }
 
 bool Views::absorb(const GraphData::Node& node) {
+  const auto* view = dynamic_cast<const ViewOp*>(node.op.get());
+  if (view == nullptr) return false;
   const int input = node.inputs.front();
+  const auto composed = [&] {
+    return compose(view->outputs()[0].shape, view->layout(), view->input(0).shape, current_[input]);
+  };
+  if (!composed()) materialise(input);
   const int output = node.outputs.front();
-  Place& view = current_[output];
-  if (const auto* transpose = dynamic_cast<const TransposeOp*>(node.op.get())) {
-    for (int axis = 0; axis < view.strides.rank(); ++axis) {
-      view.strides[axis] = current_[input].strides[static_cast<int>(transpose->perm()[axis])];
-    }
-  } else if (dynamic_cast<const ReshapeOp*>(node.op.get()) != nullptr) {
-    materialise(input);
-  } else {
-    return false;
-  }
-  view.storage = current_[input].storage;
-  origin_[output] = view;
+  origin_[output] = current_[output] = {composed().value(), current_[input].storage};
   return true;
 }
 
@@ -37,16 +31,21 @@ void Views::alias(const GraphData::Node& update) {
 }
 
 void Views::materialise(int value) {
-  if (!is_dense(value)) current_[value] = {value, dense_strides(graph_.values[value].type.shape)};
+  if (!is_whole(value)) current_[value] = {{dense_strides(graph_.values[value].type.shape)}, value};
 }
 
-bool Views::is_dense(int value) const {
-  return kingpost::is_dense(graph_.values[value].type.shape, current_[value].strides);
+bool Views::is_whole(int value) const {
+  const Dims& shape = graph_.values[value].type.shape;
+  const Place& place = current_[value];
+  return is_dense(shape, place.strides) &&
+         element_count(shape) == element_count(graph_.values[place.storage].type.shape);
 }
 
-Operand Views::operand(int value, const Place& place) const {
-  return {graph_.values[value].type, place.strides,
-          may_pack_ ? graph_.values[place.storage].constant : nullptr};
+Operand Views::operand(const TensorType& type, const Place& place) const {
+  const GraphData::ValueInfo& storage = graph_.values[place.storage];
+  const bool packs = may_pack_ && element_count(type.shape) == element_count(storage.type.shape) &&
+                     is_permutation(type.shape, place.strides);
+  return {type, place.strides, packs ? storage.constant : nullptr, place.offset};
 }
 
 }  // namespace kingpost

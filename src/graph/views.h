@@ -1,4 +1,4 @@
-// Transposes and reshapes as views, which move no data.
+// Views, which move no data.
 #pragma once
 
 #include <vector>
@@ -8,33 +8,36 @@
 
 namespace kingpost {
 
-/// Where each value's elements are: in its own dense storage, or at some strides in another's.
+/// Where a value's elements are.
+struct Place : Layout {
+  int storage = -1;  ///< The value that owns them.
+};
+
+/// Each value is in dense storage of its own, or at some strides in another's.
 class Views {
  public:
   explicit Views(const GraphData& graph);
 
-  /// If `node` only rearranges its input, makes its output a view and returns true.
+  /// If `node` is a view, places its output and returns true.
   bool absorb(const GraphData::Node& node);
 
   /// Makes an update's result the very elements of its state.
   void alias(const GraphData::Node& update);
 
-  /// Gives a strided view dense storage of its own, which a copy of `origin(value)` must fill.
+  /// Gives a view dense storage of its own, which a copy of `origin(value)` must fill.
   void materialise(int value);
+  void restore(int value) { current_[value] = origin_[value]; }
   bool is_materialised(int value) const {
     return current_[value].storage != origin_[value].storage;
   }
 
-  struct Place {
-    int storage = -1;  ///< The value that owns the elements.
-    Dims strides{};
-  };
   const Place& place(int value) const { return current_[value]; }
   const Place& origin(int value) const { return origin_[value]; }
-  bool is_dense(int value) const;
+  /// Whether it is all of its storage, in order.
+  bool is_whole(int value) const;
 
-  /// `value` as a task would read it from `place`.
-  Operand operand(int value, const Place& place) const;
+  /// A tensor of this type as a task would read it from `place`, counted from the storage's start.
+  Operand operand(const TensorType& type, const Place& place) const;
 
  private:
   const GraphData& graph_;

@@ -11,7 +11,7 @@ AdamwOp::AdamwOp(InputTypes inputs, const Attributes& attributes) : Op("adamw", 
   require_shape("m", input(2).shape, input(0).shape);
   require_shape("v", input(3).shape, input(0).shape);
   const auto read = [&](std::string_view name, double& value) {
-    value = real_attribute(attributes, name).value_or(value);
+    value = real_attribute(attributes, name).value();
     if (value < 0) reject("{} must not be negative, but is {}", name, value);
     if (name.starts_with("beta") && value >= 1) reject("{} must be below 1, not {}", name, value);
   };
@@ -20,7 +20,7 @@ AdamwOp::AdamwOp(InputTypes inputs, const Attributes& attributes) : Op("adamw", 
   read("beta2", options_.beta2);
   read("eps", options_.eps);
   read("weight_decay", options_.weight_decay);
-  options_.step = int_attribute(attributes, "step").value_or(options_.step);
+  options_.step = int_attribute(attributes, "step").value();
   if (options_.step < 1) reject("step must be at least 1, not {}", options_.step);
   add_output(input(0));
   add_output(input(2));

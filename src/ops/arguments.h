@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/generated.h"
 #include "base/sizes.h"
 #include "kingpost/graph.h"
 
@@ -21,11 +22,23 @@ std::optional<double> real_attribute(const Attributes& attributes, std::string_v
 std::optional<std::string> text_attribute(const Attributes& attributes, std::string_view name);
 std::optional<std::vector<int64_t>> list_attribute(const Attributes& attributes,
                                                    std::string_view name);
-/// The floating type that `dtype` names.
+/// A list, or one integer, which stands for a list of one. Empty if it is absent.
+std::vector<int64_t> integers_attribute(const Attributes& attributes, std::string_view name);
+/// An integer or a real. The words `inf`, `-inf` and `nan` stand for what JSON cannot hold.
+std::optional<Number> number_attribute(const Attributes& attributes, std::string_view name);
+/// The type that `dtype` names.
+std::optional<DType> any_dtype_attribute(const Attributes& attributes);
+/// The same, which must be a floating type.
 std::optional<DType> dtype_attribute(const Attributes& attributes);
+/// The place among `words` of the one that the attribute has.
+int word_attribute(const Attributes& attributes, std::string_view name,
+                   std::initializer_list<std::string_view> words);
 
 /// Resolves an axis that may count from the end.
 int checked_axis(int64_t axis, const Dims& shape);
+
+/// For each axis, 1 if the list names it and otherwise 0. An empty list names them all.
+Dims named_axes(const std::vector<int64_t>& axes, const Dims& shape);
 
 /// Throws unless the input called `name` has this shape.
 void require_shape(std::string_view name, const Dims& shape, const Dims& wanted);

@@ -46,7 +46,7 @@ ConvSettings conv_settings(const Attributes& attributes, int spatial, const Dims
                  .pads = conv_list(attributes, "pads", 2 * spatial, 0),
                  .output_padding = conv_list(attributes, "output_padding", spatial, 0),
                  .output_shape = conv_output_shape(attributes, spatial, leading),
-                 .auto_pad = text_attribute(attributes, "auto_pad").value_or("NOTSET")};
+                 .auto_pad = text_attribute(attributes, "auto_pad").value()};
   if (s.auto_pad == "NOTSET") return s;
   if (s.auto_pad != "VALID" && s.auto_pad != "SAME_UPPER" && s.auto_pad != "SAME_LOWER") {
     reject("auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not '{}'", s.auto_pad);
@@ -150,7 +150,7 @@ ConvTransposeOp::ConvTransposeOp(InputTypes inputs, const Attributes& attributes
     : Op("conv_transpose", std::move(inputs)) {
   const Dims& x = input(0).shape;
   const Dims& w = input(1).shape;
-  const int64_t group = int_attribute(attributes, "group").value_or(1);
+  const int64_t group = int_attribute(attributes, "group").value();
   check_conv_channels(x, w, group);
   check_conv_kernel(slice(w, 2, w.rank()), attributes);
   Dims y{x[0], checked_mul(w[1], group)};

@@ -1,73 +1,72 @@
 #include "ops/elementwise.h"
 
-#include <array>
-#include <utility>
-
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/arguments.h"
+#include "ops/definition.h"
 
 namespace kingpost {
 namespace {
 
-Function function_named(std::string_view name, const Attributes& attributes) {
-  using enum Function;
-  if (name == "gelu") {
-    const std::string form = text_attribute(attributes, "approximate").value_or("none");
-    if (form != "none" && form != "tanh") {
-      reject("approximate must be none or tanh, not '{}'", form);
-    }
-    return form == "tanh" ? gelu_tanh : gelu;
-  }
-  constexpr auto names = std::to_array<std::pair<std::string_view, Function>>({{"copy", copy},
-                                                                               {"add", add},
-                                                                               {"sub", sub},
-                                                                               {"mul", mul},
-                                                                               {"div", div},
-                                                                               {"axpy", axpy},
-                                                                               {"relu", relu},
-                                                                               {"silu", silu},
-                                                                               {"sigmoid", sigmoid},
-                                                                               {"tanh", tanh}});
-  for (const auto& [known, function] : names) {
-    if (name == known) return function;
-  }
-  fail(ErrorKind::unsupported, "not an element-wise operator");
+int sort_of(DType dtype) { return is_float(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
+
+/// Of two types of one sort.
+DType wider_type(DType a, DType b) {
+  if (a == b) return a;
+  if (is_float(a)) return DType::f32;
+  return a == DType::i64 || b == DType::i64 ? DType::i64 : DType::i32;
 }
 
-TensorType combined_type(const TensorType& a, const TensorType& b) {
-  const std::optional<Dims> shape = broadcast_shapes(a.shape, b.shape);
-  if (!shape) reject("the shapes do not broadcast");
-  const bool a_is_scalar = a.shape.rank() == 0;
-  if (a_is_scalar != (b.shape.rank() == 0)) return {a_is_scalar ? b.dtype : a.dtype, *shape};
-  return {a.dtype == b.dtype ? a.dtype : DType::f32, *shape};
+DType checked_common_type(Typing typing, DType promoted) {
+  if (typing == Typing::real && !is_float(promoted)) return DType::f32;
+  if (typing == Typing::arithmetic && promoted == DType::boolean) {
+    reject("it takes numbers, so bool must first be converted with copy");
+  }
+  if (typing == Typing::bitwise && is_float(promoted)) {
+    reject("it takes integers or bool, not {}", dtype_name(promoted));
+  }
+  return promoted;
 }
 
 }  // namespace
 
-ElementwiseOp::ElementwiseOp(std::string_view name, InputTypes inputs, const Attributes& attributes)
-    : Op(name, std::move(inputs)),
-      function_(function_named(name, attributes)),
-      alpha_(real_attribute(attributes, "alpha").value_or(1)) {
-  TensorType type = this->inputs().size() == 2 ? combined_type(input(0), input(1)) : input(0);
-  type.dtype = dtype_attribute(attributes).value_or(type.dtype);
-  add_output(type);
+DType promoted_type(std::span<const TensorType> types) {
+  const auto say = [](const TensorType& type) {
+    return 2 * sort_of(type.dtype) + (type.shape.rank() > 0 ? 1 : 0);
+  };
+  const TensorType& leader = *std::ranges::max_element(types, {}, say);
+  DType dtype = leader.dtype;
+  for (const TensorType& type : types) {
+    if (say(type) == say(leader)) dtype = wider_type(dtype, type.dtype);
+  }
+  return dtype;
 }
 
-Attributes ElementwiseOp::attributes() const {
-  switch (function_) {
-    case Function::copy: return {{"dtype", std::string(dtype_name(outputs()[0].dtype))}};
-    case Function::axpy: return {{"alpha", alpha_}};
-    case Function::gelu: return {{"approximate", std::string("none")}};
-    case Function::gelu_tanh: return {{"approximate", std::string("tanh")}};
-    default: return {};
+ElementwiseOp::ElementwiseOp(std::string_view name, InputTypes inputs, const Attributes& attributes,
+                             Function function)
+    : Op(name, std::move(inputs), attributes), function_(function) {
+  const Typing typing = traits_of(function).typing;
+  Dims shape;
+  std::vector<TensorType> types;
+  for (const std::optional<TensorType>& type : this->inputs()) {
+    if (!type) continue;
+    const std::optional<Dims> both = broadcast_shapes(shape, type->shape);
+    if (!both) reject("the shapes do not broadcast");
+    shape = *both;
+    types.push_back(*type);
   }
+  common_type_ = checked_common_type(typing, promoted_type(types));
+  for (const AttributeRule& rule : operator_named(name).signature.attributes) {
+    if (rule.kind != AttributeRule::Kind::real) continue;
+    parameters_.push_back(real_attribute(attributes, rule.name).value());
+  }
+  const DType usual = typing == Typing::comparison ? DType::boolean : common_type_;
+  add_output({any_dtype_attribute(attributes).value_or(usual), shape});
 }
 
 int64_t ElementwiseOp::flops() const {
-  const int64_t each = function_ == Function::copy ? 0 : function_ == Function::axpy ? 2 : 1;
-  return checked_mul(each, element_count(outputs()[0].shape));
+  return checked_mul(traits_of(function_).flops, element_count(outputs()[0].shape));
 }
 
 }  // namespace kingpost

@@ -1,43 +1,42 @@
 #pragma once
 
+#include <span>
+
 #include "ops/op.h"
+#include "ops/scalar/function.h"
 
 namespace kingpost {
 
-enum class Function : std::uint8_t {
-  copy,
-  add,
-  sub,
-  mul,
-  div,
-  axpy,
-  relu,
-  gelu,
-  gelu_tanh,
-  silu,
-  sigmoid,
-  tanh,
-};
+/// The type that holds them all, by PyTorch's rules: floats beat integers, which beat bool, and
+/// within one sort a tensor of no dimensions has no say against one that has some.
+DType promoted_type(std::span<const TensorType> types);
 
-/// An operator of one or two floating inputs that broadcast. The result has their type if they
-/// agree and is f32 otherwise; an input of no dimensions has no say, unless both are such.
-/// `copy` takes the type from its `dtype` attribute, if it has one.
+/// The primitive `map`: a scalar function of inputs that broadcast, and then of its attributes.
 class ElementwiseOp final : public Op {
  public:
-  ElementwiseOp(std::string_view name, InputTypes inputs, const Attributes& attributes);
+  ElementwiseOp(std::string_view name, InputTypes inputs, const Attributes& attributes,
+                Function function);
 
   Function function() const { return function_; }
-  /// The factor of `axpy`.
-  double alpha() const { return alpha_; }
+  /// The type to which the inputs are promoted.
+  DType common_type() const { return common_type_; }
+  /// The function's arguments after the inputs.
+  const std::vector<double>& parameters() const { return parameters_; }
 
-  Attributes attributes() const override;
   int64_t flops() const override;
   void reference(ReferenceCall& call) const override;
   bool reference_in_place() const override { return true; }
 
  private:
-  Function function_ = Function::copy;
-  double alpha_ = 1;
+  Function function_;
+  DType common_type_ = DType::f32;
+  std::vector<double> parameters_;
 };
+
+/// Whether the operator maps this function.
+inline bool applies(const Op& op, Function function) {
+  const auto* map = dynamic_cast<const ElementwiseOp*>(&op);
+  return map != nullptr && map->function() == function;
+}
 
 }  // namespace kingpost

@@ -22,9 +22,9 @@ Dims leading_axes(const Dims& shape) { return slice(shape, 0, std::max(shape.ran
 MatmulOp::MatmulOp(InputTypes inputs, const Attributes& attributes)
     : Op("matmul", std::move(inputs)) {
   MatmulGeometry& g = geometry_;
-  g.transpose_a = bool_attribute(attributes, "transpose_a").value_or(false);
-  g.transpose_b = bool_attribute(attributes, "transpose_b").value_or(false);
-  g.transpose_out = bool_attribute(attributes, "transpose_out").value_or(false);
+  g.transpose_a = bool_attribute(attributes, "transpose_a").value();
+  g.transpose_b = bool_attribute(attributes, "transpose_b").value();
+  g.transpose_out = bool_attribute(attributes, "transpose_out").value();
   const Dims& a = input(0).shape;
   const Dims& b = input(1).shape;
   check_matmul_operand("a", a, g.transpose_a);

@@ -50,7 +50,7 @@ int64_t QuantizeMxfp4Op::flops() const { return element_count(input(0).shape); }
 
 DequantizeMxfp4Op::DequantizeMxfp4Op(InputTypes inputs, const Attributes& attributes)
     : Op("dequantize_mxfp4", std::move(inputs)) {
-  add_output({dtype_attribute(attributes).value_or(DType::f32),
+  add_output({dtype_attribute(attributes).value(),
               decoded_shape("codes", input(0).shape, "scales", input(1).shape)});
 }
 
@@ -60,8 +60,6 @@ int64_t DequantizeMxfp4Op::flops() const { return element_count(outputs()[0].sha
 
 MatmulMxfp4Op::MatmulMxfp4Op(InputTypes inputs, const Attributes& attributes)
     : Op("matmul_mxfp4", std::move(inputs)) {
-  if (!this->inputs()[2]) reject("input b is missing");
-  if (!this->inputs()[3]) reject("input b_scales is missing");
   if (input(2).shape.rank() != 2) reject("b must have two dimensions, [N, K/2]");
   const Dims b = decoded_shape("b", input(2).shape, "b_scales", input(3).shape);
 
@@ -81,7 +79,7 @@ MatmulMxfp4Op::MatmulMxfp4Op(InputTypes inputs, const Attributes& attributes)
   columns_ = b[0];
   depth_ = b[1];
   a[-1] = columns_;
-  add_output({dtype_attribute(attributes).value_or(DType::f32), a});
+  add_output({dtype_attribute(attributes).value(), a});
 }
 
 Attributes MatmulMxfp4Op::attributes() const { return result_type_attribute(*this); }

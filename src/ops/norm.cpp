@@ -9,7 +9,7 @@ namespace kingpost {
 NormOp::NormOp(std::string_view name, InputTypes inputs, const Attributes& attributes)
     : Op(name, std::move(inputs)),
       centred_(name == "layer_norm"),
-      eps_(real_attribute(attributes, "eps").value_or(1e-5)) {
+      eps_(real_attribute(attributes, "eps").value()) {
   const Dims& x = input(0).shape;
   if (x.rank() == 0) reject("x must have at least one dimension");
   if (eps_ < 0) reject("eps must not be negative, but is {}", eps_);

@@ -25,7 +25,7 @@ constexpr Arithmetic product_arithmetic(DType a, DType b) {
 }
 
 /// An operator applied to inputs of known types. Its constructor checks them and the attributes,
-/// so an Op that exists is valid.
+/// so an Op that exists is valid. It gets the attributes with their defaults filled in.
 class Op {
  public:
   Op(const Op&) = delete;
@@ -39,7 +39,10 @@ class Op {
   const std::vector<TensorType>& outputs() const { return outputs_; }
 
   /// Every attribute with its default filled in, in a form that `make_op` accepts.
-  virtual Attributes attributes() const = 0;
+  virtual Attributes attributes() const { return given_; }
+
+  /// Whether it runs as its decomposition, so that no back end meets it.
+  virtual bool is_composite() const { return false; }
 
   /// The arithmetic that any implementation must do, counting a multiply-add as two.
   virtual int64_t flops() const = 0;
@@ -54,13 +57,15 @@ class Op {
   virtual double reference_scratch(int /*threads*/) const { return 0; }
 
  protected:
-  Op(std::string_view name, InputTypes inputs) : name_(name), inputs_(std::move(inputs)) {}
+  Op(std::string_view name, InputTypes inputs, Attributes attributes = {})
+      : name_(name), inputs_(std::move(inputs)), given_(std::move(attributes)) {}
 
   void add_output(const TensorType& type) { outputs_.push_back(type); }
 
  private:
   std::string name_;
   InputTypes inputs_;
+  Attributes given_;
   std::vector<TensorType> outputs_;
 };
 
@@ -69,7 +74,5 @@ using OpPtr = std::shared_ptr<const Op>;
 /// Throws `unsupported` for an unknown name, and `invalid_argument` for bad inputs or attributes.
 /// Optional inputs at the end may be missing from `inputs`.
 OpPtr make_op(std::string_view name, InputTypes inputs, const Attributes& attributes);
-
-std::vector<std::string_view> op_names();
 
 }  // namespace kingpost

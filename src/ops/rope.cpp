@@ -8,8 +8,8 @@ namespace kingpost {
 
 RopeOp::RopeOp(InputTypes inputs, const Attributes& attributes)
     : Op("rope", std::move(inputs)),
-      axis_(checked_axis(int_attribute(attributes, "axis").value_or(-1), input(0).shape)) {
-  const std::string method = text_attribute(attributes, "method").value_or("halves");
+      axis_(checked_axis(int_attribute(attributes, "axis").value(), input(0).shape)) {
+  const std::string method = text_attribute(attributes, "method").value();
   neighbours_ = method == "neighbours";
   if (!neighbours_ && method != "halves") {
     reject("method must be halves or neighbours, not '{}'", method);

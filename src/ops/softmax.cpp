@@ -8,7 +8,7 @@ namespace kingpost {
 
 SoftmaxOp::SoftmaxOp(InputTypes inputs, const Attributes& attributes)
     : Op("softmax", std::move(inputs)),
-      axis_(checked_axis(int_attribute(attributes, "axis").value_or(-1), input(0).shape)) {
+      axis_(checked_axis(int_attribute(attributes, "axis").value(), input(0).shape)) {
   add_output(input(0));
 }
 

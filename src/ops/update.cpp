@@ -8,7 +8,7 @@ namespace kingpost {
 
 UpdateOp::UpdateOp(InputTypes inputs, const Attributes& attributes)
     : Op("update", std::move(inputs)),
-      axis_(checked_axis(int_attribute(attributes, "axis").value_or(0), input(0).shape)) {
+      axis_(checked_axis(int_attribute(attributes, "axis").value(), input(0).shape)) {
   const Dims& state = input(0).shape;
   const Dims& x = input(1).shape;
   Dims wanted = state;

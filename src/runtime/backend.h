@@ -23,6 +23,8 @@ class Tuning;
 struct Address {
   void* handle = nullptr;
   int64_t offset = 0;
+
+  Address operator+(int64_t bytes) const { return {handle, offset + bytes}; }
 };
 
 class Buffer {
@@ -70,6 +72,8 @@ class Kernel {
 
   /// Whether its error is bounded only over a whole tensor, which needs `Math::fast`.
   virtual bool is_inexact() const { return false; }
+  /// Declares the knobs that all of a back end's kernels have, after the kernel's own.
+  virtual void add_common_knobs(const Task& /*task*/) {}
   const std::vector<Knob>& knobs() const { return knobs_; }
 
  protected:
@@ -141,6 +145,8 @@ class Backend {
   virtual void read(Address from, const View& to) = 0;
   /// Whether a dense host pointer is also an address's handle.
   virtual bool uses_host_memory() const = 0;
+  /// The address of a view is a multiple of this many bytes from the start of its tensor.
+  virtual int64_t offset_alignment() const { return 256; }
 
   /// Keeps what `work` enqueues, without running it. Null, and `work` is not called, where a back
   /// end has no use for that.

@@ -20,4 +20,12 @@ std::shared_ptr<const Buffer> ConstantCache::get(
   return packed;
 }
 
+SourcePtr ConstantCache::derived(const std::string& key, const std::function<SourcePtr()>& make) {
+  const std::lock_guard lock(deriving_);
+  std::erase_if(derived_, [](const auto& entry) { return entry.second.expired(); });
+  SourcePtr source = derived_[key].lock();
+  if (!source) derived_[key] = source = make();
+  return source;
+}
+
 }  // namespace kingpost

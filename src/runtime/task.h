@@ -6,40 +6,40 @@
 #include <string>
 #include <vector>
 
+#include "base/layout.h"
+#include "base/shape.h"
 #include "kingpost/program.h"
 #include "kingpost/source.h"
-#include "ops/elementwise.h"
 #include "ops/op.h"
+#include "runtime/expression.h"
 
 namespace kingpost {
 
-/// A tensor that a task reads. Transposes and reshapes arrive folded into its shape and strides.
+/// A tensor that a task reads. Views arrive folded into its shape and strides.
 struct Operand {
   TensorType type{};
   Dims strides{};
-  /// Set for a constant, whose elements the strides then index.
+  /// Set for the whole of a constant, whose elements the strides then index.
   SourcePtr constant{};
+  /// Where the element at index 0 is, from the operand's address. That address is the last before
+  /// its lowest element that `Backend::offset_alignment` allows.
+  int64_t offset = 0;
+
+  /// The elements from its address to its highest.
+  int64_t span() const { return offset + reach(type.shape, strides).end; }
 };
 
-/// An element-wise formula in f32. Its value is that of the last term.
-struct Expression {
-  struct Term {
-    enum class Kind : std::uint8_t {
-      operand,  ///< The task's operand `a`, broadcast.
-      result,   ///< The result of the task's operator `a`.
-      apply,    ///< `function` of the terms `a` and, if it takes two, `b`.
-    };
-    Kind kind = Kind::apply;
-    int a = -1;
-    int b = -1;
-    Function function = Function::copy;
-    float alpha = 1;
-    /// Below f32 only where the graph asks for a conversion, which fusion must not skip.
-    DType round_to = DType::f32;
-  };
-  std::vector<Term> terms;
+/// A tensor that a task writes.
+struct Output : TensorType {
+  Output(const TensorType& type) : TensorType(type), strides(dense_strides(type.shape)) {}
 
-  bool empty() const { return terms.empty(); }
+  /// No two elements are in one place, and no stride is negative.
+  Dims strides;
+  int64_t offset = 0;
+  /// Whether other tensors' elements lie between or straight after its own.
+  bool is_part = false;
+
+  int64_t span() const { return offset + reach(shape, strides).end; }
 };
 
 /// An operator, with the index of each of its inputs among the task's operands. The index is -1 for
@@ -67,8 +67,9 @@ struct Task {
   /// An operator on whole rows of the result so far, which is its first input.
   std::optional<Call> after;
 
-  /// Dense tensors. An output that nothing uses is empty, and is not stored.
-  std::vector<std::optional<TensorType>> outputs;
+  /// Those of the last stage, and then those that the expressions keep. An output that nothing uses
+  /// is empty, and is not stored.
+  std::vector<std::optional<Output>> outputs;
 
   /// Both are set only after fusion, so neither can change what is fused.
   Math math = Math::exact;
@@ -81,8 +82,8 @@ struct Task {
   }
 
   /// The first output that is stored. A task always has one.
-  const TensorType& output() const {
-    return **std::ranges::find_if(outputs, &std::optional<TensorType>::has_value);
+  const Output& output() const {
+    return **std::ranges::find_if(outputs, &std::optional<Output>::has_value);
   }
 
   /// Input `index` of the main operator.
@@ -92,6 +93,9 @@ struct Task {
   bool is_plain() const {
     return calls.size() == 1 && prologue.empty() && !before && epilogue.empty() && !after;
   }
+
+  /// Whether it only moves its one operand, whose type it keeps.
+  bool is_copy() const;
 };
 
 }  // namespace kingpost

@@ -18,7 +18,7 @@ using Json = nlohmann::ordered_json;
 enum class Distribution {
   normal,      ///< offset + scale * N(0, 1).
   abs_normal,  ///< offset + scale * |N(0, 1)|.
-  uniform,     ///< offset + scale * U[0, 1). For u8 it is rounded down; for bool, true from 0.5.
+  uniform,     ///< offset + scale * U[0, 1). Integers are rounded down; bool is true from 0.5.
   student_t,   ///< offset + scale * Student's t with 3 degrees of freedom, whose tails are heavy.
 };
 

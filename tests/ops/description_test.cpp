@@ -5,7 +5,7 @@
 
 #include "kingpost/error.h"
 #include "ops/conv_transpose.h"
-#include "ops/op.h"
+#include "ops/definition.h"
 
 namespace kingpost {
 namespace {
@@ -56,9 +56,10 @@ TEST(MakeOp, AnUnknownOperatorIsUnsupported) {
 }
 
 TEST(MakeOp, EveryOperatorRefusesMissingAndExtraInputs) {
-  for (const std::string_view name : op_names()) {
-    expect_refused(name, {}, {}, "is missing");
-    expect_refused(name, InputTypes(6, TensorType{}), {}, "at most");
+  for (const Operator& op : all_operators()) {
+    expect_refused(op.name, {}, {}, "is missing");
+    if (std::ranges::any_of(op.signature.inputs, &InputRule::is_variadic)) continue;
+    expect_refused(op.name, InputTypes(6, TensorType{}), {}, "at most");
   }
 }
 

@@ -60,8 +60,9 @@ bool is_too_large(const Trial& trial, const Context& context) {
 }
 
 std::string context_text(const Context& context, const CompileOptions& options) {
-  return fmt::format("{}, {} threads, {}", context.isa(), context.threads(),
-                     options.fuse ? "fused" : "unfused");
+  return fmt::format("{}, {} threads, {}{}", context.isa(), context.threads(),
+                     options.fuse ? "fused" : "unfused",
+                     options.without.empty() ? "" : " without " + options.without.front());
 }
 
 class TrialRunner {
@@ -281,6 +282,7 @@ void expect_right_on_draws(int count, void (*build)(Trial&, Draws&)) {
   // Far more threads than cores, and than most of the trials have work for.
   const bool crowds = tested_backend() == "cpu";
   const Context crowd = crowds ? Context({.threads = 64}) : contexts.front();
+  const std::vector<std::string> passes = pass_names();
   constexpr int most_reports = 3;
   int failures = 0;
   int done = 0;
@@ -296,7 +298,9 @@ void expect_right_on_draws(int count, void (*build)(Trial&, Draws&)) {
     const bool fusable = Access::data(trial.graph()).nodes.size() > 1;
     const Context& one = crowds && seed % 5 == 4 ? crowd : contexts[seed / 2 % contexts.size()];
     const Math math = seed % 2 == 0 ? Math::fast : Math::exact;
+    const CompileOptions lacking{.without = {passes[seed % passes.size()]}};
     const bool right = (!fusable || runner.expect_right(*wanted, contexts, {.fuse = false})) &&
+                       (!fusable || runner.expect_right(*wanted, {one}, lacking)) &&
                        runner.expect_right(*wanted, contexts, {}) &&
                        runner.expect_right_if_tuned(*wanted, one, math, draws);
     failures += right ? 0 : 1;

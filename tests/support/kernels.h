@@ -40,8 +40,8 @@ bool tests_in_software();
 void expect_elements(const Trial& trial, const Floats& wanted, float tolerance = 0);
 
 /// Calls `expect_right` on `count` trials that `build` declares, or many more in an extensive run.
-/// A trial of several operators runs both fused and unfused. Each also runs once as the tuner might
-/// have it, and every other one under `Math::fast`.
+/// A trial of several operators runs fused, unfused, and without one of the passes. Each also runs
+/// once as the tuner might have it, and every other one under `Math::fast`.
 void expect_right_on_draws(int count, void (*build)(Trial&, Draws&));
 
 }  // namespace kingpost::testing

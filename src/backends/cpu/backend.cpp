@@ -30,11 +30,7 @@ class CpuBackend final : public Backend {
   DeviceInfo info() const override { return {"cpu", processor_name(), isa_, cpu_.pool.threads()}; }
 
   std::vector<Candidate> candidates(const Task& task) override {
-    std::vector<Candidate> found;
-    for (const KernelEntry& entry : fitting_kernels(task, cpu_)) {
-      found.push_back({entry.name, [this, &task, entry] { return entry.plan(task, cpu_); }});
-    }
-    return found;
+    return candidates_for(task, cpu_);
   }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes) override {
@@ -61,6 +57,7 @@ class CpuBackend final : public Backend {
   void read(Address from, const View& to) override { scatter(pointer(from), to); }
 
   bool uses_host_memory() const override { return true; }
+  int64_t offset_alignment() const override { return 1; }
 
   void wait() override {}
 

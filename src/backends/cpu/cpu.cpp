@@ -16,7 +16,7 @@ int64_t Cpu::items_for(double cycles, int64_t most) const {
   return std::max<int64_t>(std::min(busy * static_cast<int64_t>(each), most), 1);
 }
 
-void CpuKernel::choose_threads(const Task& task) {
+void CpuKernel::add_common_knobs(const Task& task) {
   const int64_t all = cpu_.threads();
   active_threads_ =
       static_cast<int>(choose(task, "threads", all, {ceil_div(all, 2), ceil_div(all, 4), 1}));
@@ -32,16 +32,10 @@ void CpuKernel::for_each_line(int64_t lines, int64_t cycles, LoopBody body) cons
   });
 }
 
-bool reads_dense(const Task& task, const Call& call) {
-  return std::ranges::all_of(call.inputs, [&](int index) {
-    return index < 0 || is_dense(task.operands[index].type.shape, task.operands[index].strides);
-  });
-}
-
 int64_t bytes_moved(const Task& task) {
   int64_t bytes = 0;
   for (const Operand& operand : task.operands) bytes = checked_add(bytes, byte_size(operand.type));
-  for (const std::optional<TensorType>& output : task.outputs) {
+  for (const std::optional<Output>& output : task.outputs) {
     if (output) bytes = checked_add(bytes, byte_size(*output));
   }
   return bytes;

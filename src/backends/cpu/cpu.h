@@ -6,9 +6,8 @@
 
 #include "backends/cpu/routines.h"
 #include "base/memory.h"
-#include "runtime/backend.h"
+#include "runtime/kernel_table.h"
 #include "runtime/machine.h"
-#include "runtime/task.h"
 #include "runtime/thread_pool.h"
 
 namespace kingpost::cpu {
@@ -64,14 +63,17 @@ T* pointer(Address address) {
 struct Slot {
   int operand = -1;
   DType dtype = DType::f32;
+  int64_t offset_bytes = 0;
 
   Slot() = default;
   Slot(const Task& task, int index)
-      : operand(index), dtype(index < 0 ? DType::f32 : task.operands[index].type.dtype) {}
+      : operand(index),
+        dtype(index < 0 ? DType::f32 : task.operands[index].type.dtype),
+        offset_bytes(index < 0 ? 0 : task.operands[index].offset * element_size(dtype)) {}
 
   /// Null for an input that is left out.
   In in(const Launch& launch) const {
-    return {operand < 0 ? nullptr : pointer(launch.operands[operand]), dtype};
+    return {operand < 0 ? nullptr : pointer(launch.operands[operand] + offset_bytes), dtype};
   }
   /// An element of a dense i32 operand.
   int64_t index_at(const Launch& launch, int64_t element) const {
@@ -83,9 +85,6 @@ struct Slot {
 inline Slot input_slot(const Task& task, int index) {
   return {task, task.calls.front().inputs[index]};
 }
-
-/// Whether each input that a call reads from memory is dense.
-bool reads_dense(const Task& task, const Call& call);
 
 /// The bytes of all of a task's operands and outputs.
 int64_t bytes_moved(const Task& task);
@@ -119,8 +118,8 @@ class CpuKernel : public Kernel {
  public:
   int64_t scratch_bytes() const final { return scratch_.bytes(); }
 
-  /// Declares the knob that every kernel has. Its items stay the same, and so do its results.
-  void choose_threads(const Task& task);
+  /// The number of threads. A kernel's items stay the same, and so do its results.
+  void add_common_knobs(const Task& task) final;
 
  protected:
   using Area = ScratchLayout::Area;

@@ -2,7 +2,7 @@
 // Results too large for the caches are streamed, which saves reading the lines that they replace.
 #include <cmath>
 
-#include "backends/cpu/formula.h"
+#include "backends/cpu/formula/formula.h"
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 #include "base/shape.h"
@@ -29,7 +29,7 @@ class OnePass : public CpuKernel {
  protected:
   OnePass(const Task& task, Cpu& cpu)
       : CpuKernel(cpu), outputs_(task.outputs), stream_(cpu.should_stream(bytes_moved(task))) {
-    for (const std::optional<TensorType>& type : outputs_) {
+    for (const std::optional<Output>& type : outputs_) {
       if (type) total_ = element_count(type->shape);
     }
   }
@@ -42,14 +42,14 @@ class OnePass : public CpuKernel {
 
   /// Null for an output that is not stored.
   Out output(const Launch& launch, int index, int64_t first) const {
-    const std::optional<TensorType>& type = outputs_[index];
+    const std::optional<Output>& type = outputs_[index];
     return type ? Out{pointer(launch.outputs[index]), type->dtype, stream_} + first : Out{};
   }
 
   virtual void run(const Launch& launch, Range range) const = 0;
 
  private:
-  std::vector<std::optional<TensorType>> outputs_;
+  std::vector<std::optional<Output>> outputs_;
   bool stream_;
   int64_t total_ = 0;
   int64_t unit_ = 1;
@@ -59,13 +59,11 @@ class OnePass : public CpuKernel {
 class Elementwise final : public OnePass {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
-    return task.calls.empty() && Formula::accepts(task, task.epilogue, task.output().shape)
-               ? Fit::good
-               : Fit::none;
+    return fit_if(task.calls.empty() && Formula::accepts(task, task.epilogue));
   }
 
   Elementwise(const Task& task, Cpu& cpu)
-      : OnePass(task, cpu), formula_(routines_, task, task.epilogue, task.output().shape) {
+      : OnePass(task, cpu), formula_(routines_, task, task.epilogue) {
     split(formula_.cycles(), cache_line);
   }
 
@@ -146,8 +144,8 @@ class Dequantize final : public OnePass {
 
 }  // namespace
 
-KernelEntry elementwise_kernel() { return entry_for<Elementwise>("elementwise"); }
-KernelEntry adamw_kernel() { return entry_for<Adamw>("adamw"); }
-KernelEntry dequantize_kernel() { return entry_for<Dequantize>("dequantize_u4"); }
+KernelEntry elementwise_kernel() { return KernelEntry::of<Elementwise>("elementwise", feature::kept_epilogue); }
+KernelEntry adamw_kernel() { return KernelEntry::of<Adamw>("adamw"); }
+KernelEntry dequantize_kernel() { return KernelEntry::of<Dequantize>("dequantize_u4"); }
 
 }  // namespace kingpost::cpu

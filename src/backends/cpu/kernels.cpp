@@ -1,12 +1,10 @@
 #include "backends/cpu/kernels.h"
 
-#include <array>
-
 namespace kingpost::cpu {
 
-std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
+std::vector<Candidate> candidates_for(const Task& task, Cpu& cpu) {
   // Among kernels that fit equally well, the earlier is preferred.
-  const std::array table{conv_scale_kernel(),
+  static const std::vector table{conv_scale_kernel(),
                          conv_winograd_kernel(),
                          conv_gather_kernel(),
                          conv_pixel_kernel(),
@@ -25,7 +23,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
                          column_softmax_kernel(),
                          copy_kernel(),
                          elementwise_kernel(),
-                         rope_kernel(),
+                         chain_kernel(), cumulative_kernel(), take_kernel(), put_kernel(), sort_kernel(), rope_kernel(),
                          adamw_kernel(),
                          dequantize_kernel(),
                          quantize_mxfp4_kernel(),
@@ -33,12 +31,7 @@ std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu) {
                          scan_kernel(),
                          lookup_kernel(),
                          update_kernel()};
-  std::vector<KernelEntry> found;
-  for (const KernelEntry* entry :
-       by_fit(table, [&](const KernelEntry& e) { return e.fit(task, cpu); })) {
-    found.push_back(*entry);
-  }
-  return found;
+  return candidates_in(table, task, cpu, feature::partial_outputs);
 }
 
 Task plain_task(std::string_view op, std::vector<Operand> operands, const Attributes& attributes) {
@@ -52,13 +45,13 @@ Task plain_task(std::string_view op, std::vector<Operand> operands, const Attrib
   call.inputs.resize(call.op->inputs().size(), -1);
   Task task;
   task.operands = std::move(operands);
-  task.outputs = {call.op->outputs().front()};
+  task.outputs.emplace_back(call.op->outputs().front());
   task.calls = {std::move(call)};
   return task;
 }
 
 std::unique_ptr<Kernel> plan_best(const Task& task, Cpu& cpu) {
-  return fitting_kernels(task, cpu).at(0).plan(task, cpu);
+  return candidates_for(task, cpu).at(0).plan();
 }
 
 }  // namespace kingpost::cpu

@@ -6,31 +6,15 @@
 #include <string_view>
 
 #include "backends/cpu/cpu.h"
-#include "runtime/fit.h"
 
 namespace kingpost::cpu {
 
-struct KernelEntry {
-  std::string_view name;
-  Fit (*fit)(const Task& task, const Cpu& cpu);
-  std::unique_ptr<Kernel> (*plan)(const Task& task, Cpu& cpu);
-};
-
-template <class KernelType>
-KernelEntry entry_for(std::string_view name) {
-  return {name, KernelType::fit, [](const Task& task, Cpu& cpu) -> std::unique_ptr<Kernel> {
-            auto kernel = std::make_unique<KernelType>(task, cpu);
-            kernel->choose_threads(task);
-            return kernel;
-          }};
-}
+using KernelEntry = KernelEntryFor<Cpu>;
 
 /// The fit of a kernel that takes one operator on dense tensors, with nothing fused.
 template <class OpType>
 Fit fit_if_plain_and_dense(const Task& task) {
-  const bool fits =
-      task.is_plain() && task.main<OpType>() != nullptr && reads_dense(task, task.calls.front());
-  return fits ? Fit::good : Fit::none;
+  return fit_if(is_only<OpType>(task) && reads_dense(task));
 }
 
 KernelEntry conv_scale_kernel();
@@ -52,6 +36,11 @@ KernelEntry row_kernel();
 KernelEntry column_softmax_kernel();
 KernelEntry copy_kernel();
 KernelEntry elementwise_kernel();
+KernelEntry chain_kernel();
+KernelEntry cumulative_kernel();
+KernelEntry take_kernel();
+KernelEntry put_kernel();
+KernelEntry sort_kernel();
 KernelEntry rope_kernel();
 KernelEntry adamw_kernel();
 KernelEntry dequantize_kernel();
@@ -62,7 +51,7 @@ KernelEntry lookup_kernel();
 KernelEntry update_kernel();
 
 /// The kernels that can run `task`, best first.
-std::vector<KernelEntry> fitting_kernels(const Task& task, const Cpu& cpu);
+std::vector<Candidate> candidates_for(const Task& task, Cpu& cpu);
 
 /// A task of one operator, for a kernel that hands parts of its work to another.
 Task plain_task(std::string_view op, std::vector<Operand> operands, const Attributes& attributes);

@@ -42,6 +42,23 @@ struct Out {
   }
 };
 
+/// Rows of elements of any type. The element in row r and column c is r * pitch + c * step from
+/// `data`. It has no defaults, so that an array of them costs nothing to make.
+struct Grid {
+  void* data;
+  int64_t pitch;
+  int64_t step;
+  DType dtype;
+  /// As `Out::stream`.
+  bool stream;
+
+  void* at(int64_t row, int64_t column) const {
+    return static_cast<char*>(data) + (row * pitch + column * step) * element_size(dtype);
+  }
+  /// Whether rows of this length follow one another evenly, and so can be taken as one.
+  bool is_flat(int64_t columns) const { return pitch == columns * step; }
+};
+
 /// Rows of bytes, `pitch` apart.
 struct Region {
   const void* data = nullptr;

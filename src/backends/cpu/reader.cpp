@@ -21,32 +21,13 @@ void gather_run(const void* from, int64_t stride, int64_t count, void* to) {
 
 }  // namespace
 
-void collapse(Dims& shape, Dims& strides) {
-  Dims sizes;
-  Dims steps;
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (sizes.rank() != 0 && steps[-1] == strides[axis] * shape[axis]) {
-      sizes[-1] *= shape[axis];
-      steps[-1] = strides[axis];
-    } else {
-      sizes.push_back(shape[axis]);
-      steps.push_back(strides[axis]);
-    }
-  }
-  shape = sizes.rank() == 0 ? Dims{1} : sizes;
-  strides = steps.rank() == 0 ? Dims{1} : steps;
-}
-
 Reader::Reader(const Task& task, int operand, const Dims& shape)
     : slot_(task, operand),
       shape_(shape),
       strides_(broadcast_strides(task.operands[operand].type.shape, task.operands[operand].strides,
                                  shape)) {
-  collapse(shape_, strides_);
+  merge_axes(shape_, strides_);
 }
-
-bool Reader::is_sequential() const { return strides_[-1] <= 1; }
 
 In Reader::gather(In data, int64_t first, int64_t count, float* buffer) const {
   const int64_t stride = strides_[-1];

@@ -4,18 +4,12 @@
 
 namespace kingpost::cpu {
 
-/// Merges neighbouring axes that the strides walk as one, and drops those of size 1. At least one
-/// axis remains.
-void collapse(Dims& shape, Dims& strides);
-
 /// Reads an operand as if it were dense and of a given shape, to which it broadcasts.
 class Reader {
  public:
   Reader() = default;
   Reader(const Task& task, int operand, const Dims& shape);
 
-  /// Whether reading in order takes whole cache lines, and does not walk across a transpose.
-  bool is_sequential() const;
   bool is_dense() const { return shape_.rank() == 1 && strides_[0] == 1; }
 
   /// The elements [first, first + count): where they lie if they are consecutive, and otherwise

@@ -90,6 +90,6 @@ class Rope final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry rope_kernel() { return entry_for<Rope>("rope"); }
+KernelEntry rope_kernel() { return KernelEntry::of<Rope>("rope"); }
 
 }  // namespace kingpost::cpu

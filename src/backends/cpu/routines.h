@@ -9,7 +9,8 @@
 
 namespace kingpost {
 enum class Function : std::uint8_t;
-}
+enum class Reduction : std::uint8_t;
+}  // namespace kingpost
 
 namespace kingpost::cpu {
 
@@ -195,6 +196,25 @@ struct WeightedSum {
   }
 };
 
+/// out = function(arguments), on floats. Each has a step of 1, except that an argument in f32 may
+/// have 0. `out` may be one of them.
+struct MapBlock {
+  Function function;
+  int64_t rows;
+  int64_t columns;
+  Grid arguments[3];
+  Grid out;
+};
+
+/// Combines floats with the totals so far, which are padded to whole vectors. x has a step of 1.
+struct ReduceBlock {
+  Reduction reduction;
+  int64_t rows;
+  int64_t columns;
+  Grid x;
+  double* totals;
+};
+
 struct AdamwStep {
   In theta, gradient, m, v;
   Out new_theta, new_m, new_v;  ///< Each is optional.
@@ -266,7 +286,19 @@ struct Routines {
   /// The least size of the bf16 elements that are not zero, or infinity. Rows are whole words.
   float (*least_of_pairs)(const Region& pairs);
 
-  void (*map)(Function function, float alpha, In a, In b, Out out, int64_t count);
+  void (*map)(const MapBlock&);
+  /// Between f32 and bytes, which are u8, i8 or bool. Only bool can be written.
+  void (*widen_bytes)(In from, float* to, int64_t count);
+  void (*narrow_to_bool)(const float* from, std::uint8_t* to, int64_t count);
+  /// With a total for each row, or for each column.
+  void (*reduce_rows)(const ReduceBlock&);
+  void (*reduce_columns)(const ReduceBlock&);
+  /// Both are padded to whole vectors.
+  void (*round_totals)(const double* totals, float* to, int64_t count);
+  /// These also write the sum or product so far at each element. Along rows, there are no totals.
+  void (*accumulate_rows)(const ReduceBlock&, Grid out);
+  void (*accumulate_columns)(const ReduceBlock&, Grid out);
+
   /// out = x * scale + shift.
   void (*affine)(In x, float scale, float shift, Out out, int64_t count);
   void (*weighted_sum)(const WeightedSum&);

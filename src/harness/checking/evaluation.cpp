@@ -6,7 +6,6 @@
 #include "graph/access.h"
 #include "graph/graph_data.h"
 #include "harness/checking/normwise.h"
-#include "ops/reshape.h"
 #include "runtime/machine.h"
 
 namespace kingpost {
@@ -83,7 +82,7 @@ std::shared_ptr<const ReferenceTensor> exact_copy(const ReferenceOperand& operan
   const int64_t count = element_count(operand.type.shape);
   auto tensor = std::make_shared<const ReferenceTensor>(count);
   ReferenceCall call{parallel, {operand}, {tensor.get()}};
-  ReshapeOp({operand.type}, {{"shape", std::vector{count}}}).reference(call);
+  make_op("reshape", {operand.type}, {{"shape", std::vector{count}}})->reference(call);
   return tensor;
 }
 
@@ -113,7 +112,7 @@ std::vector<WantedOutput> evaluate_in_f64(const Graph& graph, const std::vector<
       }
       call.outputs.push_back(operands[value].computed = tensors[value].get());
     }
-    if (plan.count(node.outputs[0]) > 0) {
+    if (std::ranges::any_of(node.outputs, [&](int value) { return plan.count(value) > 0; })) {
       node.op->reference(call);
       if (evaluation.math == Math::fast) allow_inexact_methods(*node.op, call);
       for (const int value : node.outputs) {

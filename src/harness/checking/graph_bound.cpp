@@ -21,8 +21,8 @@ constexpr int fewest_runs = 3;
 /// Where a few leave the bound loose, because the error keeps to a few directions.
 constexpr int most_runs = 12;
 
-/// Errors need a few operators to compound. A quantiser's are rare and large, which a few samples
-/// would miss.
+/// Errors need a few operators to compound. Those of a quantiser, a comparison or anything else that
+/// turns computed floats into integers are rare and large, which a few samples would miss.
 bool can_be_measured(const GraphData& graph) {
   std::vector<int> depths(graph.values.size());
   int deepest = 0;
@@ -30,8 +30,9 @@ bool can_be_measured(const GraphData& graph) {
     int depth = 1;
     for (const int value : node.inputs) depth = std::max(depth, value < 0 ? 0 : depths[value] + 1);
     for (const int value : node.outputs) {
-      if (!is_float(graph.values[value].type.dtype)) return false;
-      depths[value] = depth;
+      const bool is_real = is_float(graph.values[value].type.dtype);
+      if (!is_real && depth > 1) return false;
+      depths[value] = is_real ? depth : 0;
     }
     deepest = std::max(deepest, depth);
   }

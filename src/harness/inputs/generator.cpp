@@ -113,10 +113,12 @@ class GeneratedSource final : public Source {
   }
 
   void make_whole(float* values, int64_t count) const {
-    const bool truth = type().dtype == DType::boolean;
+    const DType dtype = type().dtype;
+    const float least = dtype == DType::u8 ? 0 : dtype == DType::i8 ? -128 : -0x1p30F;
+    const float most = dtype == DType::u8 ? 255 : dtype == DType::i8 ? 127 : 0x1p30F;
     for (int64_t i = 0; i < count; ++i) {
-      const float byte = values[i] > 0 ? std::min(values[i], 255.0F) : 0;
-      values[i] = truth ? static_cast<float>(byte >= 0.5F) : byte;
+      values[i] = dtype == DType::boolean ? static_cast<float>(values[i] >= 0.5F)
+                                          : std::floor(std::clamp(values[i], least, most));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/dtype.h"
+#include "base/error.h"
 #include "ops/reference/mxfp4.h"
 #include "ops/reference/vectorised.h"
 
@@ -32,7 +33,7 @@ float widen_f16_bits(std::uint32_t bits) {
 
 void read_from_source(const Source& source, ElementRun run, double* values) {
   constexpr int64_t batch = 1024;
-  std::array<float, batch> raw;  // NOLINT(*-member-init): `read` fills what is used.
+  std::array<int64_t, batch> raw;  // NOLINT(*-member-init): `read` fills what is used.
   const DType dtype = source.type().dtype;
   const int64_t adjacent = run.step == 1 ? batch : 1;
   for (int64_t done = 0; done < run.count; done += adjacent) {
@@ -43,6 +44,11 @@ void read_from_source(const Source& source, ElementRun run, double* values) {
 }
 
 }  // namespace
+
+void require_exact_integer(double value) {
+  if (std::abs(value) < 0x1p53) return;
+  fail(ErrorKind::unsupported, "the reference holds integers below 2^53, but met {:.0f}", value);
+}
 
 void widen_to_f64(const void* elements, DType dtype, int64_t count, double* out) {
   if (dtype == DType::f32) {
@@ -57,6 +63,7 @@ void widen_to_f64(const void* elements, DType dtype, int64_t count, double* out)
     widen_each<std::uint8_t>(elements, count, out, [](int value) { return value; });
   } else {
     to_doubles(elements, dtype, count, out);
+    if (dtype == DType::i64) std::for_each_n(out, count, require_exact_integer);
   }
 }
 

@@ -76,7 +76,7 @@ struct ReferenceOperand {
   /// `sigmas` may be null.
   void read(ElementRun run, double* values, double* sigmas) const;
   void read(ElementRun run, EstimateBuffer& buffer) const;
-  /// An element of an i32 tensor.
+  /// An element of a tensor of integers.
   int64_t index_at(int64_t element) const {
     double value = 0;
     read({element, 1}, &value, nullptr);
@@ -106,6 +106,9 @@ struct ReferenceCall {
   /// The operator sets this to the `ReferenceOperand::terms` of its output.
   int64_t terms = 0;
 };
+
+/// Throws if f64 may have rounded this integer.
+void require_exact_integer(double value);
 
 /// Converts dense elements exactly.
 void widen_to_f64(const void* elements, DType dtype, int64_t count, double* out);

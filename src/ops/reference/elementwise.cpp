@@ -1,68 +1,107 @@
 #include "ops/elementwise.h"
 
 #include <array>
-#include <numbers>
 
+#include "base/dtype.h"
 #include "base/shape.h"
+#include "ops/reference/derived_estimates.h"
 #include "ops/reference/vectorised.h"
 #include "ops/reference/walk.h"
 
 namespace kingpost {
 namespace {
 
-/// What an error in x does to an activation, none of which has a slope above 1.2 or a second
-/// derivative above 1.
-double carried_error(Estimate x, double slope) {
-  return x.sigma * std::min(std::abs(slope) + 2 * x.sigma, 1.2);
+using ArgumentBuffers = std::array<EstimateBuffer, most_arguments>;
+using Point = std::array<double, most_arguments>;
+using ExactFunction = double (*)(const Point&);
+
+/// A jump that an error may reach is then within the bound, and not just on it.
+constexpr double jump_margin = 1.01;
+
+template <class F>
+double exact_at(const Point& x) {
+  if constexpr (scalar::arity<F> == 1) return F::exact(x[0]);
+  if constexpr (scalar::arity<F> == 2) return F::exact(x[0], x[1]);
+  if constexpr (scalar::arity<F> == 3) return F::exact(x[0], x[1], x[2]);
 }
 
-/// The error of a function that is computed as a difference from 1 or 1/2, and so is good only to
-/// a few ulp of that. It never excuses a zero for a small result.
-double cancellation_error(double result) {
-  return std::min(f32_roundoff / 2, std::abs(result) / (2 * allowed_sigmas));
+/// How far the function moves from `value` as each argument goes to either end of its error.
+double inherited_sigma(ExactFunction exact, const Point& x, const Point& sigmas, double value,
+                       bool is_whole) {
+  double total = 0;
+  for (int i = 0; i < most_arguments; ++i) {
+    double furthest = 0;
+    for (int side = -1; side <= 1 && sigmas[i] > 0; side += 2) {
+      Point moved = x;
+      const double distance = allowed_sigmas * sigmas[i];
+      moved[i] += side * (is_whole ? std::ceil(distance) : distance);
+      furthest = std::fmax(furthest, std::abs(exact(moved) - value));
+    }
+    total += furthest;
+  }
+  return total * jump_margin / allowed_sigmas;
 }
 
-Estimate sigmoid_of(Estimate x) {
-  const double s = 1 / (1 + exponential(-x.value));
-  const double own = s * (f32_roundoff + (1 - s) * exp_error(x.value)) + cancellation_error(s);
-  return {s, own + least_sigma + carried_error(x, s * (1 - s))};
+bool is_representable(double value, DType dtype) {
+  std::array<char, sizeof(int64_t)> stored{};
+  const auto narrow = static_cast<float>(value);
+  double back = 0;
+  from_floats(&narrow, 1, dtype, stored.data());
+  to_doubles(stored.data(), dtype, 1, &back);
+  return back == value;
 }
 
-Estimate silu_of(Estimate x) {
-  const Estimate s = sigmoid_of({x.value, 0});
-  return rounded(x.value * s.value, std::abs(x.value) * s.sigma +
-                                        carried_error(x, s.value * (1 + x.value * (1 - s.value))));
+/// The estimate as a tensor of that type holds it.
+Estimate stored_estimate(Estimate x, DType dtype, bool is_whole) {
+  if (is_float(dtype)) {
+    const bool is_exact = x.sigma == 0 && is_representable(x.value, dtype);
+    return {x.value, is_exact ? 0 : settled_sigma(x.value, x.sigma)};
+  }
+  const double distance = allowed_sigmas * x.sigma;
+  const double one_step = jump_margin / allowed_sigmas;
+  if (dtype == DType::boolean) {
+    return {x.value != 0 ? 1.0 : 0.0, distance > 0 && std::abs(x.value) <= distance ? one_step : 0};
+  }
+  // A division of integers by zero gives 0.
+  if (is_whole && !std::isfinite(x.value)) return {};
+  if (is_whole || dtype == DType::i64) require_exact_integer(std::isnan(x.value) ? 0 : x.value);
+  const auto kept = [&](double value) {
+    return static_cast<double>(wrapped(truncated(value), dtype));
+  };
+  const double steps = std::trunc(x.value + distance) - std::trunc(x.value - distance);
+  const bool may_wrap =
+      kept(x.value + distance) - kept(x.value - distance) != steps && distance > 0;
+  return {kept(x.value), may_wrap ? unbounded_sigma : steps > 0 ? steps * one_step : 0};
 }
 
-Estimate tanh_of(Estimate x) {
-  const double t = std::tanh(x.value);
-  return {t, 2 * f32_roundoff * std::abs(t) + cancellation_error(t) + carried_error(x, 1 - t * t)};
-}
-
-/// x times a gate that rises from 0 to 1. The usual gates, (1 + erf) / 2 and (1 + tanh) / 2, have
-/// an absolute error of a few ulp of 1, however small they are.
-Estimate gated(Estimate x, double gate, double gate_slope) {
-  return rounded(x.value * gate, f32_roundoff * std::abs(x.value) * (1 + gate) +
-                                     carried_error(x, gate + x.value * gate_slope));
-}
-
-Estimate gelu_of(Estimate x) {
-  using std::numbers::inv_sqrtpi;
-  using std::numbers::sqrt2;
-  return gated(x, std::erfc(-x.value / sqrt2) / 2,
-               exponential(-x.value * x.value / 2) * inv_sqrtpi / sqrt2);
-}
-
-Estimate gelu_tanh_of(Estimate x) {
-  constexpr double outer = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  const double cubic = 0.044715 * x.value * x.value;
-  const double gate = 1 / (1 + exponential(-outer * x.value * (1 + cubic)));
-  return gated(x, gate, gate * (1 - gate) * outer * (1 + 3 * cubic));
-}
-
-Estimate relu_of(Estimate x) {
-  const bool surely_negative = x.value < -allowed_sigmas * x.sigma;
-  return {x.value < 0 ? 0 : x.value, surely_negative ? 0 : x.sigma};
+/// The rule for any function: its traits give its own error, and trying it gives what it inherits.
+void estimate_by_trying(const ElementwiseOp& op, ExactFunction exact, ArgumentBuffers& arguments,
+                        int64_t count) {
+  const FunctionTraits& traits = traits_of(op.function());
+  const bool is_whole = !is_float(op.common_type());
+  const DType dtype = op.outputs()[0].dtype;
+  const int arity = arity_of(op.function());
+  const double per_ulp = is_whole ? 0 : 2 * f32_roundoff / allowed_sigmas;
+  for (int64_t i = 0; i < count; ++i) {
+    Point x{};
+    Point sigmas{};
+    for (int a = 0; a < arity; ++a) {
+      x[a] = arguments[a].values[i];
+      const double own = std::isfinite(x[a]) ? traits.argument_ulps * per_ulp * std::abs(x[a]) : 0;
+      sigmas[a] = arguments[a].sigmas[i] + own;
+    }
+    Estimate y{exact(x)};
+    if (traits.typing == Typing::comparison) {
+      const double distance = allowed_sigmas * (sigmas[0] + sigmas[1]);
+      y.sigma = distance > 0 && std::abs(x[0] - x[1]) <= distance ? 1 : 0;
+    } else if (traits.typing == Typing::bitwise && dtype != DType::boolean) {
+      y.sigma = sigmas[0] + sigmas[1] > 0 ? unbounded_sigma : 0;
+    } else if (std::isfinite(y.value)) {
+      y.sigma = inherited_sigma(exact, x, sigmas, y.value, is_whole) +
+                traits.ulps * per_ulp * std::max(std::abs(y.value), least_sigma);
+    }
+    arguments[0].set(i, stored_estimate(y, dtype, is_whole));
+  }
 }
 
 /// The relative error that a number picks up as the first of `terms` terms of a sum.
@@ -70,41 +109,49 @@ double first_term_error(int64_t terms) {
   return f32_roundoff / 2 * std::sqrt(static_cast<double>(terms));
 }
 
-/// Replaces `a` by the function's results.
-void apply_function(const ElementwiseOp& op, const ReferenceCall& call, EstimateBuffer& a,
-                    const EstimateBuffer& b, int64_t count) {
-  const auto unary = [&](auto function) {
+template <class F>
+constexpr bool is_sum = std::is_same_v<F, scalar::Add> || std::is_same_v<F, scalar::Sub> ||
+                        std::is_same_v<F, scalar::Axpy>;
+
+/// Replaces the first argument by the results. Returns false if F has no derived estimate.
+template <class F>
+bool estimate_as_derived(const ElementwiseOp& op, const ReferenceCall& call,
+                         ArgumentBuffers& arguments, int64_t count) {
+  EstimateBuffer& a = arguments[0];
+  const EstimateBuffer& b = arguments[1];
+  const auto for_all = [&](auto estimate) {
     vectorised([&] {
-      for (int64_t i = 0; i < count; ++i) a.set(i, function(a[i]));
+      for (int64_t i = 0; i < count; ++i) a.set(i, estimate(i));
     });
+    return true;
   };
-  const auto binary = [&](auto function) {
-    vectorised([&] {
-      for (int64_t i = 0; i < count; ++i) a.set(i, function(a[i], b[i]));
+  if constexpr (is_sum<F>) {
+    const double a_error = first_term_error(call.inputs.back().terms);
+    const double b_error = first_term_error(call.inputs.front().terms);
+    const Estimate alpha = maybe_stored({op.parameters().empty() ? 1 : op.parameters()[0]},
+                                        precision_of(op.outputs()[0].dtype));
+    return for_all([&](int64_t i) {
+      const Estimate x = std::is_same_v<F, scalar::Axpy> ? alpha * a[i] : a[i];
+      const Estimate y = b[i];
+      return rounded(std::is_same_v<F, scalar::Sub> ? x.value - y.value : x.value + y.value,
+                     x.sigma + y.sigma + a_error * std::abs(x.value) + b_error * std::abs(y.value));
     });
-  };
-  const double a_error = first_term_error(call.inputs.back().terms);
-  const double b_error = first_term_error(call.inputs.front().terms);
-  const auto sum = [=](Estimate x, Estimate y) {
-    return rounded(x.value + y.value,
-                   x.sigma + y.sigma + a_error * std::abs(x.value) + b_error * std::abs(y.value));
-  };
-  const Precision stored = precision_of(op.outputs()[0].dtype);
-  const Estimate alpha = maybe_stored({op.alpha()}, stored);
-  switch (op.function()) {
-    case Function::copy: return;
-    case Function::add: return binary(sum);
-    case Function::sub:
-      return binary([=](Estimate x, Estimate y) { return sum(x, {-y.value, y.sigma}); });
-    case Function::mul: return binary([](Estimate x, Estimate y) { return x * y; });
-    case Function::div: return binary([](Estimate x, Estimate y) { return x / y; });
-    case Function::axpy: return binary([=](Estimate x, Estimate y) { return sum(alpha * x, y); });
-    case Function::relu: return unary([](Estimate x) { return relu_of(x); });
-    case Function::gelu: return unary([](Estimate x) { return gelu_of(x); });
-    case Function::gelu_tanh: return unary([](Estimate x) { return gelu_tanh_of(x); });
-    case Function::silu: return unary([](Estimate x) { return silu_of(x); });
-    case Function::sigmoid: return unary([](Estimate x) { return sigmoid_of(x); });
-    case Function::tanh: return unary([](Estimate x) { return tanh_of(x); });
+  } else if constexpr (std::is_same_v<F, scalar::Copy>) {
+    return true;
+  } else if constexpr (requires { derived_estimate(F(), a[0]); }) {
+    return for_all([&](int64_t i) { return derived_estimate(F(), a[i]); });
+  } else if constexpr (requires { derived_estimate(F(), a[0], b[0]); }) {
+    return for_all([&](int64_t i) { return derived_estimate(F(), a[i], b[i]); });
+  } else {
+    return false;
+  }
+}
+
+/// An integer that meets floats is first rounded to f32, or even to the result's type.
+void allow_conversion(EstimateBuffer& buffer, int64_t count, DType dtype) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (is_representable(buffer.values[i], dtype)) continue;
+    buffer.set(i, maybe_stored(buffer[i], precision_of(dtype)));
   }
 }
 
@@ -112,28 +159,50 @@ void apply_function(const ElementwiseOp& op, const ReferenceCall& call, Estimate
 
 void ElementwiseOp::reference(ReferenceCall& call) const {
   const TensorType& type = outputs()[0];
+  const bool is_copy = function_ == function_of<scalar::Copy>;
   const bool moves =
-      function_ == Function::relu || (function_ == Function::copy && type.dtype == input(0).dtype);
-  const ReferenceOperand a = moves ? call.inputs[0].unrounded() : call.inputs[0];
-  const ReferenceOperand& b = call.inputs.back();
-  const Walk a_walk = Walk::broadcast(a.type.shape, type.shape);
-  const Walk b_walk = Walk::broadcast(b.type.shape, type.shape);
-  for_each_range<std::array<EstimateBuffer, 2>>(
+      function_ == function_of<scalar::Relu> || (is_copy && type.dtype == input(0).dtype);
+  const bool is_real = is_float(common_type_) && is_float(type.dtype);
+  std::vector<std::pair<ReferenceOperand, Walk>> operands;
+  for (const ReferenceOperand& operand : call.inputs) {
+    if (!operand) continue;
+    operands.emplace_back(moves ? operand.unrounded() : operand,
+                          Walk::broadcast(operand.type.shape, type.shape));
+  }
+  for_each_range<ArgumentBuffers>(
       call.parallel, element_count(type.shape), reference_chunk, [&](Range range, auto& buffers) {
-        auto& [x, y] = buffers;
-        a_walk.read(a, range, x);
-        if (call.inputs.size() == 2) b_walk.read(b, range, y);
-        apply_function(*this, call, x, y, range.size());
-        if (moves) {
-          call.outputs[0]->write_moved(range.begin, range.size(), x);
+        const int64_t count = range.size();
+        auto buffer = buffers.begin();
+        for (const auto& [operand, walk] : operands) {
+          walk.read(operand, range, *buffer);
+          if (is_float(common_type_) && is_integer(operand.type.dtype)) {
+            allow_conversion(*buffer, count, common_type_);
+          }
+          ++buffer;
+        }
+        for (const double parameter : parameters_) {
+          buffer->values.assign(count, parameter);
+          buffer++->sigmas.assign(count, f32_roundoff / 4 * std::abs(parameter));
+        }
+        bool is_derived = false;
+        ExactFunction exact = nullptr;
+        with_function(function_, [&]<class F>(F /*function*/) {
+          is_derived = is_real && estimate_as_derived<F>(*this, call, buffers, count);
+          exact = exact_at<F>;
+        });
+        if (!is_derived) estimate_by_trying(*this, exact, buffers, count);
+        const EstimateBuffer& y = buffers[0];
+        if (is_derived && !moves) {
+          call.outputs[0]->write({range.begin, count}, y.values.data(), y.sigmas.data());
         } else {
-          call.outputs[0]->write({range.begin, range.size()}, x.values.data(), x.sigmas.data());
+          call.outputs[0]->write_moved(range.begin, count, y);
         }
       });
-  if (function_ == Function::add || function_ == Function::sub || function_ == Function::axpy ||
-      function_ == Function::copy) {
-    call.terms = std::max(a.terms, b.terms);
-  }
+  with_function(function_, [&]<class F>(F /*function*/) {
+    if (is_sum<F> || is_copy) {
+      call.terms = std::max(operands.front().first.terms, operands.back().first.terms);
+    }
+  });
 }
 
 }  // namespace kingpost

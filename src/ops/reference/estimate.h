@@ -19,6 +19,8 @@ inline constexpr double allowed_sigmas = 8;
 inline constexpr double f32_roundoff = 0x1p-24;
 /// The least error of any arithmetic. It lets results below about 1e-37 be flushed to zero.
 inline constexpr double least_sigma = 0x1p-125;
+/// For an element of which nothing can be said, such as one behind an uncertain index.
+inline constexpr double unbounded_sigma = 0x1p120;
 inline constexpr double infinite = std::numeric_limits<double>::infinity();
 
 struct Precision {

@@ -1,17 +1,17 @@
 // The references of the operators that only move elements.
 #include "base/shape.h"
+#include "ops/concatenate.h"
 #include "ops/lookup.h"
 #include "ops/reference/walk.h"
-#include "ops/reshape.h"
-#include "ops/transpose.h"
 #include "ops/update.h"
+#include "ops/view.h"
 
 namespace kingpost {
 namespace {
 
-void move_along(const Walk& walk, ReferenceCall& call) {
+void move_along(const Walk& walk, const Dims& shape, ReferenceCall& call) {
   const ReferenceOperand x = call.inputs[0].unrounded();
-  for_each_range<EstimateBuffer>(call.parallel, element_count(x.type.shape), reference_chunk,
+  for_each_range<EstimateBuffer>(call.parallel, element_count(shape), reference_chunk,
                                  [&](Range range, auto& buffer) {
                                    walk.read(x, range, buffer);
                                    call.outputs[0]->write_moved(range.begin, range.size(), buffer);
@@ -50,7 +50,7 @@ void UpdateOp::reference(ReferenceCall& call) const {
   const TensorType& state = input(0);
   const int64_t position = call.inputs[2].index_at(0);
   check_position(position);
-  move_along(Walk::broadcast(state.shape, state.shape), call);
+  move_along(Walk::broadcast(state.shape, state.shape), state.shape, call);
 
   const ReferenceOperand x = moved_to(call.inputs[1], state.dtype);
   const int64_t inner = element_count(slice(state.shape, axis_ + 1, state.shape.rank()));
@@ -63,15 +63,22 @@ void UpdateOp::reference(ReferenceCall& call) const {
   }
 }
 
-void ReshapeOp::reference(ReferenceCall& call) const {
-  move_along(Walk::broadcast(input(0).shape, input(0).shape), call);
+void ViewOp::reference(ReferenceCall& call) const {
+  const Dims& shape = outputs()[0].shape;
+  move_along(Walk(shape, layout_.strides, layout_.offset), shape, call);
 }
 
-void TransposeOp::reference(ReferenceCall& call) const {
-  const Dims own = dense_strides(input(0).shape);
-  Dims strides;
-  for (const int64_t axis : perm_) strides.push_back(own[static_cast<int>(axis)]);
-  move_along(Walk(outputs()[0].shape, strides), call);
+void ConcatenateOp::reference(ReferenceCall& call) const {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const ReferenceOperand part = call.inputs[i].unrounded();
+    const Layout place = place_of(i);
+    const Walk walk(part.type.shape, place.strides, place.offset);
+    for_each_range<EstimateBuffer>(call.parallel, element_count(part.type.shape), reference_chunk,
+                                   [&](Range range, auto& buffer) {
+                                     part.read({range.begin, range.size()}, buffer);
+                                     walk.write_moved(*call.outputs[0], range, buffer);
+                                   });
+  }
 }
 
 }  // namespace kingpost

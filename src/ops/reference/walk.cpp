@@ -1,22 +1,23 @@
 #include "ops/reference/walk.h"
 
+#include "base/layout.h"
 #include "base/shape.h"
 
 namespace kingpost {
 
-Walk::Walk(const Dims& shape, const Dims& strides, int64_t offset) : offset_(offset) {
-  // Axes that continue one another are merged, so that runs are long.
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (shape_.rank() > 0 && strides_[-1] == strides[axis] * shape[axis]) {
-      shape_[-1] *= shape[axis];
-      strides_[-1] = strides[axis];
-    } else {
-      shape_.push_back(shape[axis]);
-      strides_.push_back(strides[axis]);
+Walk::Walk(const Dims& shape, const Dims& strides, int64_t offset)
+    : shape_(shape), strides_(strides), offset_(offset) {
+  merge_axes(shape_, strides_);
+}
+
+Walk Walk::by_lines(const Dims& shape, const Dims& strides, const Dims& along) {
+  Dims order;
+  for (const int64_t last : {0, 1}) {
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      if (along[axis] == last) order.push_back(axis);
     }
   }
-  if (shape_.rank() == 0) shape_ = strides_ = {1};
+  return {permuted(shape, order), permuted(strides, order)};
 }
 
 Walk Walk::broadcast(const Dims& own, const Dims& target) {
@@ -34,6 +35,17 @@ void Walk::read(const ReferenceOperand& operand, Range positions, EstimateBuffer
     const ElementRun run = run_at(positions.begin + done, positions.end);
     operand.read(run, &buffer.values[done], &buffer.sigmas[done]);
     done += run.count;
+  }
+}
+
+void Walk::write_moved(const ReferenceTensor& tensor, Range positions,
+                       const EstimateBuffer& buffer) const {
+  for (int64_t done = 0; done < positions.size();) {
+    const ElementRun run = run_at(positions.begin + done, positions.end);
+    for (int64_t i = 0; i < run.count; ++i, ++done) {
+      tensor.values()[run.first + i * run.step] = buffer.values[done];
+      tensor.sigmas()[run.first + i * run.step] = static_cast<float>(buffer.sigmas[done]);
+    }
   }
 }
 

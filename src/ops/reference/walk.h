@@ -12,9 +12,14 @@ class Walk {
 
   /// Visits a dense tensor of shape `own` as if it had the shape `target`.
   static Walk broadcast(const Dims& own, const Dims& target);
+  /// Visits one line after another. A line runs along the axes for which `along` has 1.
+  static Walk by_lines(const Dims& shape, const Dims& strides, const Dims& along);
 
   void read(const ReferenceOperand& operand, Range positions, EstimateBuffer& buffer) const;
   void write(const ReferenceTensor& tensor, Range positions, const EstimateBuffer& buffer) const;
+  /// Keeps the sigmas as they are, so that what is exact stays so.
+  void write_moved(const ReferenceTensor& tensor, Range positions,
+                   const EstimateBuffer& buffer) const;
 
  private:
   /// The longest run that starts at `position` and ends no later than `end`.

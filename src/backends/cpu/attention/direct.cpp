@@ -267,6 +267,6 @@ class DirectAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry direct_attention_kernel() { return entry_for<DirectAttention>("attention.direct"); }
+KernelEntry direct_attention_kernel() { return KernelEntry::of<DirectAttention>("attention.direct", feature::gaps); }
 
 }  // namespace kingpost::cpu

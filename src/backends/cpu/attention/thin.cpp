@@ -220,6 +220,6 @@ class ThinAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry thin_attention_kernel() { return entry_for<ThinAttention>("attention.thin"); }
+KernelEntry thin_attention_kernel() { return KernelEntry::of<ThinAttention>("attention.thin", feature::gaps); }
 
 }  // namespace kingpost::cpu

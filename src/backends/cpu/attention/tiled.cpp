@@ -368,6 +368,6 @@ class TiledAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry tiled_attention_kernel() { return entry_for<TiledAttention>("attention.tiled"); }
+KernelEntry tiled_attention_kernel() { return KernelEntry::of<TiledAttention>("attention.tiled", feature::gaps); }
 
 }  // namespace kingpost::cpu

@@ -235,6 +235,6 @@ class ConvByGather final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_gather_kernel() { return entry_for<ConvByGather>("conv_transpose.gather"); }
+KernelEntry conv_gather_kernel() { return KernelEntry::of<ConvByGather>("conv_transpose.gather"); }
 
 }  // namespace kingpost::cpu

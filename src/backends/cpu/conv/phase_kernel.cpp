@@ -382,6 +382,6 @@ class ConvByPhase final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_phase_kernel() { return entry_for<ConvByPhase>("conv_transpose.phases"); }
+KernelEntry conv_phase_kernel() { return KernelEntry::of<ConvByPhase>("conv_transpose.phases"); }
 
 }  // namespace kingpost::cpu

@@ -216,6 +216,6 @@ class ConvByPixel final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_pixel_kernel() { return entry_for<ConvByPixel>("conv_transpose.pixels"); }
+KernelEntry conv_pixel_kernel() { return KernelEntry::of<ConvByPixel>("conv_transpose.pixels"); }
 
 }  // namespace kingpost::cpu

@@ -56,6 +56,6 @@ class ConvScale final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_scale_kernel() { return entry_for<ConvScale>("conv_transpose.scale"); }
+KernelEntry conv_scale_kernel() { return KernelEntry::of<ConvScale>("conv_transpose.scale"); }
 
 }  // namespace kingpost::cpu

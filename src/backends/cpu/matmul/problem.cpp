@@ -15,7 +15,7 @@ int count_reads(const Task& task, int operand) {
   }
   for (const Expression* expression : {&task.prologue, &task.epilogue}) {
     reads += std::ranges::count_if(expression->terms, [&](const Expression::Term& term) {
-      return term.kind == Expression::Term::Kind::operand && term.a == operand;
+      return term.kind == Expression::Term::Kind::operand && term.index == operand;
     });
   }
   return static_cast<int>(reads);
@@ -92,7 +92,7 @@ void merge_batch(MatmulProblem& p) {
   Dims strides = p.left.batch_strides;
   shape.push_back(p.rows);
   strides.push_back(p.left.outer_stride);
-  collapse(shape, strides);
+  merge_axes(shape, strides);
   if (shape.rank() != 1 || (p.left.depth_stride != 1 && strides[0] != 1)) return;
   p.rows = shape[0];
   p.left.outer_stride = strides[0];
@@ -105,19 +105,18 @@ bool add_stages(MatmulProblem& p, const Task& task, const MatmulGeometry& geomet
                 const Routines& routines) {
   const Op& op = *task.calls.front().op;
   const Dims left_shape = op.inputs()[0].value().shape;
-  const Dims& out_shape = task.output().shape;
-  if (!Formula::accepts(task, task.prologue, left_shape) ||
-      !Formula::accepts(task, task.epilogue, out_shape) ||
+  if (!Formula::accepts(task, task.prologue) ||
+      !Formula::accepts(task, task.epilogue) ||
       (task.before && !RowFunction::accepts(task, *task.before)) ||
       (task.after && !RowFunction::accepts(task, *task.after))) {
     return false;
   }
-  if (!task.prologue.empty()) p.prologue.emplace(routines, task, task.prologue, left_shape);
+  if (!task.prologue.empty()) p.prologue.emplace(routines, task, task.prologue);
   if (task.before) {
     p.before.emplace(routines, task, *task.before);
     p.left.slot = Slot(task, task.before->inputs.front());
   }
-  p.epilogue.emplace(routines, task, task.epilogue, out_shape);
+  p.epilogue.emplace(routines, task, task.epilogue);
   if (task.after) p.after.emplace(routines, task, *task.after);
 
   // A left operand that is broadcast would be computed again for each matrix.

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/formula.h"
+#include "backends/cpu/formula/formula.h"
 #include "backends/cpu/mxfp4/operand.h"
 #include "backends/cpu/packing.h"
 #include "backends/cpu/rows/row_function.h"
@@ -34,6 +34,9 @@ struct Factor {
 /// out[batch][rows][columns] = after(epilogue(left * right for each of the rights)), where the
 /// rows of left may come from a prologue and a row function.
 struct MatmulProblem {
+  /// What the kernels that are built on this can do.
+  static constexpr Features features = feature::gaps | feature::reshapes | feature::kept_epilogue;
+
   /// Empty unless the task is one or two matmuls whose strides and fused stages the kernels take.
   static std::optional<MatmulProblem> from(const Task& task, const Routines& routines);
 

@@ -251,6 +251,6 @@ class StrassenMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry strassen_matmul_kernel() { return entry_for<StrassenMatmul>("matmul.strassen"); }
+KernelEntry strassen_matmul_kernel() { return KernelEntry::of<StrassenMatmul>("matmul.strassen", MatmulProblem::features); }
 
 }  // namespace kingpost::cpu

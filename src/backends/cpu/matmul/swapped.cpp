@@ -184,6 +184,6 @@ class SwappedMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry swapped_matmul_kernel() { return entry_for<SwappedMatmul>("matmul.swapped"); }
+KernelEntry swapped_matmul_kernel() { return KernelEntry::of<SwappedMatmul>("matmul.swapped", MatmulProblem::features); }
 
 }  // namespace kingpost::cpu

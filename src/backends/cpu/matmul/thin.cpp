@@ -200,6 +200,6 @@ class ThinMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry thin_matmul_kernel() { return entry_for<ThinMatmul>("matmul.thin"); }
+KernelEntry thin_matmul_kernel() { return KernelEntry::of<ThinMatmul>("matmul.thin", MatmulProblem::features); }
 
 }  // namespace kingpost::cpu

@@ -451,6 +451,6 @@ class TiledMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry tiled_matmul_kernel() { return entry_for<TiledMatmul>("matmul.tiled"); }
+KernelEntry tiled_matmul_kernel() { return KernelEntry::of<TiledMatmul>("matmul.tiled", MatmulProblem::features); }
 
 }  // namespace kingpost::cpu

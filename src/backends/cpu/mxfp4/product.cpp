@@ -13,6 +13,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "backends/cpu/formula/grids.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/mxfp4/operand.h"
 #include "base/error.h"
@@ -241,7 +242,7 @@ class FoldedMatmul final : public CpuKernel {
       float* total = sums_.at(launch, first) + skipped * pitch_;
       for (int64_t part = 1; part < parts; ++part) {
         const float* more = sums_.at(launch, first + part) + skipped * pitch_;
-        routines_.map(Function::add, 1, {total}, {more}, {total}, rows.size() * pitch_);
+        add_into(routines_, total, more, rows.size() * pitch_);
       }
       store(launch, total, rows, item.columns);
       if (stream_) finish_streaming();
@@ -260,6 +261,6 @@ class FoldedMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry folded_matmul_kernel() { return entry_for<FoldedMatmul>("matmul_mxfp4.folded"); }
+KernelEntry folded_matmul_kernel() { return KernelEntry::of<FoldedMatmul>("matmul_mxfp4.folded"); }
 
 }  // namespace kingpost::cpu

@@ -1,6 +1,6 @@
 // Softmax and the norms. A row is read from memory once: its other passes, and the formulas fused
 // before and after it, find it in cache.
-#include "backends/cpu/formula.h"
+#include "backends/cpu/formula/formula.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/rows/row_function.h"
 #include "base/error.h"
@@ -15,17 +15,17 @@ class Rows final : public CpuKernel {
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
     const bool fits = task.calls.size() == 1 && !task.before && !task.after &&
                       RowFunction::accepts(task, task.calls.front()) &&
-                      Formula::accepts(task, task.prologue, task.output().shape) &&
-                      Formula::accepts(task, task.epilogue, task.output().shape);
+                      Formula::accepts(task, task.prologue) &&
+                      Formula::accepts(task, task.epilogue);
     return fits ? Fit::good : Fit::none;
   }
 
   Rows(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         x_(input_slot(task, 0)),
-        prologue_(routines_, task, task.prologue, task.output().shape),
+        prologue_(routines_, task, task.prologue),
         function_(routines_, task, task.calls.front()),
-        epilogue_(routines_, task, task.epilogue, task.output().shape),
+        epilogue_(routines_, task, task.epilogue),
         dtype_(task.output().dtype),
         rows_(element_count(task.output().shape) / function_.width()),
         stream_(cpu.should_stream(bytes_moved(task))),
@@ -109,7 +109,7 @@ class ColumnSoftmax final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry row_kernel() { return entry_for<Rows>("rows"); }
-KernelEntry column_softmax_kernel() { return entry_for<ColumnSoftmax>("softmax.columns"); }
+KernelEntry row_kernel() { return KernelEntry::of<Rows>("rows", feature::reshapes | feature::kept_prologue | feature::kept_epilogue); }
+KernelEntry column_softmax_kernel() { return KernelEntry::of<ColumnSoftmax>("softmax.columns"); }
 
 }  // namespace kingpost::cpu

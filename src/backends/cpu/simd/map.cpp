@@ -1,9 +1,9 @@
-// Loops in which each output depends on one or two elements of each input.
+// Loops in which each output depends on one or two elements of each input, besides those of the
+// scalar functions.
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/parts.h"
 #include "backends/cpu/simd/permute.h"
-#include "ops/elementwise.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
@@ -17,39 +17,41 @@ KINGPOST_INLINE Vector load_ahead(In from, int64_t index, int64_t count) {
   return load(from, index, count);
 }
 
-template <class Formula, class... Inputs>
-__attribute__((noinline)) void map_with(Formula formula, Out out, int64_t total, Inputs... inputs) {
+void affine(In x, float scale, float shift, Out out, int64_t total) {
   with_known_type(
       [&](auto known) KINGPOST_LAMBDA {
         for_vectors(total, known(out), [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-          store(formula(load_ahead<sizeof...(Inputs)>(known(inputs), i, count)...), known(out), i,
-                count);
+          store(load_ahead<1>(known(x), i, count) * scale + shift, known(out), i, count);
         });
       },
-      out, inputs...);
+      out, x);
 }
 
-void map(Function function, float alpha, In a, In b, Out out, int64_t total) {
-  const auto unary = [&](auto formula) { map_with(formula, out, total, a); };
-  const auto binary = [&](auto formula) { map_with(formula, out, total, a, b); };
-  switch (function) {
-    case Function::copy: return unary([](Vector x) { return x; });
-    case Function::add: return binary([](Vector x, Vector y) { return x + y; });
-    case Function::sub: return binary([](Vector x, Vector y) { return x - y; });
-    case Function::mul: return binary([](Vector x, Vector y) { return x * y; });
-    case Function::div: return binary([](Vector x, Vector y) { return x / y; });
-    case Function::axpy: return binary([alpha](Vector x, Vector y) { return alpha * x + y; });
-    case Function::relu: return unary([](Vector x) { return max(Vector{}, x); });
-    case Function::gelu: return unary([](Vector x) KINGPOST_LAMBDA { return gelu(x); });
-    case Function::gelu_tanh: return unary([](Vector x) KINGPOST_LAMBDA { return gelu_tanh(x); });
-    case Function::silu: return unary([](Vector x) KINGPOST_LAMBDA { return silu(x); });
-    case Function::sigmoid: return unary([](Vector x) KINGPOST_LAMBDA { return sigmoid(x); });
-    case Function::tanh: return unary([](Vector x) KINGPOST_LAMBDA { return tanh(x); });
-  }
+using LaneBytes = std::int8_t __attribute__((vector_size(lanes)));
+
+void widen_bytes(In from, float* to, int64_t total) {
+  const std::int32_t kept_bits = from.dtype == DType::i8 ? -1 : 0xff;
+  const Vector most = splat(from.dtype == DType::boolean ? 1 : 255);
+  for_vectors(total, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    LaneBytes bytes{};
+    std::memcpy(&bytes, static_cast<const char*>(from.data) + i, count);
+#if defined(__AVX512F__)
+    const auto wide = as<Ints>(_mm512_maskz_cvtepi8_epi32(0xffff, as<__m128i>(bytes)));
+#elif defined(__AVX2__)
+    const auto wide = as<Ints>(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(as<int64_t>(bytes))));
+#else
+    const Ints wide = __builtin_convertvector(bytes, Ints);
+#endif
+    store(min(__builtin_convertvector(wide & kept_bits, Vector), most), to + i, count);
+  });
 }
 
-void affine(In x, float scale, float shift, Out out, int64_t total) {
-  map_with([scale, shift](Vector value) { return value * scale + shift; }, out, total, x);
+void narrow_to_bool(const float* from, std::uint8_t* to, int64_t total) {
+  for_vectors(total, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    const Halves truths = truncate(as<Bits>(load(from + i, count) != 0.0F) & 1U);
+    const auto bytes = __builtin_convertvector(truths, LaneBytes);
+    std::memcpy(to + i, &bytes, count);
+  });
 }
 
 template <int Count>
@@ -165,7 +167,8 @@ void dequantize_u4(const std::uint8_t* codes, In scales, int64_t group, int64_t 
 }  // namespace
 
 void add_map(Routines& routines) {
-  routines.map = map;
+  routines.widen_bytes = widen_bytes;
+  routines.narrow_to_bool = narrow_to_bool;
   routines.affine = affine;
   routines.weighted_sum = weighted_sum;
   routines.rotate = rotate;

@@ -1,8 +1,7 @@
-// Transcendental functions, good to a few units in the last place. NaN gives NaN. The polynomials
-// are minimax fits of the relative error.
+// Transcendental functions, good to a few units in the last place. NaN gives NaN.
 #pragma once
 
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/access.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
@@ -54,7 +53,7 @@ KINGPOST_INLINE Vector times_power_of_two(Vector x, Vector n) {
 #endif
 }
 
-/// Factor * (e^r - 1) / r.
+/// Factor * (e^r - 1) / r, by a minimax fit of the relative error.
 template <int Factor>
 KINGPOST_INLINE Vector expm1_quotient(Vector r) {
   return polynomial(r, Factor * 1.0F, Factor * 0.499999981F, Factor * 0.166665432F,
@@ -85,31 +84,123 @@ KINGPOST_INLINE Vector exp2(Vector x) {
 #endif
 }
 
-KINGPOST_INLINE Vector sigmoid(Vector x) { return 1.0F / (1.0F + exp(-x)); }
-
-KINGPOST_INLINE Vector silu(Vector x) { return x / (1.0F + exp(-x)); }
-
-/// By way of e^(2|x|) - 1, which keeps the relative error small near 0.
-KINGPOST_INLINE Vector tanh(Vector x) {
-  const Reduced parts = reduce_by_ln2<0>(min(splat(20), abs(x + x)));
-  const Vector expm1 = expm1_quotient<1>(parts.r) * parts.r * parts.power + (parts.power - 1.0F);
-  return as<Vector>(as<Bits>(expm1 / (expm1 + 2.0F)) | (as<Bits>(x) & 0x80000000U));
+/// e^x - 1, whose relative error stays small near 0.
+KINGPOST_INLINE Vector expm1(Vector x) {
+  const Reduced parts = reduce_by_ln2<-1>(min(splat(89), max(splat(-20), x)));
+  const Vector half = expm1_quotient<1>(parts.r) * parts.r * parts.power + (parts.power - 0.5F);
+  return half + half;
 }
 
-/// x (1 + tanh(u)) / 2 is x sigmoid(2u), in which nothing cancels.
-KINGPOST_INLINE Vector gelu_tanh(Vector x) {
-  constexpr float factor = -2 * 0.7978845608F;
-  return x / (1.0F + exp(x * (x * x * (factor * 0.044715F) + factor)));
+KINGPOST_INLINE Vector copysign(Vector size, Vector sign) {
+  return as<Vector>(as<Bits>(abs(size)) | (as<Bits>(sign) & 0x80000000U));
 }
 
-/// x times the normal distribution's integral, whose tail is e^(-x^2 / 2) times a smooth function
-/// of 1 / (1 + 0.3125 |x|).
-KINGPOST_INLINE Vector gelu(Vector x) {
-  const Vector t = 1.0F / (abs(x) * 0.3125F + 1.0F);
-  const Vector smooth = polynomial(t, 0.12466529F, 0.124860697F, 0.109923651F, 0.10461866F,
-                                   -0.00312088217F, 0.138910439F, -0.13500208F, 0.0351443257F);
-  const Vector tail = exp_bounded(x * -0.5F * x) * t * smooth;
-  return x * (x < 0.0F ? tail : 1.0F - tail);
+/// The nearest integer, or the even one of two.
+KINGPOST_INLINE Vector nearest(Vector x) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_roundscale_ps(0xffff, x, _MM_FROUND_TO_NEAREST_INT);
+#elif defined(__AVX2__)
+  return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT);
+#else
+  return abs(x) < 0x1p23F ? copysign((abs(x) + 0x1p23F) - 0x1p23F, x) : x;
+#endif
+}
+
+KINGPOST_INLINE Vector floor(Vector x) {
+  const Vector near = nearest(x);
+  return near > x ? near - 1.0F : near;
+}
+
+/// x = 2^exponent * fraction, where the fraction is from the root of 1/2 to the root of 2.
+struct Factored {
+  Vector exponent, fraction;
+};
+
+/// For x that is positive and finite.
+KINGPOST_INLINE Factored factor_by_two(Vector x) {
+  constexpr std::uint32_t root_half = 0x3f3504f3;
+  const auto is_subnormal = x < 0x1p-126F;
+  const Bits bits = as<Bits>(is_subnormal ? x * 0x1p24F : x) - root_half;
+  const Vector exponent = __builtin_convertvector(as<Ints>(bits) >> 23, Vector);
+  return {is_subnormal ? exponent - 24.0F : exponent, as<Vector>((bits & 0x7fffffU) + root_half)};
+}
+
+/// log(1 + f) for a fraction 1 + f. It is 2 atanh(s) with s = f / (2 + f), and 2 s is f - s f.
+KINGPOST_INLINE Vector log_of_fraction(Vector f) {
+  const Vector s = f / (f + 2.0F);
+  const Vector rest = s * s * polynomial(s * s, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  return f - s * (f - rest);
+}
+
+/// `usual` where x is positive and finite, and otherwise what any logarithm is.
+KINGPOST_INLINE Vector as_logarithm(Vector x, Vector usual) {
+  const Vector otherwise = x == 0.0F ? splat(-infinity) : splat(__builtin_nanf(""));
+  return x > 0.0F ? (x < infinity ? usual : x) : otherwise;
+}
+
+/// log(x) + `small`.
+KINGPOST_INLINE Vector log(Vector x, Vector small = Vector{}) {
+  const auto [exponent, fraction] = factor_by_two(x);
+  const Vector low = log_of_fraction(fraction - 1.0F) + (small - exponent * 2.12194440e-4F);
+  return as_logarithm(x, exponent * 0.693359375F + low);
+}
+
+KINGPOST_INLINE Vector log2(Vector x) {
+  const auto [exponent, fraction] = factor_by_two(x);
+  return as_logarithm(x, log_of_fraction(fraction - 1.0F) * 1.44269504F + exponent);
+}
+
+/// What rounding 1 + x lost is put back, by the logarithm's slope.
+KINGPOST_INLINE Vector log1p(Vector x) {
+  const Vector sum = x + 1.0F;
+  return log(sum, (x - (sum - 1.0F)) / sum);
+}
+
+/// x^y for x that is not negative. The exponent of the result is found in f64, since an error in it
+/// is a relative error in the result.
+KINGPOST_INLINE Vector positive_power(Vector x, Vector y) {
+  const auto [exponent, fraction] = factor_by_two(x);
+  const WideVector s = widen(fraction - 1.0F) / (widen(fraction) + 1.0);
+  const WideVector z = s * s;
+  const WideVector atanh =
+      s * (1.0 + z * (1.0 / 3 + z * (1.0 / 5 + z * (1.0 / 7 + z * (1.0 / 9 + z * (1.0 / 11))))));
+  const WideVector power =
+      widen(y) * (widen(as_logarithm(x, exponent)) + atanh * 2.8853900817779268);
+  const Vector whole = nearest(min(splat(200), max(splat(-200), narrow(power))));
+  const Vector r = min(splat(0.5F), max(splat(-0.5F), narrow(power - widen(whole)))) * 0.693147181F;
+  return times_power_of_two(expm1_quotient<1>(r) * r + 1.0F, whole);
+}
+
+/// Calls a function of the C library on each lane.
+template <class Call>
+KINGPOST_INLINE Vector lane_by_lane(Call call) {
+  float results[lanes];
+#pragma GCC unroll 1
+  for (int lane = 0; lane < lanes; ++lane) results[lane] = call(lane);
+  return load(results);
+}
+
+KINGPOST_INLINE Vector fmod(Vector a, Vector b) {
+  return lane_by_lane([&](int i) KINGPOST_LAMBDA { return __builtin_fmodf(a[i], b[i]); });
+}
+
+/// The sine of x plus so many quarter turns.
+template <int Quarters>
+KINGPOST_INLINE Vector turned_sine(Vector x) {
+  if (max_of_lanes(abs(x) < 0x1p13F ? Vector{} : splat(1)) > 0) {
+    return lane_by_lane([&](int i) KINGPOST_LAMBDA {
+      return Quarters == 0 ? __builtin_sinf(x[i]) : __builtin_cosf(x[i]);
+    });
+  }
+  // π/2 is split so that n times each of its first three parts is exact.
+  const Vector biased = x * 0.636619772F + 0x1.8p23F;
+  const Vector n = biased - 0x1.8p23F;
+  const Vector r = (((x - n * 0x1.92p0F) - n * 0x1.fb4p-12F) - n * 0x1.444p-24F) - n * 0x1.68c234p-39F;
+  const Vector z = r * r;
+  const Vector sine = r + r * z * polynomial(z, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+  const Vector cosine = polynomial(z, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+  const Bits quarter = as<Bits>(biased) + Quarters;
+  return as<Vector>(as<Bits>((quarter & 1U) != 0 ? cosine : sine) ^ (quarter & 2U) << 30);
 }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

@@ -6,6 +6,7 @@
 namespace kingpost::cpu::KINGPOST_ISA {
 
 void add_folded(Routines& routines);
+void add_functions(Routines& routines);
 void add_indirect(Routines& routines);
 void add_layout(Routines& routines);
 void add_limits(Routines& routines);
@@ -15,5 +16,6 @@ void add_mxfp4(Routines& routines);
 void add_norm(Routines& routines);
 void add_reduce(Routines& routines);
 void add_thin(Routines& routines);
+void add_totals(Routines& routines);
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

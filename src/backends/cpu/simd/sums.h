@@ -6,8 +6,6 @@
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
-using WideVector = double __attribute__((vector_size(lanes * 8)));
-
 /// About as many terms as one lane adds in f32.
 inline constexpr int64_t run_terms = 32;
 

@@ -10,6 +10,7 @@ Routines make_routines() {
   routines.tile_columns = tile_columns;
   routines.easy_turn_depth = lanes == 16 ? 4 : 16;
   add_folded(routines);
+  add_functions(routines);
   add_indirect(routines);
   add_layout(routines);
   add_limits(routines);
@@ -19,6 +20,7 @@ Routines make_routines() {
   add_norm(routines);
   add_reduce(routines);
   add_thin(routines);
+  add_totals(routines);
   return routines;
 }
 

@@ -36,6 +36,10 @@ inline constexpr int64_t tile_columns = tile_vectors * lanes;
 using Vector = float __attribute__((vector_size(lanes * 4)));
 using Bits = std::uint32_t __attribute__((vector_size(lanes * 4)));
 using Ints = std::int32_t __attribute__((vector_size(lanes * 4)));
+using WideVector = double __attribute__((vector_size(lanes * 8)));
+
+KINGPOST_INLINE WideVector widen(Vector x) { return __builtin_convertvector(x, WideVector); }
+KINGPOST_INLINE Vector narrow(WideVector x) { return __builtin_convertvector(x, Vector); }
 
 template <class To, class From>
 KINGPOST_INLINE To as(From value) {

@@ -1,0 +1,92 @@
+#include "backends/cpu/formula/formula.h"
+
+#include <array>
+
+namespace kingpost::cpu {
+namespace {
+
+using TermKind = Expression::Term::Kind;
+
+Dims strides_over(const Operand& operand, const Dims& shape) {
+  return broadcast_strides(operand.type.shape, operand.strides, shape);
+}
+
+}  // namespace
+
+bool Formula::accepts(const Task& task, const Expression& expression) {
+  const auto is_readable = [&](const Expression::Term& term) {
+    if (term.kind != TermKind::operand) return true;
+    Dims shape = expression.shape;
+    Dims strides = strides_over(task.operands[term.index], shape);
+    merge_axes(shape, strides);
+    return strides[-1] == 0 || strides[-1] == 1;
+  };
+  return expression.terms.size() + expression.kept.size() < BlockProgram::most_terms &&
+         std::ranges::all_of(expression.terms, is_readable);
+}
+
+Formula::Formula(const Routines& routines, const Task& task, const Expression& expression)
+    : routines_(routines), shape_(expression.shape) {
+  if (expression.empty()) return;
+  std::vector<int> sinks;
+  std::ranges::transform(expression.kept, std::back_inserter(sinks), &Expression::Kept::term);
+  sinks.push_back(static_cast<int>(expression.terms.size()) - 1);
+  for (const int source : program_.emplace(routines, expression, sinks).sources()) {
+    const Expression::Term& term = expression.terms[source];
+    const bool is_operand = term.kind == TermKind::operand;
+    ports_.push_back({is_operand ? Port::Kind::operand : Port::Kind::result, term.index,
+                      Slot(task, is_operand ? term.index : -1)});
+    strides_.push_back(is_operand ? strides_over(task.operands[term.index], shape_) : dense_strides(shape_));
+  }
+  for (const auto& [term, output] : expression.kept) {
+    ports_.push_back({Port::Kind::kept, output});
+    ports_.back().slot.dtype = task.outputs[output].value().dtype;
+    strides_.push_back(dense_strides(shape_));
+  }
+  merge_axes(shape_, strides_);
+}
+
+In Formula::dense_operand(const Launch& launch) const {
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    if (ports_[i].kind == Port::Kind::operand && is_dense(shape_, strides_[i])) return ports_[i].slot.in(launch);
+  }
+  return {};
+}
+
+void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
+                       std::span<const float* const> results, Out out) const {
+  if (!program_) return routines_.convert({results.front()}, out, count);
+
+  const int rank = shape_.rank();
+  const int64_t width = shape_[-1];
+  const int64_t size = program_->best_size();
+  std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
+  for (int64_t done = 0; done < count;) {
+    // A block is some whole rows, or a part of one. That ends on a cache line of an output that
+    // streams, so that the next streams whole lines.
+    const Dims index = rank == 1 ? Dims{first + done} : unravel(first + done, shape_);
+    const auto skew = reinterpret_cast<std::intptr_t>((out + done).data) % cache_line;
+    const int64_t room = out.stream && width > size ? size - skew / element_size(out.dtype) : size;
+    const int64_t most = std::min(room, count - done);
+    const int64_t columns = std::min(width - index[-1], most);
+    const int64_t rows = columns == width && rank > 1 ? std::min(most / width, shape_[-2] - index[-2]) : 1;
+    for (std::size_t i = 0; i < ports_.size(); ++i) {
+      const Port& port = ports_[i];
+      if (port.kind == Port::Kind::operand) {
+        const Dims& strides = strides_[i];
+        int64_t offset = 0;
+        for (int axis = 0; axis < rank; ++axis) offset += index[axis] * strides[axis];
+        grids[i] = grid_of(port.slot.in(launch) + offset, rank > 1 ? strides[-2] : 0, strides[-1]);
+      } else if (port.kind == Port::Kind::result) {
+        grids[i] = grid_of(In{results[port.index] + done}, columns);
+      } else {
+        grids[i] = grid_of(Out{pointer(launch.outputs[port.index]), port.slot.dtype} + (first + done), columns);
+      }
+    }
+    grids[ports_.size()] = grid_of(out + done, columns);
+    program_->run(grids.data(), rows, columns);
+    done += rows * columns;
+  }
+}
+
+}  // namespace kingpost::cpu

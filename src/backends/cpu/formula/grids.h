@@ -1,0 +1,32 @@
+// Work on blocks of any type and strides. What is common goes to the routines.
+#pragma once
+
+#include "backends/cpu/routines.h"
+
+namespace kingpost::cpu {
+
+inline Grid grid_of(In in, int64_t pitch, int64_t step = 1) {
+  return {const_cast<void*>(in.data), pitch, step, in.dtype, false};
+}
+inline Grid grid_of(Out out, int64_t pitch, int64_t step = 1) {
+  return {out.data, pitch, step, out.dtype, out.stream};
+}
+
+/// Copies, and converts as the operator `copy` does.
+void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int64_t columns);
+
+/// total += more.
+void add_into(const Routines& routines, float* total, const float* more, int64_t count);
+
+/// `Routines::map` for i64 at any steps. Each result is wrapped to `dtype`.
+void map_integers(const MapBlock& block, DType dtype);
+
+void wrap_integers(int64_t* values, int64_t count, DType dtype);
+
+/// The sum, product, greater or lesser, which wrap.
+int64_t combine_integers(Reduction reduction, int64_t a, int64_t b);
+/// Combines each element of x with the total in its place. Both are i64, and one of the totals'
+/// pitch and step is 0.
+void reduce_integers(Reduction reduction, Grid x, Grid totals, int64_t rows, int64_t columns);
+
+}  // namespace kingpost::cpu

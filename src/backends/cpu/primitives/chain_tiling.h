@@ -1,0 +1,63 @@
+// How an expression's elements are cut into tiles, and those into blocks.
+#pragma once
+
+#include <vector>
+
+#include "backends/cpu/cpu.h"
+
+namespace kingpost::cpu {
+
+/// The elements from `begin` up to `end` along each axis.
+struct Box {
+  Dims begin, end;
+};
+
+/// A *tile* is some whole lines, which lie side by side along `line_axis`. A *block* is a part of a
+/// tile with two axes: its columns run along the last axis, and its rows along `row_axis`.
+///
+/// The axes are first put in the order of memory, and merged. If the last is then a reduced one,
+/// each row of a block belongs to one line. Otherwise each column does.
+struct ChainTiling {
+  struct Work {
+    int passes = 1;
+    /// The elements that a block should have, and the most that it may.
+    int64_t block_size = 0;
+    int64_t capacity = 0;
+    double cycles_each = 0;
+  };
+
+  ChainTiling(const Task& task, const Cpu& cpu, const Work& work);
+
+  Box tile_at(int64_t index) const;
+  /// One of `parts` into which the tile's lines are cut.
+  Box part_of(Box box, int64_t part) const;
+
+  Dims shape;
+  /// For each of the task's operands, and then for each of its outputs.
+  std::vector<Dims> strides;
+  int row_axis = 0;
+  int line_axis = 0;
+  Dims block, tile;
+  int64_t tiles = 1;
+  /// Above 1 if there are too few tiles for the threads, which then share each line.
+  int64_t parts = 1;
+  /// Into how many items the tiles are dealt, if there is one part.
+  int64_t items = 1;
+
+ private:
+  void order_axes(const Task& task);
+  void choose_rows();
+  void cut_map(const Work& work);
+  void cut_rows(const Work& work, int64_t wanted_tiles);
+  void cut_columns(const Work& work, const Cpu& cpu);
+  bool is_reduced(int axis) const { return line_strides_[axis] == 0; }
+  int64_t line_length() const;
+  void count_tiles();
+
+  /// Those of a tensor with an element for each line.
+  Dims line_strides_;
+  Dims tile_counts_;
+  int split_axis_ = 0;
+};
+
+}  // namespace kingpost::cpu

@@ -1,0 +1,95 @@
+// Copies of floats that move elements without arithmetic: plain ones, and transposes. A transpose goes by
+// square blocks that fit L1 together with their image, so that whole lines are read and written.
+#include <cstring>
+
+#include "backends/cpu/kernels.h"
+#include "base/error.h"
+#include "base/shape.h"
+#include "base/view.h"
+
+namespace kingpost::cpu {
+namespace {
+
+class Copy final : public CpuKernel {
+ public:
+  static Fit fit(const Task& task, const Cpu& /*cpu*/) {
+    return fit_if(task.is_copy() && is_permutation(task.output().shape, task.operands[0].strides) &&
+                  is_float(task.output().dtype));
+  }
+
+  Copy(const Task& task, Cpu& cpu)
+      : CpuKernel(cpu),
+        from_{nullptr, task.operands[0].type, task.operands[0].strides},
+        total_(element_count(from_.type.shape)),
+        stream_(cpu.should_stream(bytes_moved(task))) {
+    Dims& shape = from_.type.shape;
+    merge_axes(shape, from_.strides);
+    if (from_.strides[-1] != 1) {
+      across_ = static_cast<int>(std::ranges::find(from_.strides, 1) - from_.strides.begin());
+    }
+    if (!transposes()) {
+      items_ = cpu.items_for(static_cast<double>(total_) / 8, ceil_div(total_, cache_line));
+      return;
+    }
+    to_strides_ = dense_strides(shape);
+    blocks_ = shape;
+    for (const int axis : {across_, -1}) blocks_[axis] = ceil_div(shape[axis], block);
+    items_ = cpu.items_for(static_cast<double>(total_) / 2, element_count(blocks_));
+  }
+
+  std::string describe() const override {
+    return fmt::format("{} in {} items", transposes() ? "blocked transpose" : "one pass", items_);
+  }
+
+  void enqueue(const Launch& launch) override {
+    const In from{pointer(launch.operands[0]), from_.type.dtype};
+    const Out to{pointer(launch.outputs[0]), from_.type.dtype, stream_};
+    for_each(items_, [&](int64_t item, int) {
+      if (transposes()) return transpose(from, to, even_part(element_count(blocks_), items_, item));
+      const Range range = even_part(total_, items_, item, cache_line);
+      if (from_.strides == Dims{1}) {
+        routines_.convert(from + range.begin, to + range.begin, range.size());
+        if (stream_) finish_streaming();
+      } else {
+        gather({from.data, from_.type, from_.strides}, range.begin, range.size(),
+               (to + range.begin).data);
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t block = 64;
+
+  bool transposes() const { return across_ >= 0 && across_ < from_.strides.rank(); }
+
+  void transpose(In from, Out to, Range blocks) const {
+    const Dims& shape = from_.type.shape;
+    for (int64_t position = blocks.begin; position < blocks.end; ++position) {
+      Dims index = unravel(position, blocks_);
+      for (const int axis : {across_, -1}) index[axis] *= block;
+      int64_t source = 0;
+      int64_t target = 0;
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        source += index[axis] * from_.strides[axis];
+        target += index[axis] * to_strides_[axis];
+      }
+      routines_.transpose(from + source, from_.strides[-1], std::min(block, shape[-1] - index[-1]),
+                          std::min(block, shape[across_] - index[across_]), to + target,
+                          to_strides_[across_]);
+    }
+  }
+
+  ConstView from_;
+  int64_t total_;
+  bool stream_;
+  int across_ = -1;  ///< The axis along which the source is consecutive, if it is not the last.
+  Dims to_strides_;
+  Dims blocks_;
+  int64_t items_ = 1;
+};
+
+}  // namespace
+
+KernelEntry copy_kernel() { return KernelEntry::of<Copy>("copy"); }
+
+}  // namespace kingpost::cpu

@@ -1,0 +1,117 @@
+// One loop for each scalar function in the table.
+//
+// A loop asks at each step how its arguments are stored, which keeps it to one copy for each
+// function. The answers never change, so they are predicted, and a cheap function takes several
+// vectors at a step to make them cost less still.
+#include "backends/cpu/simd/parts.h"
+#include "backends/cpu/simd/real.h"
+#include "ops/scalar/table.h"
+
+namespace kingpost::cpu::KINGPOST_ISA {
+namespace {
+
+/// One row of an argument.
+struct Stream {
+  const char* data;
+  int64_t pitch_bytes;
+  /// How far beyond a load to prefetch.
+  int64_t ahead;
+  /// Bool stands for one f32 that serves the whole row.
+  DType dtype;
+};
+
+/// Far enough to cover the latency of memory, and to cross the page boundaries at which the
+/// hardware's prefetcher stops.
+constexpr int64_t bytes_ahead = 2048;
+
+KINGPOST_INLINE Stream stream_of(const Grid& grid, const MapBlock& block) {
+  const int64_t pitch = grid.pitch * element_size(grid.dtype);
+  const bool has_gaps = block.rows > 1 && grid.pitch > block.columns;
+  return {static_cast<const char*>(grid.data), pitch, has_gaps ? block.rows * pitch : bytes_ahead,
+          grid.step == 0 ? DType::boolean : grid.dtype};
+}
+
+template <int Count>
+KINGPOST_INLINE void fetch(const Stream& from, int64_t index, int64_t count, Vector* to) {
+  const auto fetch_as = [&](DType dtype) KINGPOST_LAMBDA {
+    unroll<Count>([&](auto i) KINGPOST_LAMBDA {
+      if (i * lanes * element_size(dtype) % 64 == 0) {
+        prefetch(from.data, (index + i * lanes) * element_size(dtype) + from.ahead);
+      }
+      to[i] = load(In{from.data, dtype}, index + i * lanes, count);
+    });
+  };
+  if (__builtin_expect(static_cast<int>(from.dtype == DType::f32), 1) != 0) return fetch_as(DType::f32);
+  if (from.dtype == DType::bf16) return fetch_as(DType::bf16);
+  if (from.dtype == DType::f16) return fetch_as(DType::f16);
+  unroll<Count>([&](auto i) KINGPOST_LAMBDA { to[i] = splat(*reinterpret_cast<const float*>(from.data)); });
+}
+
+template <int Count>
+KINGPOST_INLINE void put(const Vector* from, Out to, int64_t index, int64_t count) {
+  const auto put_as = [&](DType dtype, bool streams) KINGPOST_LAMBDA {
+    unroll<Count>([&](auto i) KINGPOST_LAMBDA {
+      store(from[i], Out{to.data, dtype, streams}, index + i * lanes, count);
+    });
+  };
+  if (to.dtype == DType::f32) return to.stream ? put_as(DType::f32, true) : put_as(DType::f32, false);
+  return to.dtype == DType::bf16 ? put_as(DType::bf16, to.stream) : put_as(DType::f16, false);
+}
+
+template <class F, int Count>
+KINGPOST_INLINE void map_step(const Stream* from, Out to, int64_t index, int64_t count) {
+  constexpr int last = scalar::arity<F> - 1;
+  Vector x[last + 1][Count];
+  unroll<last + 1>([&](auto a) KINGPOST_LAMBDA { fetch<Count>(from[a], index, count, x[a]); });
+  unroll<Count>([&](auto i) KINGPOST_LAMBDA {
+    x[0][i] = scalar::real_body<F, Real>(x[0][i], x[last < 1 ? 0 : 1][i], x[last][i]).v;
+  });
+  put<Count>(x[0], to, index, count);
+}
+
+template <class F>
+void map_block(const MapBlock& block) {
+  constexpr int arity = scalar::arity<F>;
+  constexpr int vectors = F::traits.cycles <= 2 && lanes > 4 ? 4 : 1;
+  constexpr bool has_whole_steps = F::traits.cycles <= 12;
+  Stream from[arity];
+  unroll<arity>([&](auto a) KINGPOST_LAMBDA { from[a] = stream_of(block.arguments[a], block); });
+  Out to{block.out.data, block.out.dtype, block.out.stream};
+  const int64_t size = element_size(to.dtype);
+  const int64_t pitch = block.out.pitch * size;
+  const int64_t columns = block.columns;
+  for (int64_t rows = block.rows; rows > 0; --rows) {
+    // What streams is first brought to a vector's boundary.
+    int64_t head = to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) / size) & (lanes - 1) : 0;
+    for (int64_t index = 0; index < columns; head = 0) {
+      if constexpr (has_whole_steps) {
+        for (; head == 0 && index + vectors * lanes <= columns; index += vectors * lanes) {
+          map_step<F, vectors>(from, to, index, lanes);
+        }
+        if (index == columns) break;
+      }
+      const int64_t most = head != 0 ? head : lanes;
+      const int64_t count = columns - index < most ? columns - index : most;
+      map_step<F, 1>(from, to, index, count == lanes ? lanes : count & (lanes - 1));
+      index += count;
+    }
+    unroll<arity>([&](auto a) KINGPOST_LAMBDA { from[a].data += from[a].pitch_bytes; });
+    to.data = static_cast<char*>(to.data) + pitch;
+  }
+}
+
+template <int... Index>
+KINGPOST_INLINE void map_among(const MapBlock& block, std::integer_sequence<int, Index...> /*all*/) {
+  static constexpr void (*loops[])(const MapBlock&) = {map_block<scalar::FunctionAt<Index>>...};
+  loops[static_cast<int>(block.function)](block);
+}
+
+void map(const MapBlock& block) {
+  map_among(block, std::make_integer_sequence<int, scalar::function_count>());
+}
+
+}  // namespace
+
+void add_functions(Routines& routines) { routines.map = map; }
+
+}  // namespace kingpost::cpu::KINGPOST_ISA

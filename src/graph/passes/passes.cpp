@@ -1,0 +1,81 @@
+#include "graph/passes/passes.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "graph/passes/rules.h"
+#include "ops/update.h"
+
+namespace kingpost {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  Rule (*rule)(const PassInput&);
+  /// A graph whose length varies is planned again in its runs, when the memory behind its constants
+  /// may be gone. So it does without such a pass.
+  bool derives_constants = false;
+};
+
+constexpr auto pass_table = std::to_array<Pass>({
+    {"simplify", simplify},
+    {"merge_duplicates", merge_duplicates},
+    {"sink_views", sink_views},
+    {"fold_constants", fold_constants, true},
+});
+
+/// An update overwrites its state, so whatever else read that would depend on the steps' order.
+void check_updates(const GraphData& graph) {
+  const std::vector<int> uses = count_uses(graph);
+  for (const GraphData::Node& update : graph.nodes) {
+    if (!is_update(*update.op) || uses[update.inputs.front()] == 1) continue;
+    reject("compile: {} is updated, so only the update's result may be read",
+           graph.values[update.inputs.front()].name);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : pass_table) {
+    if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
+  }
+  names.insert(names.end(), {"fuse", "elide_copies"});  // These two work on steps.
+  return names;
+}
+
+bool runs_pass(const CompileOptions& options, std::string_view name) {
+  return options.fuse && std::ranges::count(options.without, name) == 0;
+}
+
+GraphData run_passes(const GraphData& graph, const CompileOptions& options,
+                     ConstantCache& constants) {
+  for (const std::string& name : options.without) {
+    if (std::ranges::count(pass_names(), name) != 0) continue;
+    reject("compile: there is no pass '{}'; there are {}", name, fmt::join(pass_names(), ", "));
+  }
+  check_updates(graph);
+  const bool varies = maximum_length(graph) != 0;
+  GraphData result = graph;
+  const auto apply = [&](Rule (*make_rule)(const PassInput&)) {
+    result = rewrite(result, make_rule({result, constants}));
+  };
+  // A pass may declare composites of its own.
+  const auto expand_all = [&] {
+    while (std::ranges::any_of(result.nodes, [](auto& node) { return node.op->is_composite(); })) {
+      apply(expand);
+    }
+  };
+  expand_all();
+  for (const Pass& pass : pass_table) {
+    if (!runs_pass(options, pass.name) || (varies && pass.derives_constants)) continue;
+    apply(pass.rule);
+    expand_all();
+  }
+  return result;
+}
+
+}  // namespace kingpost
