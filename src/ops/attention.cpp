@@ -65,8 +65,8 @@ AttentionOp::AttentionOp(InputTypes inputs, const Attributes& attributes)
   geometry_.causal = bool_attribute(attributes, "causal").value();
   // Offsets beyond these mean the same, and could overflow when a query's index is added.
   const int64_t reach = this->inputs()[4] ? int64_t{1} << 31 : 0;
-  geometry_.causal_offset = std::clamp(int_attribute(attributes, "causal_offset").value(),
-                                       -q[2] - reach, v[2] + reach);
+  geometry_.causal_offset =
+      std::clamp(int_attribute(attributes, "causal_offset").value(), -q[2] - reach, v[2] + reach);
   if (this->inputs()[4]) {
     if (!geometry_.causal) reject("a position means nothing unless the attention is causal");
     require_shape("position", input(4).shape, {});

@@ -20,14 +20,16 @@ struct AttentionGeometry {
   AttentionGeometry at(int64_t position) const;
 };
 
-/// softmax(scale * q k^T) v of (q, k, v, optional mask, optional position). The mask is boolean,
-/// and broadcasts to [batch, heads, queries, keys]. The position is an i32 scalar that is added to
-/// `causal_offset`. A query that sees no key gives zeros. The result has q's type.
+/// softmax(scale * q k^T) v of (q, k, v, optional mask, optional position). The mask broadcasts
+/// to [batch, heads, queries, keys]. One of bool hides a key with false. One of floats is added to
+/// the scaled scores in f32, and hides a key with minus infinity. The position is an i32 scalar
+/// that is added to `causal_offset`. A query that sees no key gives zeros. The result has q's type.
 class AttentionOp final : public Op {
  public:
   AttentionOp(InputTypes inputs, const Attributes& attributes);
 
   const AttentionGeometry& geometry() const { return geometry_; }
+  bool has_additive_mask() const { return inputs()[3] && input(3).dtype != DType::boolean; }
 
   Attributes attributes() const override;
   int64_t flops() const override;

@@ -1,5 +1,7 @@
 #include "runtime/kernel_table.h"
 
+#include "ops/attention.h"
+
 namespace kingpost {
 namespace {
 
@@ -47,6 +49,8 @@ Features features_of(const Task& task) {
   if (!task.prologue.kept.empty()) features |= feature::kept_prologue;
   if (!task.epilogue.kept.empty()) features |= feature::kept_epilogue;
   if (task.epilogue.reduces()) features |= feature::reductions;
+  const auto* attention = task.main<AttentionOp>();
+  if (attention != nullptr && attention->has_additive_mask()) features |= feature::additive_masks;
   for (const std::optional<Output>& output : task.outputs) {
     if (!output) continue;
     if (output->offset != 0 || !is_dense(output->shape, output->strides)) {

@@ -41,6 +41,8 @@ inline constexpr Features reductions = 1U << 5;
 inline constexpr Features strided_outputs = 1U << 6;
 /// `Output::is_part`: the kernel must not write a byte beyond its own elements.
 inline constexpr Features partial_outputs = 1U << 7;
+/// An attention's mask holds floats.
+inline constexpr Features additive_masks = 1U << 8;
 }  // namespace feature
 
 Features features_of(const Task& task);

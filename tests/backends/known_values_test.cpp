@@ -2,6 +2,8 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "support/kernels.h"
 
@@ -103,6 +105,35 @@ TEST(KnownNumerics, AQueryThatSeesNoKeyGivesZeros) {
     const Value mask = by_mask ? trial.literal({DType::boolean, {2, 2}}, {0, 0, 1, 0}) : Value{};
     trial.output(attention(qk, qk, v, mask, {.causal = !by_mask, .causal_offset = -1}));
     expect_elements(trial, {0, 7}, 2e-6F);
+  }
+}
+
+TEST(KnownNumerics, AnAdditiveMaskIsAddedToTheScaledScores) {
+  constexpr float hidden = -std::numeric_limits<float>::infinity();
+  constexpr float lowest = std::numeric_limits<float>::lowest();
+  // The scores are ln 3 and 0. The lowest float absorbs them, so that they weigh the same.
+  const Floats masks{0, 0, 0, std::log(9.0F), hidden, 0, hidden, hidden, lowest, 0, lowest, lowest};
+  const Floats results{6, 4, 3, 0, 3, 5};
+  for (const int64_t rounds : {1, 9}) {
+    Trial trial;
+    Floats mask;
+    Floats wanted;
+    for (int64_t round = 0; round < rounds; ++round) {
+      mask.insert(mask.end(), masks.begin(), masks.end());
+      wanted.insert(wanted.end(), results.begin(), results.end());
+    }
+    const Value q = trial.literal({DType::f32, {1, 1, 6 * rounds, 1}}, Floats(6 * rounds, 4));
+    const Value k = trial.literal({DType::f32, {1, 1, 2, 1}}, {std::log(3.0F), 0});
+    const Value v = trial.literal({DType::f32, {1, 1, 2, 1}}, {7, 3});
+    trial.output(
+        attention(q, k, v, trial.literal({DType::f32, {6 * rounds, 2}}, mask), {.scale = 0.25}));
+    expect_elements(trial, wanted, 4e-6F);
+    // The bound is tight on every row, the absorbed one too.
+    for (std::size_t row = 0; row < results.size(); ++row) {
+      Floats wrong = wanted;
+      wrong[row] += 1e-3F;
+      EXPECT_NE(trial.check({wrong}).message, "") << row;
+    }
   }
 }
 

@@ -86,8 +86,9 @@ void draw_spoilt_attention(Trial& trial, Draws& draws, int64_t target) {
   const Value q = input({1, 2, size[0], size[2]});
   const Value k = input({1, 2, size[1], size[2]});
   const Value v = input({1, 2, size[1], size[2]});
-  const Value mask =
+  Value mask =
       draws.one_in(2) ? trial.input({DType::boolean, {size[0], size[1]}}, uniform(0, 1)) : Value{};
+  if (mask && draws.one_in(2)) mask = where(mask, 0.5, -std::numeric_limits<double>::infinity());
   trial.output(attention(
       q, k, v, mask,
       {.causal = !draws.one_in(3), .causal_offset = draws.pick<int64_t>({0, size[1] - size[0]})}));

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "ops/reference/estimate.h"
 #include "support/kernels.h"
 
 namespace kingpost::testing {
@@ -135,6 +136,19 @@ TEST(MatmulDraws, Vectors) {
   });
 }
 
+/// Biases, among which none, half or all are minus infinity or the lowest that their type has.
+Value draw_additive_mask(Trial& trial, Draws& draws, const Dims& scores) {
+  const TensorType type{draws.dtype(), draws.broadcastable_to(scores)};
+  const auto lowest = static_cast<float>(-precision_of(type.dtype).largest);
+  const float low = draws.one_in(2) ? lowest : -std::numeric_limits<float>::infinity();
+  const int64_t percent = draws.pick({0, 50, 50, 97, 100});
+  Floats values(element_count(type.shape));
+  for (float& value : values) {
+    value = draws.between(0, 99) < percent ? low : static_cast<float>(draws.between(-12, 12)) / 4;
+  }
+  return trial.literal(type, values, draws.one_in(4));
+}
+
 void draw_attention(Trial& trial, Draws& draws, int64_t most_queries, int64_t most_keys) {
   const int64_t key_heads = draws.between(1, 2);
   const Dims q{draws.one_in(4) ? draws.extent(2) : 1, key_heads * draws.between(1, 3),
@@ -158,6 +172,8 @@ void draw_attention(Trial& trial, Draws& draws, int64_t most_queries, int64_t mo
     const Dims shape = draws.broadcastable_to({q[0], q[1], q[2], k[2]});
     const double top = draws.pick({0.505, 1.0, 5.0});  // Almost none are true, half, or most.
     mask = trial.input({DType::boolean, shape}, uniform(0, top), draws.one_in(4));
+  } else if (draws.one_in(3)) {
+    mask = draw_additive_mask(trial, draws, {q[0], q[1], q[2], k[2]});
   }
   trial.output(attention(query, key, value, mask, options));
 }

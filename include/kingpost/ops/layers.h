@@ -37,7 +37,8 @@ struct AttentionOptions {
   /// An i32 scalar that each run adds to `causal_offset`: where the queries stand in a cache.
   Value position{};
 };
-/// Tensors are [batch, heads, length, width]. A true in `mask` means attend.
+/// Tensors are [batch, heads, length, width]. A true in `mask` means attend, and a float is added
+/// to the scaled score.
 Value attention(const Value& q, const Value& k, const Value& v, const Value& mask = {},
                 const AttentionOptions& options = {});
 

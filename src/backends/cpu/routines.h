@@ -318,6 +318,12 @@ struct Routines {
   void (*softmax_rows)(const SoftmaxRows&);
   /// Sets a panel's scores[key][query] to minus infinity where byte `key` of the mask's row is 0.
   void (*hide_scores)(const Region& mask, float* scores);
+  /// scores[key][query] = scores[key][query] * scale + mask[query][key], for a panel. Where the
+  /// mask is minus infinity, so is the score.
+  void (*mask_panel)(In mask, int64_t pitch, int64_t queries, int64_t keys, float scale,
+                     float* scores);
+  /// The same for one query's scores. The mask may also be of bool, whose false hides a key.
+  void (*mask_row)(In mask, int64_t keys, float scale, float* scores);
   /// RMS norm of one row, or layer norm if `centred`. The weight and bias are optional.
   void (*normalise)(In x, In weight, In bias, bool centred, float eps, Out out, int64_t count);
 

@@ -133,27 +133,50 @@ class AttentionReference {
     }
   }
 
-  /// Null if there is no mask.
-  const double* read_mask(int64_t row, int64_t keys, EstimateBuffer& buffer) const {
+  /// What is added to a row's scores, or null if there is no mask.
+  const EstimateBuffer* read_mask(int64_t row, int64_t keys, EstimateBuffer& buffer) const {
     if (!call_.inputs[3]) return nullptr;
     mask_.read(call_.inputs[3], {row * g_.keys, row * g_.keys + keys}, buffer);
-    return buffer.values.data();
+    for (int64_t j = 0; j < keys && !is_additive(); ++j) {
+      buffer.values[j] = buffer.values[j] != 0 ? 0 : -infinite;
+    }
+    return &buffer;
+  }
+
+  bool is_additive() const {
+    return call_.inputs[3] && call_.inputs[3].type.dtype != DType::boolean;
+  }
+
+  /// The variance that a computed mask's errors give to the probabilities.
+  static void add_mask_errors(const double* row, int64_t keys, const EstimateBuffer& mask,
+                              LineSums& sums) {
+    for (int64_t j = 0; j < keys; ++j) {
+      if (!(row[j] > 0) || mask.sigmas[j] == 0) continue;
+      const double sigma = std::min(row[j] * exp_growth(std::min(mask.sigmas[j], 1e3)), 1.0);
+      sums.sigma_squares += 2 * sigma * sigma;
+      sums.sigma_fourths += 4 * std::pow(sigma, 4);
+    }
   }
 
   /// Turns a row of unscaled scores into probabilities.
-  ProbabilityRow softmax(double* row, int64_t keys, const double* mask, const LineNorms& query,
-                         const LineNorms& key) const {
-    const int64_t visible = mask != nullptr ? std::count(mask, mask + keys, 1.0) : keys;
+  ProbabilityRow softmax(double* row, int64_t keys, const EstimateBuffer* mask,
+                         const LineNorms& query, const LineNorms& key) const {
+    const double* added = mask != nullptr ? mask->values.data() : nullptr;
+    const int64_t visible =
+        keys - (mask != nullptr ? std::count(added, added + keys, -infinite) : 0);
     if (visible == 0) {
       std::fill_n(row, keys, 0.0);
       return {};
     }
     double top = -infinite;
+    double largest_score = 0;
     double sum_error = 0;
     vectorised([&, scale = g_.scale] {
       for (int64_t j = 0; j < keys; ++j) row[j] *= scale;
-      for (int64_t j = 0; mask != nullptr && j < keys; ++j) {
-        row[j] = mask[j] != 0 ? row[j] : -infinite;
+      for (int64_t j = 0; added != nullptr && j < keys; ++j) {
+        const bool is_hidden = added[j] == -infinite;
+        largest_score = std::max(largest_score, is_hidden ? 0 : std::abs(row[j]));
+        row[j] = is_hidden ? -infinite : row[j] + added[j];
       }
       top = largest_of(row, keys);
       const double total = exponentiate(row, keys, top);
@@ -164,13 +187,19 @@ class AttentionReference {
     // Only scores near the top have any weight.
     constexpr double reach = 4;
     const double scale = std::abs(g_.scale);
-    const double score = std::abs(top) + reach;
-    const double score_error =
-        SumError(g_.width + 2)
-            .sigma(std::abs(top), scale * scale * DotEstimator::squares(query, key),
-                   scale * scale * DotEstimator(g_.width).inherited(query, key));
-    const double error =
-        exp_growth(score_error + f32_roundoff * score) + exp_error(reach) + stored_.roundoff / 2;
+    const double product = is_additive() ? largest_score : std::abs(top);
+    double score_error = SumError(g_.width + 2)
+                             .sigma(product, scale * scale * DotEstimator::squares(query, key),
+                                    scale * scale * DotEstimator(g_.width).inherited(query, key));
+    score_error += f32_roundoff * (product + reach);
+    if (is_additive()) {
+      // Adding a mask loses at most the score itself. One as low as the lowest f32 absorbs the
+      // score here too, so that there is no error at all.
+      const bool absorbs = largest_score + reach + score_error < 0x1p-56 * std::abs(top);
+      score_error += std::min(f32_roundoff * std::abs(top), largest_score);
+      if (absorbs) score_error = 0;
+    }
+    const double error = exp_growth(score_error) + exp_error(reach) + stored_.roundoff / 2;
     const double underflow = std::max(stored_.rounding(0) / 2, least_sigma);
 
     LineSums sums;
@@ -178,15 +207,16 @@ class AttentionReference {
     sums.sigma_squares =
         error * error * sums.squares + static_cast<double>(visible) * underflow * underflow;
     sums.sigma_fourths = std::pow(error, 4) * sums.fourths;
+    if (is_additive()) add_mask_errors(row, keys, *mask, sums);
     return {visible, sums.norms(g_.keys), sum_error + std::sqrt(sums.sigma_squares)};
   }
 
   /// The product multiplies hidden values by zero, which is wrong if they are not finite.
-  void sum_visible(int64_t key_head, const double* probabilities, int64_t keys, const double* mask,
-                   double* total, EstimateBuffer& value) const {
+  void sum_visible(int64_t key_head, const double* probabilities, int64_t keys,
+                   const EstimateBuffer* mask, double* total, EstimateBuffer& value) const {
     std::fill_n(total, g_.value_width, 0.0);
     for (int64_t j = 0; j < keys; ++j) {
-      if (mask != nullptr && mask[j] == 0) continue;
+      if (mask != nullptr && mask->values[j] == -infinite) continue;
       call_.inputs[2].read({(key_head * g_.keys + j) * g_.value_width, g_.value_width}, value);
       for (int64_t d = 0; d < g_.value_width; ++d) total[d] += probabilities[j] * value.values[d];
     }

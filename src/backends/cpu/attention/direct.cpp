@@ -20,8 +20,7 @@ class DirectAttention final : public CpuKernel {
   static Fit fit(const Task& task, const Cpu& cpu) {
     if (!AttentionProblem::matches(task)) return Fit::none;
     const AttentionProblem p(task);
-    if (p.is_masked() || !p.has_positive_scale() || p.width == 0 || p.keys == 0 ||
-        p.keys > most_keys) {
+    if (!p.has_positive_scale() || p.width == 0 || p.keys == 0 || p.keys > most_keys) {
       return Fit::none;
     }
     const int64_t rows = p.group() * p.queries;
@@ -49,7 +48,8 @@ class DirectAttention final : public CpuKernel {
                                 : round_up(keys_in(p_, cpu.caches.l2 / 8), routines_.tile_columns)),
         score_pitch_(odd_lines(p_.keys)),
         sum_pitch_(odd_lines(p_.value_width)),
-        query_pitch_(stride_of_rows(p_)),
+        query_pitch_(p_.q.slot.dtype == DType::f32 ? stride_of_rows(p_.q.strides) : 0),
+        output_pitch_(p_.q.slot.dtype == DType::f32 ? stride_of_rows(p_.output_strides) : 0),
         held_(cpu.threads()) {
     const int64_t jobs = p_.batch * p_.key_heads;
     const double cycles = real(jobs) * real(rows_ + 8) * real(p_.keys + 8) *
@@ -124,11 +124,23 @@ class DirectAttention final : public CpuKernel {
     return std::max<int64_t>(bytes / 4 / (p.width + p.value_width), 1);
   }
 
-  /// How far apart the queries of a group of heads are, if the tiles can read them in place.
-  static int64_t stride_of_rows(const AttentionProblem& p) {
-    const Dims& strides = p.q.strides;
-    const bool is_even = p.group() == 1 || strides[1] == p.queries * strides[2];
-    return p.q.slot.dtype == DType::f32 && is_even ? strides[2] : 0;
+  /// How far apart the rows of a group of heads are, or 0 if they are not evenly spaced.
+  int64_t stride_of_rows(const Dims& strides) const {
+    if (p_.queries == 1 && p_.group() > 1) return std::max<int64_t>(strides[1], 0);
+    const bool is_even = p_.group() == 1 || strides[1] == p_.queries * strides[2];
+    return is_even ? std::max<int64_t>(strides[2], 0) : 0;
+  }
+
+  int64_t head_of(const Slab& slab, int64_t r) const {
+    return slab.key_head * p_.group() + (slab.rows.begin + r) / p_.queries;
+  }
+  int64_t query_of(const Slab& slab, int64_t r) const { return (slab.rows.begin + r) % p_.queries; }
+
+  AttentionProblem::MaskRow mask_of(const Slab& slab, int64_t r) const {
+    return p_.mask_row(slab.launch, slab.sample, head_of(slab, r), query_of(slab, r));
+  }
+  Out output_of(const Slab& slab, int64_t r) const {
+    return p_.output_row(slab.launch, slab.sample, head_of(slab, r), query_of(slab, r));
   }
 
   void attend(const Slab& slab) {
@@ -147,8 +159,15 @@ class DirectAttention final : public CpuKernel {
     for (int64_t key = 0; key < seen; key += block_keys_) {
       score(slab, limits, block_at(key), queries);
     }
-    routines_.softmax_rows({scores_.at(slab.launch, slab.thread), score_pitch_, slab.rows.size(),
-                            limits.data(), static_cast<float>(p_.scale)});
+    float* scores = scores_.at(slab.launch, slab.thread);
+    const auto scale = static_cast<float>(p_.scale);
+    // The scale goes in before an additive mask does.
+    for (int64_t r = 0; p_.is_masked() && r < slab.rows.size(); ++r) {
+      mask_of(slab, r).apply(routines_, {0, limits[r]}, p_.adds_mask() ? scale : 1,
+                             scores + r * score_pitch_);
+    }
+    routines_.softmax_rows(
+        {scores, score_pitch_, slab.rows.size(), limits.data(), p_.adds_mask() ? 1 : scale});
     for (int64_t key = 0; key == 0 || key < seen; key += block_keys_) {
       add_values(slab, limits, block_at(key), key + block_keys_ >= seen);
     }
@@ -222,14 +241,17 @@ class DirectAttention final : public CpuKernel {
       const Strided v = p_.v.of(slab.launch, slab.sample, slab.key_head).from(keys.begin, 0);
       pack_groups(routines_, {v.data, 1, v.outer_stride}, p_.value_width, keys.size(), width,
                   panels, width * keys.size());
-      is_finite = !p_.causal || all_finite(v, keys.size());
+      is_finite = !(p_.causal || p_.is_masked()) || all_finite(v, keys.size());
     }
-    const Out out =
-        p_.output_row(slab.launch, slab.sample, slab.key_head * p_.group(), slab.rows.begin);
-    const bool stores_directly = finishes && out.dtype == DType::f32;
+    if (!is_finite && p_.is_masked()) {
+      add_visible_values(slab, limits, keys);
+      if (finishes) store_sums(slab);
+      return;
+    }
+    const bool stores_directly = finishes && output_pitch_ > 0;
     float* sums = sums_.at(slab.launch, slab.thread);
-    float* c = stores_directly ? static_cast<float*>(out.data) : sums;
-    const int64_t c_pitch = stores_directly ? p_.value_width : sum_pitch_;
+    float* c = stores_directly ? static_cast<float*>(output_of(slab, 0).data) : sums;
+    const int64_t c_pitch = stores_directly ? output_pitch_ : sum_pitch_;
     const float* weights = scores_.at(slab.launch, slab.thread) + keys.begin;
     // A hidden key's weight of zero would not hide an infinite or NaN value, so those go by rows.
     for_strips(slab, limits, keys, is_finite ? usual_step() : 1, [&](Range rows, int64_t count) {
@@ -249,15 +271,40 @@ class DirectAttention final : public CpuKernel {
                             .earlier_pitch = sum_pitch_});
       }
     });
-    for (int64_t r = 0; finishes && !stores_directly && r < slab.rows.size(); ++r) {
-      routines_.convert({sums + r * sum_pitch_}, out + r * p_.value_width, p_.value_width);
+    if (finishes && !stores_directly) store_sums(slab);
+  }
+
+  /// The slow loop for values that are not all finite, which leaves out those that the mask hides.
+  void add_visible_values(const Slab& slab, const Limits& limits, Range keys) const {
+    const int64_t width = routines_.tile_columns;
+    const float* panels = values_.at(slab.launch, slab.thread);
+    for (int64_t r = 0; r < slab.rows.size(); ++r) {
+      const AttentionProblem::MaskRow mask = mask_of(slab, r);
+      const float* weights = scores_.at(slab.launch, slab.thread) + r * score_pitch_;
+      float* sums = sums_.at(slab.launch, slab.thread) + r * sum_pitch_;
+      if (keys.begin == 0) std::fill_n(sums, p_.value_width, 0.0F);
+      for (int64_t key = keys.begin; key < std::min(keys.end, limits[r]); ++key) {
+        if (!mask.allows(key)) continue;
+        const float* values = panels + (key - keys.begin) * width;
+        for (int64_t j = 0; j < p_.value_width; ++j) {
+          sums[j] += weights[key] * values[j / width * width * keys.size() + j % width];
+        }
+      }
+    }
+  }
+
+  void store_sums(const Slab& slab) const {
+    const float* sums = sums_.at(slab.launch, slab.thread);
+    for (int64_t r = 0; r < slab.rows.size(); ++r) {
+      routines_.convert({sums + r * sum_pitch_}, output_of(slab, r), p_.value_width);
     }
   }
 
   AttentionProblem p_;
   int64_t rows_;  ///< For each key head.
   bool keeps_keys_;
-  int64_t block_keys_, score_pitch_, sum_pitch_, query_pitch_;
+  int64_t block_keys_, score_pitch_, sum_pitch_;
+  int64_t query_pitch_, output_pitch_;  ///< Each is 0 unless the tiles can use the tensor in place.
   int64_t slab_rows_ = 0;
   int64_t slabs_ = 0;
   int64_t items_ = 0;
@@ -267,6 +314,8 @@ class DirectAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry direct_attention_kernel() { return KernelEntry::of<DirectAttention>("attention.direct", feature::gaps); }
+KernelEntry direct_attention_kernel() {
+  return KernelEntry::of<DirectAttention>("attention.direct", AttentionProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -5,14 +5,21 @@
 #include "base/shape.h"
 
 namespace kingpost::cpu {
+namespace {
+
+bool has_forward_rows(const Dims& shape, const Dims& strides) {
+  return element_count(shape) == 0 ||
+         ((strides[3] == 1 || shape[3] == 1) && (strides[2] > 0 || shape[2] == 1));
+}
+
+}  // namespace
 
 bool AttentionProblem::matches(const Task& task) {
-  if (!task.is_plain() || task.main<AttentionOp>() == nullptr) return false;
-  return std::ranges::all_of(std::array{0, 1, 2}, [&](int index) {
-    const Operand& operand = task.input(index);
-    return operand.strides[-1] == 1 || operand.type.shape[-1] <= 1 ||
-           element_count(operand.type.shape) == 0;
-  });
+  return is_only<AttentionOp>(task) &&
+         has_forward_rows(task.output().shape, task.output().strides) &&
+         std::ranges::all_of(std::array{0, 1, 2}, [&](int index) {
+           return has_forward_rows(task.input(index).type.shape, task.input(index).strides);
+         });
 }
 
 AttentionProblem::AttentionProblem(const Task& task)
@@ -22,7 +29,9 @@ AttentionProblem::AttentionProblem(const Task& task)
       v{input_slot(task, 2), task.input(2).strides},
       mask(input_slot(task, 3)),
       position(input_slot(task, 4)),
-      declared_(task.main<AttentionOp>()->geometry()) {
+      output_strides(task.output().strides),
+      declared_(task.main<AttentionOp>()->geometry()),
+      output_offset_(task.output().offset) {
   if (is_masked()) {
     mask_strides = broadcast_strides(task.input(3).type.shape, task.input(3).strides,
                                      {batch, heads, queries, keys});
@@ -46,13 +55,28 @@ bool AttentionProblem::can_pair(const Routines& routines) const {
 }
 
 int64_t AttentionProblem::MaskRow::count_allowed(Range key_range) const {
-  int count = 0;
-  if (stride == 1) {  // A loop of its own, which the compiler vectorises.
-    for (int64_t key = key_range.begin; key < key_range.end; ++key) count += data[key] != 0 ? 1 : 0;
+  if (!data) return key_range.size();
+  return with_elements([&](auto* row, auto hiding) {
+    int count = 0;
+    if (stride == 1) {  // A loop of its own, which the compiler vectorises.
+      for (int64_t key = key_range.begin; key < key_range.end; ++key) {
+        count += row[key] != hiding ? 1 : 0;
+      }
+      return count;
+    }
+    for (int64_t key = key_range.begin; key < key_range.end; ++key) count += allows(key) ? 1 : 0;
     return count;
+  });
+}
+
+void AttentionProblem::MaskRow::apply(const Routines& routines, Range key_range, float factor,
+                                      float* scores, int64_t step) const {
+  if (stride == 1 && step == 1) {
+    return routines.mask_row(data + key_range.begin, key_range.size(), factor, scores);
   }
-  for (int64_t key = key_range.begin; key < key_range.end; ++key) count += allows(key) ? 1 : 0;
-  return count;
+  for (int64_t key = key_range.begin; key < key_range.end; ++key, scores += step) {
+    routines.mask_row(data + key * stride, 1, factor, scores);
+  }
 }
 
 AttentionProblem::MaskRow AttentionProblem::mask_row(const Launch& launch, int64_t sample,
@@ -60,13 +84,14 @@ AttentionProblem::MaskRow AttentionProblem::mask_row(const Launch& launch, int64
   if (!is_masked()) return {};
   const int64_t offset =
       sample * mask_strides[0] + head * mask_strides[1] + query * mask_strides[2];
-  return {static_cast<const std::uint8_t*>(mask.in(launch).data) + offset, mask_strides[3]};
+  return {mask.in(launch) + offset, mask_strides[3]};
 }
 
 Out AttentionProblem::output_row(const Launch& launch, int64_t sample, int64_t head,
                                  int64_t query) const {
   return Out{pointer(launch.outputs[0]), q.slot.dtype} +
-         ((sample * heads + head) * queries + query) * value_width;
+         (output_offset_ + sample * output_strides[0] + head * output_strides[1] +
+          query * output_strides[2]);
 }
 
 }  // namespace kingpost::cpu

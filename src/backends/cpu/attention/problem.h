@@ -2,11 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "backends/cpu/packing.h"
 #include "ops/attention.h"
+#include "runtime/kernel_table.h"
 
 namespace kingpost::cpu {
+
+inline constexpr float hidden_score = -std::numeric_limits<float>::infinity();
 
 struct AttentionProblem : AttentionGeometry {
   /// A tensor of [batch][head][position][width] whose last stride is 1.
@@ -20,27 +24,49 @@ struct AttentionProblem : AttentionGeometry {
     }
   };
 
-  /// Which of the keys one query's mask lets it see.
+  /// One query's mask, which has no data if there is none.
   struct MaskRow {
-    const std::uint8_t* data = nullptr;
+    In data{};
     int64_t stride = 0;
 
-    bool allows(int64_t key) const { return data == nullptr || data[key * stride] != 0; }
+    /// Calls body(elements, the element that hides a key).
+    template <class Body>
+    auto with_elements(Body body) const {
+      const auto* halves = static_cast<const std::uint16_t*>(data.data);
+      switch (data.dtype) {
+        case DType::f32: return body(static_cast<const float*>(data.data), hidden_score);
+        case DType::f16: return body(halves, 0xfc00);
+        case DType::bf16: return body(halves, 0xff80);
+        default: return body(static_cast<const std::uint8_t*>(data.data), 0);
+      }
+    }
+
+    bool allows(int64_t key) const {
+      return !data ||
+             with_elements([&](auto* row, auto hiding) { return row[key * stride] != hiding; });
+    }
     int64_t count_allowed(Range key_range) const;
+    /// Scales the keys' scores, which are `step` apart, and adds the mask or hides what it hides.
+    void apply(const Routines& routines, Range key_range, float factor, float* scores,
+               int64_t step = 1) const;
   };
+
+  static constexpr Features features =
+      feature::gaps | feature::any_strides | feature::strided_outputs | feature::additive_masks;
 
   static bool matches(const Task& task);
   explicit AttentionProblem(const Task& task);
 
   Heads q, k, v;
   Slot mask, position;
-  Dims mask_strides;
+  Dims mask_strides, output_strides;
 
   /// Sets `causal_offset` for this run's position.
   void locate(const Launch& launch);
 
   int64_t group() const { return heads / key_heads; }
   bool is_masked() const { return mask.operand >= 0; }
+  bool adds_mask() const { return is_masked() && mask.dtype != DType::boolean; }
   /// Whether a head's queries would leave most lanes of a vector empty.
   bool is_thin(const Routines& routines) const { return queries <= routines.lanes / 2 + 2; }
   /// Whether the softmax can apply the scale after it has taken the maximum.
@@ -58,6 +84,7 @@ struct AttentionProblem : AttentionGeometry {
 
  private:
   AttentionGeometry declared_;
+  int64_t output_offset_;
 };
 
 }  // namespace kingpost::cpu

@@ -63,7 +63,6 @@ class ThinAttention final : public CpuKernel {
   static constexpr int64_t most_rows = ThinProduct::most_rows;
   static constexpr int64_t block_keys = 128;
   static constexpr int64_t span_keys = 8 * block_keys;
-  static constexpr float hidden = -std::numeric_limits<float>::infinity();
 
   /// Up to `most_rows` queries that share a key head.
   struct Job {
@@ -98,7 +97,7 @@ class ThinAttention final : public CpuKernel {
       const In q = p_.q.of(launch, job.sample, head_of(job, r)).from(query_of(job, r), 0).data;
       routines_.affine(q, static_cast<float>(p_.scale), 0, {queries + r * p_.width}, p_.width);
       std::fill_n(part_row(launch, part, r), row_pitch_, 0.0F);
-      maximum(part_row(launch, part, r)) = hidden;
+      maximum(part_row(launch, part, r)) = hidden_score;
     }
     const Strided k = p_.k.of(launch, job.sample, job.key_head);
     const Strided v = p_.v.of(launch, job.sample, job.key_head);
@@ -137,19 +136,15 @@ class ThinAttention final : public CpuKernel {
     if (is_long) each_row(std::mem_fn(&SettledSums::finish));
   }
 
-  /// Returns whether the row has a hidden key.
+  /// Applies causality and the mask. Returns whether the row has a hidden key.
   bool hide(const Launch& launch, const Job& job, int64_t r, Range keys, float* scores) const {
     const AttentionProblem::MaskRow mask =
         p_.mask_row(launch, job.sample, head_of(job, r), query_of(job, r));
     const int64_t limit = p_.key_limit(query_of(job, r));
-    bool any = false;
-    for (int64_t key = p_.is_masked() ? keys.begin : std::max(limit, keys.begin); key < keys.end;
-         ++key) {
-      if (key < limit && mask.allows(key)) continue;
-      scores[key - keys.begin] = hidden;
-      any = true;
-    }
-    return any;
+    const Range seen{keys.begin, std::clamp(limit, keys.begin, keys.end)};
+    if (p_.is_masked()) mask.apply(routines_, seen, 1, scores);
+    std::fill(scores + seen.size(), scores + keys.size(), hidden_score);
+    return mask.count_allowed(seen) != keys.size();
   }
 
   /// Turns scores into weights, and shrinks the row's earlier sums if its maximum has grown.
@@ -161,8 +156,8 @@ class ThinAttention final : public CpuKernel {
       total(row) *= rescale;
       maximum(row) = most;
     }
-    total(row) +=
-        routines_.exponentials({scores}, maximum(row) == hidden ? 0 : maximum(row), scores, count);
+    total(row) += routines_.exponentials({scores}, maximum(row) == hidden_score ? 0 : maximum(row),
+                                         scores, count);
   }
 
   /// Takes few enough keys at a time that their values are read nearly in order.
@@ -220,6 +215,8 @@ class ThinAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry thin_attention_kernel() { return KernelEntry::of<ThinAttention>("attention.thin", feature::gaps); }
+KernelEntry thin_attention_kernel() {
+  return KernelEntry::of<ThinAttention>("attention.thin", AttentionProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -11,7 +11,6 @@
 // it.
 #include <bit>
 #include <functional>
-#include <limits>
 
 #include "backends/cpu/attention/problem.h"
 #include "backends/cpu/attention/settled_sums.h"
@@ -96,7 +95,6 @@ class TiledAttention final : public CpuKernel {
   static constexpr int64_t span_blocks = 32;
   /// What a smaller weight adds may be lost: the largest is 1, and the result has 8 bits.
   static constexpr float least_weight = 0x1p-40F;
-  static constexpr float hidden = -std::numeric_limits<float>::infinity();
 
   struct Head {
     const Launch& launch;
@@ -187,7 +185,7 @@ class TiledAttention final : public CpuKernel {
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       const Panel panel = panel_at(head, panels, index);
       for (int64_t j = 0; j < panel.queries.size(); ++j) {
-        body(SettledSums(memory, p_.value_width, late_scale()),
+        body(SettledSums(memory, p_.value_width, softmax_scale()),
              RunningSums{panel.sums + j, panel_, panel.total[j], panel.maximum[j]});
         memory += SettledSums::words(p_.value_width);
       }
@@ -195,6 +193,8 @@ class TiledAttention final : public CpuKernel {
   }
 
   float late_scale() const { return scales_late_ ? static_cast<float>(p_.scale) : 1; }
+  /// The scale goes in before an additive mask does.
+  float softmax_scale() const { return p_.adds_mask() ? 1 : late_scale(); }
 
   void run_item(const Head& head, Range panels, const float* blocks) const {
     for (int64_t index = panels.begin; index < panels.end; ++index) {
@@ -229,7 +229,7 @@ class TiledAttention final : public CpuKernel {
       routines_.affine({panel.q}, static_cast<float>(p_.scale), 0, {panel.q}, width_ * panel_);
     }
     std::fill_n(panel.sums, p_.value_width * panel_, 0.0F);
-    std::fill_n(panel.maximum, panel_, hidden);
+    std::fill_n(panel.maximum, panel_, hidden_score);
     std::fill_n(panel.total, panel_, 0.0F);
   }
 
@@ -257,8 +257,8 @@ class TiledAttention final : public CpuKernel {
                                         : Pairs::none});
     const bool hides_some = !cover.all || p_.key_limit(panel.queries.begin) < keys.end;
     if (hides_some) hide(head, panel.queries, keys, !cover.all, scores);
-    routines_.softmax_block(
-        {scores, late_scale(), pairs_, keys.size(), columns, panel.maximum, panel.total, rescale});
+    routines_.softmax_block({scores, softmax_scale(), pairs_, keys.size(), columns, panel.maximum,
+                             panel.total, rescale});
 
     const Product product{
         .rows = p_.value_width,
@@ -289,7 +289,8 @@ class TiledAttention final : public CpuKernel {
   MaskCover mask_cover(const Head& head, Range queries, Range keys) const {
     if (!p_.is_masked()) return {true, true};
     if (p_.mask_strides[2] == 0) queries.end = queries.begin + 1;
-    MaskCover cover;
+    // An additive mask is applied whatever it holds, so one visible key settles it.
+    MaskCover cover{.all = !p_.adds_mask()};
     for (int64_t query = queries.begin; query < queries.end && (cover.all || !cover.any); ++query) {
       const AttentionProblem::MaskRow mask =
           p_.mask_row(head.launch, head.sample, head.head, query);
@@ -301,21 +302,27 @@ class TiledAttention final : public CpuKernel {
 
   void hide(const Head& head, Range queries, Range keys, bool by_mask, float* scores) const {
     if (by_mask && p_.mask_strides[3] == 1) {
-      const std::uint8_t* first =
-          p_.mask_row(head.launch, head.sample, head.head, queries.begin).data;
-      routines_.hide_scores({first + keys.begin, queries.size(), keys.size(), p_.mask_strides[2]},
-                            scores);
+      const In first =
+          p_.mask_row(head.launch, head.sample, head.head, queries.begin).data + keys.begin;
+      const int64_t pitch = p_.mask_strides[2];
+      if (p_.adds_mask()) {
+        routines_.mask_panel(first, pitch, queries.size(), keys.size(), late_scale(), scores);
+      } else {
+        routines_.hide_scores({first.data, queries.size(), keys.size(), pitch}, scores);
+      }
       by_mask = false;
     }
     for (int64_t query = queries.begin; query < queries.end; ++query) {
       float* column = scores + (query - queries.begin);
       const int64_t limit = std::clamp(p_.key_limit(query), keys.begin, keys.end);
-      for (int64_t key = limit; key < keys.end; ++key) column[(key - keys.begin) * panel_] = hidden;
+      for (int64_t key = limit; key < keys.end; ++key)
+        column[(key - keys.begin) * panel_] = hidden_score;
       if (!by_mask) continue;
       const AttentionProblem::MaskRow mask =
           p_.mask_row(head.launch, head.sample, head.head, query);
-      for (int64_t key = keys.begin; key < limit; ++key) {
-        if (!mask.allows(key)) column[(key - keys.begin) * panel_] = hidden;
+      if (p_.adds_mask()) mask.apply(routines_, {keys.begin, limit}, late_scale(), column, panel_);
+      for (int64_t key = keys.begin; key < limit && !p_.adds_mask(); ++key) {
+        if (!mask.allows(key)) column[(key - keys.begin) * panel_] = hidden_score;
       }
     }
   }
@@ -352,7 +359,7 @@ class TiledAttention final : public CpuKernel {
     }
     routines_.transpose({panel.sums}, panel_, p_.value_width, panel.queries.size(),
                         p_.output_row(head.launch, head.sample, head.head, panel.queries.begin),
-                        p_.value_width);
+                        p_.output_strides[2]);
   }
 
   AttentionProblem p_;
@@ -368,6 +375,8 @@ class TiledAttention final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry tiled_attention_kernel() { return KernelEntry::of<TiledAttention>("attention.tiled", feature::gaps); }
+KernelEntry tiled_attention_kernel() {
+  return KernelEntry::of<TiledAttention>("attention.tiled", AttentionProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -190,6 +190,47 @@ void hide_scores(const Region& mask, float* scores) {
   }
 }
 
+KINGPOST_INLINE Vector masked_score(Vector score, float scale, Vector mask) {
+  return mask == -infinity ? mask : score * scale + mask;
+}
+
+void mask_panel(In mask, int64_t pitch, int64_t queries, int64_t keys, float scale, float* scores) {
+  with_type_of(mask, [&](In known) KINGPOST_LAMBDA {
+    for (int64_t query = 0; query < queries; query += lanes) {
+      const int64_t last = (queries - query < lanes ? queries - query : lanes) - 1;
+      for_vectors(keys, [&](int64_t first, int64_t count) KINGPOST_LAMBDA {
+        Vector square[lanes];
+        unroll<lanes>([&](auto r) KINGPOST_LAMBDA {
+          square[r] = load(known, (query + (r < last ? r : last)) * pitch + first, count);
+        });
+        transpose_square(square);
+        unroll<lanes>([&](auto key) KINGPOST_LAMBDA {
+          float* place = scores + (first + key) * tile_columns + query;
+          if (key < count) store(masked_score(load(place), scale, square[key]), place);
+        });
+      });
+    }
+  });
+}
+
+void mask_row(In mask, int64_t keys, float scale, float* scores) {
+  const auto apply = [&](auto added) KINGPOST_LAMBDA {
+    for_vectors(keys, [&](int64_t key, int64_t count) KINGPOST_LAMBDA {
+      store(masked_score(load(scores + key, count), scale, added(key, count)), scores + key, count);
+    });
+  };
+  if (mask.dtype != DType::boolean) {
+    return apply([&](int64_t key, int64_t count)
+                     KINGPOST_LAMBDA { return load(mask, key, count); });
+  }
+  apply([&](int64_t key, int64_t count) KINGPOST_LAMBDA {
+    const std::uint8_t* flags = static_cast<const std::uint8_t*>(mask.data) + key;
+    std::uint8_t part[lanes] = {};
+    if (count != lanes) copy_few<lanes, 1>(part, flags, count);
+    return load_extended(count == lanes ? flags : part) == 0 ? splat(-infinity) : Vector{};
+  });
+}
+
 // Each lane is a channel, so the sum over states needs no shuffle, and the exponentials of one step
 // are independent of each other.
 template <bool ManyStates>
@@ -242,6 +283,8 @@ void add_reduce(Routines& routines) {
   routines.softmax_block = softmax_block;
   routines.softmax_rows = softmax_rows;
   routines.hide_scores = hide_scores;
+  routines.mask_panel = mask_panel;
+  routines.mask_row = mask_row;
   routines.scan = scan;
 }
 
