@@ -1,6 +1,8 @@
 // What compiling fuses, and where it puts the temporaries.
 #include <gmock/gmock.h>
 
+#include <atomic>
+
 #include "graph/arena.h"
 #include "graph/preview.h"
 #include "support/kernels.h"
@@ -67,7 +69,94 @@ TEST_F(Fusion, ANormTakesAProductsRowsAfterTheResidual) {
 TEST_F(Fusion, AValueThatIsAlsoAnOutputIsStored) {
   const Value product = matmul(rows(), weights());
   trial_.output(product);
-  expect_steps(relu(product), 2, 2);
+  expect_steps(relu(product), 1, 2);
+}
+
+TEST_F(Fusion, AResidualIsKeptBesideItsNorm) {
+  const Value residual = rows() + rows();
+  trial_.output(residual);
+  expect_steps(layer_norm(residual), 1, 2);
+}
+
+TEST_F(Fusion, AValueThatIsNeededSoonerIsAStepOfItsOwn) {
+  const Value x = tanh(rows());
+  expect_steps(softmax(x, 0) + x, 3, 3);
+}
+
+TEST_F(Fusion, AReshapeDoesNotEndAnEpilogue) {
+  const Value heads = reshape(matmul(rows(), weights()), {4, 24, 8, 8});
+  expect_steps(relu(heads + trial_.input({DType::f32, {24, 8, 1}})), 1, 3);
+}
+
+TEST_F(Fusion, MapsAndReductionsOverOneSetOfAxesAreOneStep) {
+  const Value x = reshape(gelu(rows()), {8, 12, 64});
+  expect_steps((x - mean(x, {0, 2}, true)) / stddev(x, {0, 2}, true), 1, 12);
+}
+
+TEST_F(Fusion, ReductionsOverOtherAxesAreNot) { expect_steps(max(sum(exp(rows()), 1)), 2, 3); }
+
+TEST_F(Fusion, SlicesAndFlipsMoveNothing) {
+  const std::vector<Value> halves = split(rows(), 2, 1);
+  expect_steps(flip(halves[0], 1) * halves[1], 1, 4);
+}
+
+TEST_F(Fusion, ThePartsOfAConcatenationAreComputedInPlace) {
+  const Value inner = concatenate({exp(rows()), sum(rows(), 1, true)}, 1);
+  expect_steps(concatenate({inner, matmul(rows(), trial_.input({DType::f32, {64, 65}}))}), 4, 7);
+}
+
+TEST_F(Fusion, ATransposeSinksBelowAMap) {
+  expect_steps(transpose(relu(transpose(matmul(rows(), weights())))), 1, 4);
+}
+
+TEST_F(Fusion, WhatIsDeclaredTwiceIsComputedOnce) {
+  const Value x = rows();
+  const Value w = weights();
+  expect_steps(softmax(matmul(x, w) * 3, 0) - softmax(3 * matmul(x, w), 0), 3, 7);
+}
+
+TEST_F(Fusion, WhatDependsOnlyOnConstantsIsNotRun) {
+  expect_steps(matmul(rows(), tril(matmul(weights(), weights())) * rsqrt(abs(vector()) + 1)), 1, 9);
+}
+
+TEST(Passes, AnUnknownOneIsRefused) {
+  Trial trial;
+  trial.output(relu(trial.input({DType::f32, {4}})));
+  EXPECT_THAT([&] { compile(tested_context(), trial.graph(), {.without = {"fold"}}); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("no pass 'fold'; there are simplify")));
+}
+
+TEST(Layers, AStepNamesThoseThatItCameFrom) {
+  Graph graph;
+  const Value x = graph.input("x", {DType::f32, {4, 8}});
+  graph.set_layer("block.norm");
+  const Value y = log_softmax(x);
+  graph.set_layer("block.act");
+  graph.output("y", relu(y));
+  EXPECT_THAT(preview(Context(), graph).explanation, HasSubstr("-> y in block.norm, block.act\n"));
+}
+
+TEST(FoldedConstants, AreNotReadByAPreviewAndAreSharedBetweenPrograms) {
+  struct Counting : Source {
+    using Source::Source;
+    void read(int64_t /*first*/, int64_t count, void* out) const override {
+      std::fill_n(static_cast<float*>(out), count, 2.0F);
+      elements += count;
+    }
+    mutable std::atomic<int64_t> elements = 0;
+  };
+  const auto source = std::make_shared<Counting>(TensorType{DType::f32, {64, 64}});
+  const auto declared = [&] {
+    Graph graph;
+    graph.output("y", matmul(graph.input("x", {DType::f32, {32, 64}}), sqrt(graph.constant("w", source))));
+    return graph;
+  };
+  const Context context;
+  preview(context, declared());
+  EXPECT_EQ(source->elements, 0);
+  const Program first = compile(context, declared());
+  const Program second = compile(context, declared());
+  EXPECT_EQ(source->elements, 64 * 64);
 }
 
 TEST_F(Fusion, WhatNoOutputNeedsIsNotRun) {

@@ -98,14 +98,14 @@ TEST(MakeOp, ChecksTheKindsOfAttributes) {
   expect_refused("softmax", x, {{"axes", int64_t{0}}}, "unknown attribute 'axes'; it takes axis");
   expect_refused("softmax", x, {{"axis", 0.5}}, "axis must be an integer, not a real number");
   expect_refused("rms_norm", x, {{"eps", std::numeric_limits<double>::quiet_NaN()}}, "finite");
-  expect_refused("copy", x, {{"dtype", "u8"s}}, "dtype must be");
+  expect_refused("copy", x, {{"dtype", "f64"s}}, "dtype must be");
 }
 
 TEST(MakeOp, RefusesShapesThatDoNotFit) {
   const InputTypes qkv = f32s({{1, 3, 4, 8}, {1, 2, 4, 8}, {1, 2, 4, 8}});
   expect_refused("attention", qkv, {}, "not a multiple");
   expect_refused("add", f32s({{2, 3}, {2}}), {}, "do not broadcast");
-  expect_refused("relu", {TensorType{DType::u8, {2}}}, {}, "x must be f32, f16 or bf16, not u8");
+  expect_refused("silu", {TensorType{DType::u8, {2}}}, {}, "x must be f32, f16 or bf16, not u8");
   expect_refused("matmul", f32s({{2, 3}, {4, 5}}), {}, "inner size of 4");
   expect_refused("matmul", f32s({{3}, {3, 5}}), {{"transpose_a", true}}, "vector");
   expect_refused("layer_norm", f32s({{2, 3}, {3}, {2}}), {}, "bias must have shape [3]");
@@ -204,10 +204,10 @@ TEST(ConvTransposeAttributes, GiveTheSameOperatorAgain) {
   const InputTypes inputs = f32s({{1, 1, 3, 4}, {1, 1, 3, 1}});
   for (const char* auto_pad : {"NOTSET", "SAME_UPPER", "SAME_LOWER"}) {
     for (int64_t size = 0; size < 12; ++size) {
-      const ConvTransposeOp first({inputs[0], inputs[1], {}},
-                                  {{"strides", List{2, 3}},
+      const OpPtr made = make_op("conv_transpose", inputs, {{"strides", List{2, 3}},
                                    {"auto_pad", std::string(auto_pad)},
                                    {"output_shape", List{size, 15 - size}}});
+      const auto& first = dynamic_cast<const ConvTransposeOp&>(*made);
       const ConvTransposeOp second(first.inputs(), first.attributes());
       EXPECT_EQ(second.outputs(), first.outputs());
       EXPECT_EQ(second.geometry().axes[1].pad_begin, first.geometry().axes[1].pad_begin);

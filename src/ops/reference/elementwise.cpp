@@ -25,17 +25,38 @@ double exact_at(const Point& x) {
   if constexpr (scalar::arity<F> == 3) return F::exact(x[0], x[1], x[2]);
 }
 
-/// How far the function moves from `value` as each argument goes to either end of its error.
+/// How far the function is from `value` when one argument has moved by `distance`, or as far
+/// towards that as the function is defined.
+double change_at(ExactFunction exact, Point x, int argument, double distance, double value) {
+  const double start = x[argument];
+  const auto change = [&](double by) {
+    x[argument] = start + by;
+    return std::abs(exact(x) - value);
+  };
+  const double whole_way = change(distance);
+  if (!std::isnan(whole_way)) return whole_way;
+  double defined = 0;
+  for (int halving = 0; halving < 64; ++halving) {
+    const double middle = (defined + distance) / 2;
+    (std::isnan(change(middle)) ? distance : defined) = middle;
+  }
+  return change(defined);
+}
+
+/// Each argument in turn goes to either end of its error. Where that is far, it stops on the way
+/// too, since the function may have come back.
 double inherited_sigma(ExactFunction exact, const Point& x, const Point& sigmas, double value,
                        bool is_whole) {
+  constexpr std::array stops{1.0, -1.0, 0.62, -0.62, 0.27, -0.27};
   double total = 0;
   for (int i = 0; i < most_arguments; ++i) {
+    if (sigmas[i] > 0x1p32 * (1 + std::abs(x[i]))) return unbounded_sigma;
+    const double distance = allowed_sigmas * sigmas[i];
     double furthest = 0;
-    for (int side = -1; side <= 1 && sigmas[i] > 0; side += 2) {
-      Point moved = x;
-      const double distance = allowed_sigmas * sigmas[i];
-      moved[i] += side * (is_whole ? std::ceil(distance) : distance);
-      furthest = std::fmax(furthest, std::abs(exact(moved) - value));
+    for (const double stop : std::span(stops).first(distance > 0.01 ? 6 : distance > 0 ? 2 : 0)) {
+      const double size = std::abs(stop) * distance;
+      const double by = std::copysign(is_whole ? std::ceil(size) : size, stop);
+      furthest = std::fmax(furthest, change_at(exact, x, i, by, value));
     }
     total += furthest;
   }
