@@ -22,7 +22,7 @@ add_executable(cuda_test ${sources} $<TARGET_OBJECTS:backends_test> $<TARGET_OBJ
 target_link_libraries(cuda_test PRIVATE kingpost_cuda_emulator kingpost_test_support)
 add_dependencies(cuda_test backends_test graph_test)
 set(suites Cuda* *Draws.* Known* NonFinite.* LongSums.* Extremes.* *Mxfp4.* RandomGraphs.* Lookup.* AttentionAt*
-  CachedAttention.* State.* CallersTensors.*)
+  CachedAttention.* State.* CallersTensors.* Defined/EveryOperator.* RandomOperators.* Primitives.*)
 list(JOIN suites : filter)
 # That one is about the CPU's int8 sums, and takes as long to emulate as all the others.
 string(APPEND filter -MatmulMxfp4.ALongSum*)

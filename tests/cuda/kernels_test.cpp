@@ -16,7 +16,8 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr CompileOptions fast_math{.math = Math::fast};
+/// A product of two constants must reach the kernels too.
+const CompileOptions fast_math{.math = Math::fast, .without = {"fold_constants"}};
 
 Context gpu_context() { return Context({.backend = "cuda"}); }
 

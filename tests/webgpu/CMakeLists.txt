@@ -10,11 +10,11 @@ set(quick ConvTransposeDraws.TwoDimensions ConvTransposeDraws.Depthwise KnownCon
   KnownNumerics.*Norm* KnownNumerics.Activations* QuantizeMxfp4.* DequantizeMxfp4.* MatmulMxfp4.*
   MatmulDraws.Batched AttentionDraws.Short ElementwiseDraws.* RowDraws.*
   NonFinite.ConvTransposeWeights NonFinite.Operators* NonFinite.Gated* NonFinite.Adamw*
-  LongSums.* Extremes.Norms* Extremes.Mxfp4* Extremes.Adamw*)
+  LongSums.* Extremes.Norms* Extremes.Mxfp4* Extremes.Adamw* Defined/EveryOperator.* Primitives.*)
 list(JOIN quick : quick)
 add_test(NAME webgpu_kernels COMMAND backends_test --gtest_brief=1 --gtest_filter=${quick})
 add_test(NAME webgpu_graphs COMMAND graph_test --gtest_brief=1
-  --gtest_filter=RandomGraphs.OnePattern:Lookup.*)
+  --gtest_filter=RandomGraphs.OnePattern:RandomOperators.*:Lookup.*)
 
 set(if_extensive sh -c "test \"$KINGPOST_EXTENSIVE\" = 1 || exit 77 && exec \"$0\" \"$@\"")
 add_test(NAME webgpu_all_kernels COMMAND ${if_extensive} $<TARGET_FILE:backends_test> --gtest_brief=1

@@ -17,7 +17,7 @@ class AttentionKernel : public GpuKernel {
  protected:
   /// Rows that are not dense are better copied first than gathered over and over.
   static bool matches(const Task& task) {
-    return is_just<AttentionOp>(task) && std::ranges::all_of(std::array{0, 1, 2}, [&](int index) {
+    return is_only<AttentionOp>(task) && std::ranges::all_of(std::array{0, 1, 2}, [&](int index) {
              const Operand& x = task.input(index);
              return x.strides[-1] <= 1 || x.type.shape[-1] <= 1;
            });
@@ -167,7 +167,11 @@ class TiledAttentionKernel final : public AttentionKernel {
 
 }  // namespace
 
-KernelEntry tiled_attention_kernel() { return entry_for<TiledAttentionKernel>("tiled attention"); }
-KernelEntry thin_attention_kernel() { return entry_for<ThinAttentionKernel>("thin attention"); }
+KernelEntry tiled_attention_kernel() {
+  return KernelEntry::of<TiledAttentionKernel>("tiled attention", feature::gaps);
+}
+KernelEntry thin_attention_kernel() {
+  return KernelEntry::of<ThinAttentionKernel>("thin attention", feature::gaps);
+}
 
 }  // namespace kingpost::cuda

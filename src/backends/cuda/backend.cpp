@@ -65,12 +65,7 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<Candidate> candidates(const Task& task) override {
-    std::vector<Candidate> found;
-    for (const KernelEntry* entry :
-         by_fit(table_, [&](const KernelEntry& e) { return e.fit(task, gpu_); })) {
-      found.push_back({entry->name, [this, &task, entry] { return entry->plan(task, gpu()); }});
-    }
-    return found;
+    return candidates_in(table_, task, gpu());
   }
 
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return gpu().allocate(bytes); }
@@ -91,6 +86,7 @@ class CudaBackend final : public Backend {
   }
 
   bool uses_host_memory() const override { return false; }
+  int64_t offset_alignment() const override { return address_alignment; }
 
   std::unique_ptr<Recording> record(const std::function<void()>& work) override {
     return std::make_unique<GraphRecording>(gpu(), work);

@@ -11,13 +11,14 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/conv_transpose.h"
+#include "ops/scalar/table.h"
 
 namespace kingpost::cuda {
 namespace {
 
 /// Null unless the task is a ConvTranspose of dense tensors.
 const ConvGeometry* conv_of(const Task& task) {
-  if (!is_just<ConvTransposeOp>(task) || !reads_dense(task)) return nullptr;
+  if (!is_only<ConvTransposeOp>(task) || !reads_dense(task)) return nullptr;
   return &task.main<ConvTransposeOp>()->geometry();
 }
 
@@ -249,22 +250,25 @@ class ScaleConvKernel final : public GpuKernel {
   }
 
   ScaleConvKernel(const Task& task, Gpu& gpu) {
-    using Kind = Expression::Term::Kind;
     const ConvGeometry& g = *conv_of(task);
     const int64_t pixels = g.axes[0].in * g.axes[1].in * g.axes[2].in;
     const TensorType type{task.output().dtype, {g.batch, g.groups, g.out_channels, pixels}};
-    Expression expression{
-        {{Kind::operand, 0}, {Kind::operand, 1}, {Kind::apply, 0, 1, Function::mul}}};
-    if (input_place(task, 2)) {
-      expression.terms.push_back({Kind::operand, 2});
-      expression.terms.push_back({Kind::apply, 2, 3, Function::add});
+    Expression expression;
+    Expression::Term product{.function = input_place(task, 2) ? function_of<scalar::Fma>
+                                                              : function_of<scalar::Mul>};
+    for (int input = 0; input < arity_of(product.function); ++input) {
+      expression.terms.push_back({.kind = Expression::Term::Kind::operand, .index = input});
+      product.arguments.at(input) = input;
     }
+    expression.terms.push_back(product);
     const auto input_of = [&](const Expression::Term& leaf) {
       const Dims strides =
-          leaf.a == 0 ? Dims{g.groups * pixels, pixels, 0, 1} : Dims{0, g.out_channels, 1, 0};
-      return FormulaInput{input_place(task, leaf.a), task.input(leaf.a).type.dtype, strides};
+          leaf.index == 0 ? Dims{g.groups * pixels, pixels, 0, 1} : Dims{0, g.out_channels, 1, 0};
+      return FormulaTensor{input_place(task, leaf.index), task.input(leaf.index).type.dtype,
+                           strides};
     };
-    pass_.emplace(gpu, FormulaPlan(expression, input_of), type, Place::output());
+    const FormulaTensor out{Place::output(), type.dtype, dense_strides(type.shape)};
+    pass_.emplace(gpu, FormulaPlan(expression, input_of, {out}), type.shape);
   }
 
   std::string describe() const override { return pass_->describe(); }
@@ -276,8 +280,8 @@ class ScaleConvKernel final : public GpuKernel {
 
 }  // namespace
 
-KernelEntry conv_scale_kernel() { return entry_for<ScaleConvKernel>("conv scale"); }
-KernelEntry conv_phase_kernel() { return entry_for<PhaseConvKernel>("conv phase"); }
-KernelEntry conv_direct_kernel() { return entry_for<DirectConvKernel>("conv direct"); }
+KernelEntry conv_scale_kernel() { return KernelEntry::of<ScaleConvKernel>("conv scale"); }
+KernelEntry conv_phase_kernel() { return KernelEntry::of<PhaseConvKernel>("conv phase"); }
+KernelEntry conv_direct_kernel() { return KernelEntry::of<DirectConvKernel>("conv direct"); }
 
 }  // namespace kingpost::cuda

@@ -7,6 +7,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "ops/indexed.h"
 #include "ops/lookup.h"
 #include "ops/update.h"
 
@@ -91,6 +92,7 @@ void Gpu::wait() {
   const auto* op = static_cast<const Op*>(fault.op);
   if (const auto* lookup = dynamic_cast<const LookupOp*>(op)) lookup->check_index(fault.index);
   if (const auto* update = dynamic_cast<const UpdateOp*>(op)) update->check_position(fault.index);
+  if (const auto* along = dynamic_cast<const AlongIndicesOp*>(op)) along->place_of(fault.index);
 }
 
 std::unique_ptr<Buffer> Gpu::allocate(int64_t bytes) const {

@@ -17,6 +17,9 @@ namespace kingpost::cuda {
 
 class Lt;
 
+/// Of every address that a kernel is given. No access is wider, in ours or in cuBLASLt's.
+inline constexpr int64_t address_alignment = 16;
+
 /// Throws unless `status` is success. `what` completes "could not ...".
 void check(cudaError_t status, std::string_view what);
 
@@ -43,6 +46,10 @@ class Gpu {
 
   const cudaDeviceProp& properties() const { return properties_; }
   int multiprocessors() const { return properties_.multiProcessorCount; }
+  /// About how many threads keep it busy.
+  int64_t busy_threads() const {
+    return int64_t{multiprocessors()} * properties_.maxThreadsPerMultiProcessor;
+  }
   int most_shared_bytes() const { return static_cast<int>(properties_.sharedMemPerBlockOptin); }
   cudaStream_t stream() const { return stream_.get(); }
   Lt& lt() const { return *lt_; }
@@ -54,7 +61,6 @@ class Gpu {
   /// Waits for the stream, and throws if a kernel failed or met a bad index.
   void wait();
 
-  /// Aligned to 256 bytes, as is every address that a kernel is given.
   std::unique_ptr<Buffer> allocate(int64_t bytes) const;
   void clear(void* data, int64_t bytes) const;
   // These return when the copy is done.

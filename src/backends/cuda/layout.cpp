@@ -6,9 +6,9 @@ namespace kingpost::cuda {
 
 void* Place::in(const Launch& launch) const {
   switch (kind) {
-    case Kind::operand: return pointer(launch.operands[index]);
-    case Kind::output: return pointer(launch.outputs[index]);
-    case Kind::scratch: return pointer({launch.scratch.handle, launch.scratch.offset + index});
+    case Kind::operand: return pointer(launch.operands[index] + bytes);
+    case Kind::output: return pointer(launch.outputs[index] + bytes);
+    case Kind::scratch: return pointer(launch.scratch + index + bytes);
     default: return nullptr;
   }
 }
@@ -17,34 +17,28 @@ Line line_of(const Task& task, Place operand) {
   return {nullptr, operand ? task.operands[operand.index].type.dtype : DType::f32};
 }
 
-bool reads_dense(const Task& task) {
-  return std::ranges::all_of(task.calls.front().inputs, [&](int index) {
-    return index < 0 || is_dense(task.operands[index].type.shape, task.operands[index].strides);
-  });
-}
-
 bool is_packable(const Task& task, Place operand) {
   const auto reads = [&](const Expression::Term& term) {
-    return term.kind == Expression::Term::Kind::operand && term.a == operand.index;
+    return term.kind == Expression::Term::Kind::operand && term.index == operand.index;
   };
   return task.operands[operand.index].constant &&
          std::ranges::count(task.calls.front().inputs, operand.index) == 1 &&
          std::ranges::none_of(task.epilogue.terms, reads);
 }
 
-Walk make_walk(const Dims& shape, const Dims& strides) {
+Walk make_walk(Dims shape, Dims strides) {
+  merge_axes(shape, strides);
   Walk walk;
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    if (shape[axis] == 1) continue;
-    const int last = walk.rank - 1;
-    if (last >= 0 && strides[axis] == walk.sizes[last] * walk.strides[last]) {
-      walk.sizes[last] *= shape[axis];
-    } else {
-      walk.sizes[walk.rank] = shape[axis];
-      walk.strides[walk.rank++] = strides[axis];
-    }
+  for (int axis = shape.rank() - 1; axis >= 0 && shape[axis] != 1; --axis) {
+    walk.sizes[walk.rank] = shape[axis];
+    walk.strides[walk.rank++] = strides[axis];
   }
   return walk;
+}
+
+int dense_axis(const Walk& walk) {
+  const int64_t* found = std::find(walk.strides, walk.strides + walk.rank, 1);
+  return found == walk.strides + walk.rank ? 0 : static_cast<int>(found - walk.strides);
 }
 
 RowSplit RowSplit::longest(const Dims& shape, std::span<const Dims> strides) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/cuda/gpu.h"
+#include "base/dtype.h"
 #include "runtime/task.h"
 
 namespace kingpost::cuda {
@@ -14,10 +15,16 @@ struct Place {
   Kind kind = Kind::none;
   /// For scratch, the offset.
   int64_t index = 0;
+  /// How much further on it is.
+  int64_t bytes = 0;
 
   /// An index of -1 stands for an input that is left out.
   static Place operand(int index) { return {index < 0 ? Kind::none : Kind::operand, index}; }
   static Place output(int index = 0) { return {Kind::output, index}; }
+
+  Place shifted(int64_t elements, DType dtype) const {
+    return {kind, index, bytes + elements * element_size(dtype)};
+  }
 
   explicit operator bool() const { return kind != Kind::none; }
   /// Null for none, and for an output that is not stored.
@@ -30,16 +37,22 @@ inline Place input_place(const Task& task, std::size_t index) {
   return Place::operand(index < inputs.size() ? inputs[index] : -1);
 }
 
+/// Where an operand's element at index 0 is.
+inline Place start_of(const Task& task, int operand) {
+  return Place::operand(operand).shifted(task.operands[operand].offset,
+                                         task.operands[operand].type.dtype);
+}
+
 /// A dense line of that operand's type, as yet without an address.
 Line line_of(const Task& task, Place operand);
 
-/// Whether every input of the main operator that comes from memory is dense.
-bool reads_dense(const Task& task);
 /// Whether a kernel may keep this operand in a form of its own: a constant that is read only once.
 bool is_packable(const Task& task, Place operand);
 
 /// Joins the axes that it can, and drops those of size 1.
-Walk make_walk(const Dims& shape, const Dims& strides);
+Walk make_walk(Dims shape, Dims strides);
+/// The axis along which it is dense, or 0.
+int dense_axis(const Walk& walk);
 
 /// A shape seen as rows, which are made of the axes from `first_axis` on.
 struct RowSplit {

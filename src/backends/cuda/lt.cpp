@@ -12,7 +12,6 @@ namespace kingpost::cuda {
 namespace {
 
 constexpr int most_algorithms = 4;
-constexpr int64_t address_alignment = 256;
 
 cudaDataType lt_type(DType dtype) {
   switch (dtype) {
@@ -79,7 +78,8 @@ LtProduct::LtProduct(const Lt& lt, const LtProblem& problem)
     set<std::uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE,
                        problem.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
     // The search looks only at this address's alignment.
-    set<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER, pointer(lt.workspace_->address()));
+    set<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                     pointer(lt.workspace_->address() + address_alignment));
   } else if (problem.relu) {
     set<std::uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
   }

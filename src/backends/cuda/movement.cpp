@@ -12,25 +12,17 @@
 namespace kingpost::cuda {
 namespace {
 
-/// Whether the task gives its one operand's elements as they are.
-bool is_bare_copy(const Task& task) {
-  const std::vector<Expression::Term>& terms = task.epilogue.terms;
-  return task.calls.empty() && task.prologue.empty() && !task.before && !task.after &&
-         terms.size() == 2 && terms[1].function == Function::copy &&
-         task.operands.front().type == task.output();
-}
-
 class TransposeKernel final : public GpuKernel {
  public:
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    if (!is_bare_copy(task)) return Fit::none;
+    if (!task.is_copy() || element_size(task.output().dtype) > 4) return Fit::none;
     const Walk walk = walk_of(task);
     const int axis = dense_axis(walk);
     // A narrower matrix would leave most of a tile's threads idle.
     return fit_if(axis > 0, walk.sizes[0] >= 8 && walk.sizes[axis] >= 8);
   }
 
-  TransposeKernel(const Task& task, Gpu& gpu) {
+  TransposeKernel(const Task& task, Gpu& gpu) : from_(start_of(task, 0)) {
     const Walk walk = walk_of(task);
     const int across = dense_axis(walk);
     TransposeParams& p = transpose_.params;
@@ -60,7 +52,7 @@ class TransposeKernel final : public GpuKernel {
   std::string describe() const override { return "tiles through shared memory"; }
 
   void enqueue(const Launch& launch) override {
-    transpose_.params.from = Place::operand(0).in(launch);
+    transpose_.params.from = from_.in(launch);
     transpose_.params.to = Place::output().in(launch);
     transpose_.launch();
   }
@@ -70,25 +62,22 @@ class TransposeKernel final : public GpuKernel {
     return make_walk(task.output().shape, task.operands.front().strides);
   }
 
-  /// The axis along which the source is dense, or 0.
-  static int dense_axis(const Walk& walk) {
-    const int64_t* found = std::find(walk.strides, walk.strides + walk.rank, 1);
-    return found == walk.strides + walk.rank ? 0 : static_cast<int>(found - walk.strides);
-  }
-
+  Place from_;
   Launcher<TransposeParams> transpose_;
 };
 
 class MoveKernel final : public GpuKernel {
  public:
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    return fit_if(is_bare_copy(task) || is_just<UpdateOp>(task) ||
-                  (is_just<LookupOp>(task) && reads_dense(task)));
+    if (task.is_copy()) return Fit::good;
+    return fit_if(features_of(task) == 0 &&
+                  (is_only<UpdateOp>(task) || (is_only<LookupOp>(task) && reads_dense(task))));
   }
 
   MoveKernel(const Task& task, Gpu& gpu) {
-    const TensorType& out = task.output();
-    const Dims out_strides = dense_strides(out.shape);
+    const Output& out = task.output();
+    const Dims& out_strides = out.strides;
+    to_ = Place::output().shifted(out.offset, out.dtype);
     const auto plan_copy = [&](Place from) {
       const Operand& x = task.operands[from.index];
       from_ = from;
@@ -110,7 +99,7 @@ class MoveKernel final : public GpuKernel {
       move_.params.to_stride = out_strides[axis];
       move_.params.last_index = out.shape[axis] - task.input(1).type.shape[axis];
     } else {
-      plan_copy(Place::operand(0));
+      plan_copy(start_of(task, 0));
       return;
     }
     op_ = task.calls.front().op;
@@ -123,7 +112,7 @@ class MoveKernel final : public GpuKernel {
   void enqueue(const Launch& launch) override {
     MoveParams& p = move_.params;
     p.from.data = from_.in(launch);
-    p.to.data = Place::output().in(launch);
+    p.to.data = to_.in(launch);
     p.indices = static_cast<const std::int32_t*>(indices_.in(launch));
     p.position = static_cast<const std::int32_t*>(position_.in(launch));
     move_.launch();
@@ -131,7 +120,7 @@ class MoveKernel final : public GpuKernel {
 
  private:
   OpPtr op_;
-  Place from_, indices_, position_;
+  Place from_, to_, indices_, position_;
   Launcher<MoveParams> move_;
 };
 
@@ -151,7 +140,9 @@ Launcher<MoveParams> plan_move(const Gpu& gpu, const RowSplit& split, DType from
   return move;
 }
 
-KernelEntry transpose_kernel() { return entry_for<TransposeKernel>("transpose"); }
-KernelEntry move_kernel() { return entry_for<MoveKernel>("move"); }
+KernelEntry transpose_kernel() { return KernelEntry::of<TransposeKernel>("transpose"); }
+KernelEntry move_kernel() {
+  return KernelEntry::of<MoveKernel>("move", feature::strided_outputs | feature::partial_outputs);
+}
 
 }  // namespace kingpost::cuda

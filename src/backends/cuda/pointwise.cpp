@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 
+#include "backends/cuda/device/pointwise.h"
 #include "backends/cuda/formula.h"
 #include "backends/cuda/kernels.h"
 #include "base/dtype.h"
@@ -13,23 +14,6 @@
 
 namespace kingpost::cuda {
 namespace {
-
-class ElementwiseKernel final : public GpuKernel {
- public:
-  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    return fit_if(task.calls.empty() && task.prologue.empty() && !task.before && !task.after &&
-                  FormulaPlan::accepts(task, task.epilogue, task.output().shape));
-  }
-
-  ElementwiseKernel(const Task& task, Gpu& gpu)
-      : pass_(gpu, {task, task.epilogue, task.output().shape}, task.output(), Place::output()) {}
-
-  std::string describe() const override { return pass_.describe(); }
-  void enqueue(const Launch& launch) override { pass_.enqueue(launch); }
-
- private:
-  MapPass pass_;
-};
 
 /// The two members of a tensor's pairs, before the rows are chosen.
 struct PairedTensor {
@@ -59,7 +43,7 @@ struct PairedTensor {
 
 class RopeKernel final : public GpuKernel {
  public:
-  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_just<RopeOp>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_only<RopeOp>(task)); }
 
   RopeKernel(const Task& task, Gpu& gpu) {
     const RopeOp& op = *task.main<RopeOp>();
@@ -73,11 +57,11 @@ class RopeKernel final : public GpuKernel {
                                 op.neighbours());
     const std::vector<int>& inputs = task.calls.front().inputs;
     if (input_place(task, 2)) {
-      const FormulaInput cos = formula_input(task, inputs[1], pairs);
-      const FormulaInput sin = formula_input(task, inputs[2], pairs);
+      const FormulaTensor cos = formula_input(task, inputs[1], pairs);
+      const FormulaTensor sin = formula_input(task, inputs[2], pairs);
       table_ = {{cos.place, sin.place}, {cos.dtype, sin.dtype}, {cos.strides, sin.strides}};
     } else {
-      const FormulaInput both = formula_input(task, inputs[1], type.shape);
+      const FormulaTensor both = formula_input(task, inputs[1], type.shape);
       table_ = PairedTensor::within(both.place, both.dtype, both.strides, pairs, axis, true);
     }
     const RowSplit split = RowSplit::longest(
@@ -106,7 +90,7 @@ class RopeKernel final : public GpuKernel {
 class AdamwKernel final : public GpuKernel {
  public:
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    return fit_if(is_just<AdamwOp>(task) && reads_dense(task));
+    return fit_if(is_only<AdamwOp>(task) && reads_dense(task));
   }
 
   AdamwKernel(const Task& task, Gpu& gpu)
@@ -156,13 +140,13 @@ class AdamwKernel final : public GpuKernel {
 class CodingKernel final : public GpuKernel {
  public:
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    return fit_if((is_just<DequantizeOp>(task) || is_just<DequantizeMxfp4Op>(task) ||
-                   is_just<QuantizeMxfp4Op>(task)) &&
+    return fit_if((is_only<DequantizeOp>(task) || is_only<DequantizeMxfp4Op>(task) ||
+                   is_only<QuantizeMxfp4Op>(task)) &&
                   reads_dense(task));
   }
 
   CodingKernel(const Task& task, Gpu& gpu) {
-    const bool quantizes = is_just<QuantizeMxfp4Op>(task);
+    const bool quantizes = is_only<QuantizeMxfp4Op>(task);
     values_ = quantizes ? input_place(task, 0) : Place::output();
     codes_ = quantizes ? Place::output(0) : input_place(task, 0);
     scales_ = quantizes ? Place::output(1) : input_place(task, 1);
@@ -198,9 +182,8 @@ class CodingKernel final : public GpuKernel {
 
 }  // namespace
 
-KernelEntry elementwise_kernel() { return entry_for<ElementwiseKernel>("elementwise"); }
-KernelEntry rope_kernel() { return entry_for<RopeKernel>("rope"); }
-KernelEntry adamw_kernel() { return entry_for<AdamwKernel>("adamw"); }
-KernelEntry coding_kernel() { return entry_for<CodingKernel>("4-bit coding"); }
+KernelEntry rope_kernel() { return KernelEntry::of<RopeKernel>("rope", feature::gaps); }
+KernelEntry adamw_kernel() { return KernelEntry::of<AdamwKernel>("adamw"); }
+KernelEntry coding_kernel() { return KernelEntry::of<CodingKernel>("4-bit coding"); }
 
 }  // namespace kingpost::cuda

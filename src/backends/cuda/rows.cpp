@@ -31,8 +31,8 @@ class RowKernel final : public GpuKernel {
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
     return fit_if(task.calls.size() == 1 && !task.before && !task.after && task.epilogue.empty() &&
                   (task.main<NormOp>() != nullptr || task.main<SoftmaxOp>() != nullptr) &&
-                  reads_dense(task) &&
-                  FormulaPlan::accepts(task, task.prologue, task.output().shape));
+                  reads_dense(task) && !task.prologue.has_integers() &&
+                  FormulaPlan::accepts(task, task.prologue));
   }
 
   RowKernel(const Task& task, Gpu& gpu)
@@ -41,7 +41,8 @@ class RowKernel final : public GpuKernel {
     const int last = type.shape.rank() - 1;
     const auto* norm = task.main<NormOp>();
     const int axis = norm != nullptr ? last : task.main<SoftmaxOp>()->axis();
-    for (FormulaInput& input : formula_.inputs) input.strides = with_axis_last(input.strides, axis);
+    for (FormulaTensor& input : formula_.tensors)
+      input.strides = with_axis_last(input.strides, axis);
     const RowSplit split{with_axis_last(type.shape, axis), last};
 
     RowParams& p = rows_.params;
@@ -76,7 +77,7 @@ class RowKernel final : public GpuKernel {
  private:
   static FormulaPlan formula_of(const Task& task) {
     const Dims& shape = task.output().shape;
-    if (!task.prologue.empty()) return {task, task.prologue, shape};
+    if (!task.prologue.empty()) return {task, task.prologue};
     return FormulaPlan(formula_input(task, task.calls.front().inputs.front(), shape));
   }
 
@@ -91,13 +92,15 @@ class RowKernel final : public GpuKernel {
     p.rounds = ceil_div(chunks, p.team);
 
     const int64_t kept_bytes = p.rounds * stream_threads * chunk_size * 4;
-    Grid grid{ceil_div(p.rows, stream_threads / p.team), stream_threads, row_exchange_bytes};
-    if (row_exchange_bytes + kept_bytes <= gpu.most_shared_bytes() / 2) {
+    Grid grid{ceil_div(p.rows, stream_threads / p.team), stream_threads,
+              row_exchange_bytes + formula_.shared_bytes()};
+    if (grid.shared_bytes + kept_bytes <= gpu.most_shared_bytes() / 2) {
       grid.shared_bytes += static_cast<int>(kept_bytes);
     } else {
       grid.blocks = std::min<int64_t>(grid.blocks, 4 * gpu.multiprocessors());
       spill_ = take_scratch(checked_mul(grid.blocks, kept_bytes));
     }
+    p.formula.slots_offset = grid.shared_bytes - formula_.shared_bytes();
     rows_.plan(gpu, row_entry(), grid);
   }
 
@@ -109,7 +112,7 @@ class RowKernel final : public GpuKernel {
 class ScanKernel final : public GpuKernel {
  public:
   static Fit fit(const Task& task, const Gpu& /*gpu*/) {
-    return fit_if(is_just<SelectiveScanOp>(task) && reads_dense(task));
+    return fit_if(is_only<SelectiveScanOp>(task) && reads_dense(task));
   }
 
   ScanKernel(const Task& task, Gpu& gpu) {
@@ -154,7 +157,7 @@ class ScanKernel final : public GpuKernel {
 
 }  // namespace
 
-KernelEntry row_kernel() { return entry_for<RowKernel>("rows"); }
-KernelEntry scan_kernel() { return entry_for<ScanKernel>("scan"); }
+KernelEntry row_kernel() { return KernelEntry::of<RowKernel>("rows"); }
+KernelEntry scan_kernel() { return KernelEntry::of<ScanKernel>("scan"); }
 
 }  // namespace kingpost::cuda

@@ -8,28 +8,6 @@
 #include "runtime/machine.h"
 
 namespace kingpost::webgpu {
-namespace {
-
-/// A tensor is bound once for each place in the task that reads it.
-int64_t bindings_of(const Task& task) {
-  int64_t count = std::ssize(task.outputs);
-  for (const Call& call : task.calls) {
-    count += std::ranges::count_if(call.inputs, [](int operand) { return operand >= 0; });
-  }
-  for (const Expression* expression : {&task.prologue, &task.epilogue}) {
-    count += std::ranges::count(expression->terms, Expression::Term::Kind::operand,
-                                &Expression::Term::kind);
-  }
-  return count;
-}
-
-}  // namespace
-
-bool reads_dense(const Task& task) {
-  return std::ranges::all_of(task.calls.front().inputs, [&](int index) {
-    return index < 0 || is_dense(task.operands[index].type.shape, task.operands[index].strides);
-  });
-}
 
 DeviceInfo GpuBackend::info() const {
   const Adapter& adapter = gpu_.device.adapter();
@@ -41,17 +19,8 @@ DeviceInfo GpuBackend::info() const {
 }
 
 std::vector<Candidate> GpuBackend::candidates(const Task& task) {
-  // This ends a fused chain. No operator alone needs more than the eight that every device has.
-  constexpr std::uint32_t most_worth_fusing = 16;
-  const auto most =
-      std::min(gpu_.device.limits().maxStorageBuffersPerShaderStage, most_worth_fusing);
-  if (bindings_of(task) > most) return {};
-  std::vector<Candidate> found;
-  for (const KernelEntry* entry :
-       by_fit(table_, [&](const KernelEntry& e) { return e.fit(task); })) {
-    found.push_back({entry->name, [this, &task, entry] { return entry->plan(task, gpu_); }});
-  }
-  return found;
+  if (!gpu_.can_bind(task)) return {};
+  return candidates_in(table_, task, gpu_);
 }
 
 std::unique_ptr<Buffer> GpuBackend::upload(const Source& source) {

@@ -7,6 +7,21 @@
 
 namespace kingpost::webgpu {
 
+bool Gpu::can_bind(const Task& task) const {
+  // A tensor is bound once for each place in the task that reads it.
+  int64_t count = std::ssize(task.outputs);
+  for (const Call& call : task.calls) {
+    count += std::ranges::count_if(call.inputs, [](int operand) { return operand >= 0; });
+  }
+  for (const Expression* expression : {&task.prologue, &task.epilogue}) {
+    count += std::ranges::count(expression->terms, Expression::Term::Kind::operand,
+                                &Expression::Term::kind);
+  }
+  // No operator alone needs more than the eight that every device has.
+  constexpr std::uint32_t most_worth_fusing = 16;
+  return count <= std::min(device.limits().maxStorageBuffersPerShaderStage, most_worth_fusing);
+}
+
 ShaderKernel::ShaderKernel(const Task& task, Gpu& gpu, int64_t usual_size) : gpu_(gpu) {
   constexpr std::string_view knob = "WORKGROUP_SIZE";
   std::vector<int64_t> sizes{32, 64, 128, 256};
@@ -44,6 +59,14 @@ void ShaderKernel::finish(Shader& shader, int64_t groups, std::string_view metho
   source_ = {.code = shader.text(), .groups = {{}}};
   for (const Slot& slot : slots_) source_.groups[0].push_back(slot.read_only);
   description_ = fmt::format("{}; {} workgroups of {}", method, groups, size_);
+}
+
+void ShaderKernel::finish_map(Shader& shader, std::string_view file, int64_t count,
+                              Wgsl::Replacements replacements) {
+  shader.include("parts/map");
+  shader.include(file, replacements);
+  shader.define("COUNT", count);
+  finish(shader, ceil_div(count, 4 * size_), "four elements in a thread");
 }
 
 void ShaderKernel::on_fault(std::function<void(int64_t index)> raise) {

@@ -11,6 +11,8 @@ struct Gpu {
 
   /// About how many threads keep the device busy. WebGPU does not tell how many cores it has.
   int64_t busy_threads() const { return device.adapter().software ? 256 : 16384; }
+  /// Whether one shader may have all the task's tensors. That ends a fused chain.
+  bool can_bind(const Task& task) const;
 
   Device device;
   Queue queue;
@@ -36,6 +38,9 @@ class ShaderKernel : public Kernel {
   void require_workgroup_memory(int64_t bytes) const;
 
   void finish(Shader& shader, int64_t groups, std::string_view method);
+  /// For a file that defines `visit`, over so many elements.
+  void finish_map(Shader& shader, std::string_view file, int64_t count,
+                  Wgsl::Replacements replacements = {});
   /// For a shader with `report_faults`.
   void on_fault(std::function<void(int64_t index)> raise);
 

@@ -91,7 +91,7 @@ void Queue::wait() {
   if (watched.empty()) return;
 
   // One copy for all, since a model has two updates in each layer.
-  using Report = std::array<std::int32_t, 2>;
+  using Report = std::array<int64_t, 2>;
   std::vector<Report> reports(watched.size());
   const auto bytes = static_cast<int64_t>(reports.size() * sizeof(Report));
   const std::unique_ptr<Buffer> all = device_.allocate(bytes);

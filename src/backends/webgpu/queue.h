@@ -13,7 +13,7 @@ using Grid = std::array<std::uint32_t, 3>;
 /// At least `groups` workgroups, in rows along x that are as long as the device allows.
 Grid fold_grid(const Device& device, int64_t groups);
 
-/// Where a shader leaves a bad index that it met: a flag and the index.
+/// Where a shader leaves a bad index that it met: a flag and the index, of 64 bits each.
 struct IndexFault {
   std::unique_ptr<Buffer> buffer;
   /// Throws the operator's own error.

@@ -1,5 +1,7 @@
 #include "backends/webgpu/shader.h"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "base/dtype.h"
@@ -9,51 +11,23 @@
 namespace kingpost::webgpu {
 namespace {
 
-struct Run {
-  int64_t size = 1;
-  int64_t stride = 0;
+using Term = Expression::Term;
+
+/// How aligned fours of positions in a shape lie in memory.
+struct Fours {
+  Fours(Dims shape, Dims strides, int64_t first) {
+    merge_axes(shape, strides);
+    const bool in_one_run = shape.rank() == 1 || shape[-1] % 4 == 0;
+    are_dense = in_one_run && first % 4 == 0 && has_aligned_fours(shape, strides, -1);
+    are_one_element = in_one_run && strides[-1] == 0;
+  }
+
+  bool are_dense = false;
+  bool are_one_element = false;
 };
 
-/// The axes from the innermost out, with those that continue each other joined.
-std::vector<Run> runs_of(const Dims& shape, const Dims& strides) {
-  std::vector<Run> runs;
-  for (int axis = element_count(shape) == 0 ? -1 : shape.rank() - 1; axis >= 0; --axis) {
-    if (shape[axis] == 1) continue;
-    if (!runs.empty() && strides[axis] == runs.back().size * runs.back().stride) {
-      runs.back().size *= shape[axis];
-    } else {
-      runs.push_back({shape[axis], strides[axis]});
-    }
-  }
-  if (runs.empty()) runs.emplace_back();
-  return runs;
-}
-
-std::string_view function_name(Function function) {
-  switch (function) {
-    case Function::copy: return "copy";
-    case Function::add:
-    case Function::axpy: return "add";
-    case Function::sub: return "sub";
-    case Function::mul: return "mul";
-    case Function::div: return "div";
-    case Function::relu: return "relu";
-    case Function::gelu: return "gelu";
-    case Function::gelu_tanh: return "gelu_tanh";
-    case Function::silu: return "silu";
-    case Function::sigmoid: return "sigmoid";
-    case Function::tanh: return "tanh";
-  }
-  return {};
-}
-
-std::string applied(const Expression::Term& term) {
-  const std::string factor =
-      term.function == Function::axpy ? real_literal("alpha", term.alpha) + " * " : "";
-  const std::string value = fmt::format("apply_{}({}t{}{})", function_name(term.function), factor,
-                                        term.a, term.b < 0 ? "" : fmt::format(", t{}", term.b));
-  return fmt::format("widen_{0}(narrow_{0}({1}))", dtype_name(term.round_to), value);
-}
+/// Offsets wrap, so a negative stride is a large one.
+std::uint32_t wrapped_stride(int64_t stride) { return static_cast<std::uint32_t>(stride); }
 
 }  // namespace
 
@@ -74,87 +48,156 @@ void Shader::declare(std::string_view file, std::string_view name, DType dtype, 
                                            {"BITS", std::to_string(8 * element_size(dtype))},
                                            {"BINDING", std::to_string(slots_.size())},
                                            {"ACCESS", slot.read_only ? "read" : "read_write"},
+                                           {"HELD", sort_of(dtype).type},
                                            {"TENSOR", name}});
   slots_.push_back(slot);
 }
 
 void Shader::read(std::string_view name, int operand, Reach reach, float absent) {
   if (operand < 0) {
+    append(fmt::format("fn {}_bits(i: u32) -> u32 {{ return 0u; }}\n", name));
     append(fmt::format("fn {0}_get(i: u32) -> f32 {{ return {1}; }}\n", name, absent));
     append(fmt::format("fn {0}_get4(i: vec4u) -> vec4f {{ return vec4f({1}); }}\n", name, absent));
     return;
   }
   const Operand& tensor = task_.operands[operand];
-  const int64_t bytes = byte_size(tensor.type);
+  const DType dtype = tensor.type.dtype;
+  const int64_t bytes = checked_mul(tensor.span(), element_size(dtype));
   device_.require_binding("an input " + to_string(tensor.type), bytes);
-  define(fmt::format("{}_elements", name), element_count(tensor.type.shape));
+  define(fmt::format("{}_span", name), tensor.span());  // Only to refuse too many.
+  const std::string_view file = dtype == DType::i64     ? "read_wide"
+                                : reach == Reach::fours ? "read_fours"
+                                                        : "read_elements";
   // Temporaries share a buffer, which one dispatch cannot both read as read-only and write.
-  declare(reach == Reach::fours ? "read_fours" : "read_elements", name, tensor.type.dtype,
-          {Slot::Kind::operand, operand, bytes, tensor.constant != nullptr});
+  declare(file, name, dtype, {Slot::Kind::operand, operand, bytes, tensor.constant != nullptr});
+  if (file == "read_elements" && is_float(dtype)) {
+    append(fmt::format("fn {0}_get(i: u32) -> f32 {{ return widen_{1}(vec4u({0}_bits(i))).x; }}\n",
+                       name, dtype_name(dtype)));
+  }
 }
 
 void Shader::read_as(std::string_view name, int operand, const Dims& shape, Reach reach) {
   const Operand& tensor = task_.operands[operand];
   const Dims strides = broadcast_strides(tensor.type.shape, tensor.strides, shape);
-  const std::vector<Run> runs = runs_of(shape, strides);
-  const bool in_one_run = reach == Reach::fours && (runs.size() == 1 || runs[0].size % 4 == 0);
-  const bool aligned =
-      std::all_of(runs.begin() + 1, runs.end(), [](const Run& run) { return run.stride % 4 == 0; });
-  read(name, operand, fours_if(in_one_run && aligned && runs[0].stride == 1));
-  offsets(fmt::format("{}_offsets", name), shape, strides);
-  append(fmt::format("fn {0}_at(i: vec4u) -> vec4f {{ return {0}_get4({0}_offsets({1})); }}\n",
-                     name, in_one_run && runs[0].stride == 0 ? "i.xxxx" : "i"));
+  const Fours fours(shape, strides, tensor.offset);
+  read(name, operand, fours_if(reach == Reach::fours && fours.are_dense));
+  offsets(fmt::format("{}_offsets", name), shape, strides, tensor.offset);
+  append(fmt::format("fn {0}_at(i: vec4u) -> {1} {{ return {0}_get4({0}_offsets({2})); }}\n", name,
+                     sort_of(tensor.type.dtype).type,
+                     reach == Reach::fours && fours.are_one_element ? "i.xxxx" : "i"));
 }
 
-void Shader::write(std::string_view name, int output, Reach reach) {
+void Shader::write(std::string_view name, int output, Reach reach, const Sort& absent) {
   if (!task_.outputs[output]) {
-    return append(
-        fmt::format("fn {}_put4(i: vec4u, values: vec4f, live: vec4<bool>) {{}}\n", name));
+    return append(fmt::format("fn {}_put4(i: vec4u, values: {}, live: vec4<bool>) {{}}\n", name,
+                              absent.type));
   }
-  const TensorType& type = *task_.outputs[output];
-  device_.require_binding("an output " + to_string(type), byte_size(type));
-  define(fmt::format("{}_elements", name), element_count(type.shape));
-  const Slot slot{Slot::Kind::output, output, byte_size(type)};
-  if (reach == Reach::fours) return declare("write_fours", name, type.dtype, slot);
-  if (type.dtype == DType::f16 && device_.adapter().has(WGPUFeatureName_ShaderF16)) {
+  const Output& tensor = *task_.outputs[output];
+  const DType dtype = tensor.dtype;
+  const Slot slot{Slot::Kind::output, output, checked_mul(tensor.span(), element_size(dtype))};
+  device_.require_binding("an output " + to_string(tensor), slot.bytes);
+  define(fmt::format("{}_span", name), tensor.span());
+  if (dtype == DType::i64) return declare("write_wide", name, dtype, slot);
+  if (reach == Reach::fours) return declare("write_fours", name, dtype, slot);
+  if (dtype == DType::f16 && device_.adapter().has(WGPUFeatureName_ShaderF16)) {
     enable_f16();
-    declare("write_f16", name, type.dtype, slot);
+    declare("write_f16", name, dtype, slot);
   } else {
-    declare(element_size(type.dtype) == 4 ? "write_words" : "write_packed", name, type.dtype, slot);
+    declare(element_size(dtype) == 4 ? "write_words" : "write_packed", name, dtype, slot);
   }
-  include("tensor/write_elements", {{"DTYPE", dtype_name(type.dtype)}, {"TENSOR", name}});
+  include("tensor/write_elements",
+          {{"DTYPE", dtype_name(dtype)}, {"HELD", sort_of(dtype).type}, {"TENSOR", name}});
 }
 
-void Shader::offsets(std::string_view name, const Dims& shape, const Dims& strides) {
-  const std::vector<Run> runs = runs_of(shape, strides);
-  std::string sum = "vec4u()";
+void Shader::write_as(std::string_view name, int output) {
+  const Output& tensor = task_.outputs[output].value();
+  write(name, output, fours_if(Fours(tensor.shape, tensor.strides, tensor.offset).are_dense));
+  offsets(fmt::format("{}_offsets", name), tensor.shape, tensor.strides, tensor.offset);
+  append(
+      fmt::format("fn {0}_put_at(i: vec4u, values: {1}, live: vec4<bool>) {{ "
+                  "{0}_put4({0}_offsets(i), values, live); }}\n",
+                  name, sort_of(tensor.dtype).type));
+}
+
+void Shader::offsets(std::string_view name, const Dims& shape, const Dims& strides, int64_t first) {
+  Dims sizes = shape;
+  Dims steps = strides;
+  merge_axes(sizes, steps);
+  std::string sum = fmt::format("vec4u({}u)", first);
   int64_t inner = 1;
-  for (const Run& run : runs) {
-    const std::string wrap = &run == &runs.back() ? "" : fmt::format(" % {}u", run.size);
-    if (run.stride != 0) sum += fmt::format(" + i / {}u{} * {}u", inner, wrap, run.stride);
-    inner *= run.size;
+  for (int axis = element_count(shape) == 0 ? -1 : sizes.rank() - 1; axis >= 0; --axis) {
+    const std::string wrap = axis == 0 ? "" : fmt::format(" % {}u", sizes[axis]);
+    if (steps[axis] != 0)
+      sum += fmt::format(" + i / {}u{} * {}u", inner, wrap, wrapped_stride(steps[axis]));
+    inner *= sizes[axis];
   }
+  define(fmt::format("{}_positions", name), element_count(shape));  // Only to refuse too many.
   append(fmt::format("fn {}(i: vec4u) -> vec4u {{ return {}; }}\n", name, sum));
 }
 
-void Shader::formula(std::string_view name, const Expression& expression, Reach reach) {
-  if (!expression.empty() && !std::exchange(has_functions_, true)) include("parts/functions");
-  std::string body;
-  std::string value = "result";
-  for (std::size_t index = 0; index < expression.terms.size(); ++index) {
-    const Expression::Term& term = expression.terms[index];
-    if (term.kind == Expression::Term::Kind::operand) {
-      const std::string tensor = fmt::format("{}_operand{}", name, index);
-      read_as(tensor, term.a, task_.output().shape, reach);
-      value = tensor + "_at(i)";
-    } else {
-      value = term.kind == Expression::Term::Kind::result ? "result" : applied(term);
-    }
-    body += fmt::format("  let t{} = {};\n", index, value);
-    value = fmt::format("t{}", index);
+void Shader::include_scalars() {
+  if (std::exchange(has_scalars_, true)) return;
+  include("scalar/real");
+  include("scalar/whole");
+}
+
+std::string Shader::applied(const Expression& expression, const Term& term) {
+  std::vector<std::string> arguments;
+  for (const int argument : term.arguments) {
+    if (argument >= 0) arguments.push_back(fmt::format("t{}", argument));
   }
-  append(fmt::format("fn {}(i: vec4u, result: vec4f) -> vec4f {{\n{}  return {};\n}}\n", name, body,
-                     value));
+  const Sort& sort = sort_of(term.dtype);
+  const Sort& given = sort_of(expression.terms[term.arguments[0]].dtype);
+  std::string function = fmt::format("{}_of_{}", sort.prefix, given.prefix);
+  if (sort == given) {
+    function = function_name(term.function, sort);
+    if (functions_.insert(function).second) append(function_text(term.function, sort));
+  }
+  const std::string value = fmt::format("{}({})", function, fmt::join(arguments, ", "));
+  if (term.dtype == DType::f32 || term.dtype == DType::i64) return value;
+  return fmt::format("widen_{0}(narrow_{0}({1}))", dtype_name(term.dtype), value);
+}
+
+std::string Shader::terms_of(std::string_view name, const Expression& expression, Reach reach) {
+  std::string lines;
+  for (std::size_t index = 0; index < expression.terms.size(); ++index) {
+    const Term& term = expression.terms[index];
+    std::string value = "result";
+    if (term.kind == Term::Kind::operand) {
+      const std::string tensor = fmt::format("{}_operand{}", name, index);
+      read_as(tensor, term.index, expression.shape, reach);
+      value = tensor + "_at(i)";
+    } else if (term.kind == Term::Kind::literal) {
+      include_scalars();
+      value = term.is_integer() ? splat_integer(term.whole) : splat_real(term.real);
+    } else if (term.kind == Term::Kind::apply) {
+      include_scalars();
+      value = applied(expression, term);
+    }
+    lines += fmt::format("  let t{} = {};\n", index, value);
+  }
+  return lines;
+}
+
+void Shader::formula(std::string_view name, const Expression& expression, Reach reach) {
+  if (expression.empty()) {
+    return append(
+        fmt::format("fn {}(i: vec4u, result: vec4f) -> vec4f {{ return result; }}\n", name));
+  }
+  append(fmt::format("fn {}(i: vec4u, result: vec4f) -> {} {{\n{}  return t{};\n}}\n", name,
+                     sort_of(expression.terms.back().dtype).type, terms_of(name, expression, reach),
+                     expression.terms.size() - 1));
+}
+
+void Shader::storing_formula(std::string_view name, const Expression& expression) {
+  std::string lines = terms_of(name, expression, Reach::fours);
+  for (const auto& [term, output] : expression.kept) {
+    write_as(fmt::format("kept{}", output), output);
+    lines += fmt::format("  kept{}_put_at(i, t{}, live);\n", output, term);
+  }
+  append(fmt::format("fn {}(i: vec4u, live: vec4<bool>) -> {} {{\n{}  return t{};\n}}\n", name,
+                     sort_of(expression.terms.back().dtype).type, lines,
+                     expression.terms.size() - 1));
 }
 
 void Shader::write_result(Reach reach) {
@@ -164,7 +207,7 @@ void Shader::write_result(Reach reach) {
 
 void Shader::report_faults() {
   include("parts/fault", {{"FAULT_BINDING", std::to_string(slots_.size())}});
-  slots_.push_back({Slot::Kind::fault, 0, 8});
+  slots_.push_back({Slot::Kind::fault, 0, 16});
 }
 
 }  // namespace kingpost::webgpu

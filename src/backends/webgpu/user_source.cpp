@@ -109,8 +109,8 @@ class UserSource {
     source_.groups = {std::vector(shader.inputs.size(), true),
                       std::vector(shader.outputs.size(), false)};
     if (names_.enables_f16) require_f16();
-    for (const DType dtype :
-         {DType::f32, DType::f16, DType::bf16, DType::u8, DType::boolean, DType::i32}) {
+    for (const DType dtype : {DType::f32, DType::f16, DType::bf16, DType::u8, DType::boolean,
+                              DType::i32, DType::i64, DType::i8}) {
       offer(in_capitals(dtype_name(dtype)), std::to_string(static_cast<int>(dtype)));
     }
     for (std::size_t i = 0; i < shader.inputs.size(); ++i) {

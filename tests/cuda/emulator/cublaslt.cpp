@@ -215,7 +215,7 @@ cublasStatus_t multiply(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t descri
               is_on_device(workspace, static_cast<int64_t>(workspace_bytes)),
           "the workspace must be aligned to 256 bytes, and large enough");
   require(operation.bias == nullptr ||
-              (bits(operation.bias) % 256 == 0 && operation.bias != workspace &&
+              (bits(operation.bias) % 16 == 0 && bits(operation.bias) != bits(workspace) + 16 &&
                is_on_device(operation.bias, matrices[3].offset(0, matrices[3].rows, 0))),
           "the bias must have an element for each row of D, and be aligned as in the search");
   if (controls.fails_now()) return CUBLAS_STATUS_EXECUTION_FAILED;

@@ -1,5 +1,7 @@
 // The kernels' own source, compiled for the host.
 #include "backends/cuda/device/conv.cu"
+#include "backends/cuda/device/formulas.cu"
+#include "backends/cuda/device/lines.cu"
 #include "backends/cuda/device/movement.cu"
 #include "backends/cuda/device/pointwise.cu"
 #include "backends/cuda/device/rows.cu"

@@ -32,6 +32,20 @@ __device__ __forceinline__ int64_t thread_in_grid() {
   return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
+/// The elements that fall to this thread when a grid covers rows of `length`, `width` at a time.
+struct ChunkSite {
+  int64_t row;
+  int64_t first;
+  int count;  ///< 0 beyond the last row.
+};
+
+__device__ __forceinline__ ChunkSite chunk_site(int64_t rows, int64_t length,
+                                                int width = chunk_size) {
+  int64_t row = thread_in_grid();
+  const int64_t first = peel(row, (length + width - 1) / width) * width;
+  return {row, first, row < rows ? present(first, length, width) : 0};
+}
+
 template <class T>
 __device__ __forceinline__ T& as(void* data) {
   return *static_cast<T*>(data);

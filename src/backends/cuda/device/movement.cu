@@ -40,6 +40,8 @@ __global__ void __launch_bounds__(stream_threads, 5)
   const int count = present(first, p.length, share);
   if (converts) {
     store_chunk(shifted(p.to, to), 0, count, load_chunk(shifted(p.from, from), 0, count));
+  } else if (p.element_bytes == 8) {
+    move_elements<std::uint64_t>(p, from, to, count);
   } else if (p.element_bytes == 4) {
     move_elements<uint32_t>(p, from, to, count);
   } else if (p.element_bytes == 2) {

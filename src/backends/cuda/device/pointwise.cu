@@ -2,18 +2,11 @@
 // they are aligned, so a warp covers whole cache lines.
 #include "backends/cuda/device/pointwise.h"
 
-#include "backends/cuda/device/formula.cuh"
+#include "backends/cuda/device/access.cuh"
 #include "backends/cuda/device/mxfp4.cuh"
 
 namespace kingpost::cuda {
 namespace {
-
-__global__ void __launch_bounds__(stream_threads) map(const __grid_constant__ MapParams p) {
-  const ChunkSite site = chunk_site(p.rows, p.length);
-  if (site.count == 0) return;
-  store_chunk(p.out, site.row * p.length + site.first, site.count,
-              evaluate(p.formula, site.row, site.first, site.count));
-}
 
 /// Interleaved pairs are moved as two dense chunks. This is one of the two, either way.
 struct HalfOfPairs {
@@ -156,7 +149,6 @@ __global__ void __launch_bounds__(stream_threads)
 
 }  // namespace
 
-Entry<MapParams> map_entry() { return entry<MapParams, map>(); }
 Entry<RopeParams> rope_entry() { return entry<RopeParams, rotate>(); }
 Entry<AdamwParams> adamw_entry() { return entry<AdamwParams, adamw_step>(); }
 Entry<CodingParams> dequantize_u4_entry() { return entry<CodingParams, expand_u4>(); }

@@ -5,14 +5,6 @@
 
 namespace kingpost::cuda {
 
-struct MapParams {
-  Formula formula;
-  Line out;
-  int64_t rows = 0;
-  int64_t length = 0;
-};
-Entry<MapParams> map_entry();
-
 struct RopeParams {
   /// The first and second of each pair.
   struct Pairs {

@@ -147,7 +147,7 @@ __device__ __forceinline__ void transform_row(const RowParams& p, int64_t row) {
   float largest = -infinity;
   Deviations deviations;
   kept.visit<false, true>([&](Chunk& x, int64_t first, int count) {
-    x = evaluate(p.formula, row, first, count);
+    x = evaluate<LeanMachine>(p.formula, row, first, count);
     if (!softmax) return deviations.add(x, count, {});
     for_each([&](int i) {
       if (i < count) largest = fmaxf(largest, x[i]);

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kingpost/tensor.h"
+#include "ops/scalar/function.h"
 
 namespace kingpost::cuda {
 
@@ -45,48 +46,47 @@ struct Strided : Line {
   Walk rows{};
 };
 
-/// An element-wise formula, as a program for a machine with one value and one saved value. Neither
-/// is indexed, so both stay in registers.
+/// An element-wise formula, as a program for a machine with a register for each argument of a
+/// function. The first also takes the result. Values that must wait do so in slots of shared
+/// memory.
 struct Formula {
-  static constexpr int most_instructions = 24;
-  static constexpr int most_operands = 6;
-  static constexpr int from_saved = -1;
+  static constexpr int most_instructions = 64;
+  static constexpr int most_tensors = 10;
+  static constexpr int most_slots = 4;
+  /// For a block of `stream_threads`.
+  static constexpr int slot_bytes = stream_threads * chunk_size * 4;
 
   enum class Code : std::uint8_t {
-    // These read a source.
-    load,
-    add,
-    sub,
-    mul,
-    div,
-    axpy,
-    // These do not.
-    save,
-    relu,
-    gelu,
-    gelu_tanh,
-    silu,
-    sigmoid,
-    tanh,
-    round_to_f16,
-    round_to_bf16,
+    // These set the register `target`.
+    load,     ///< From the tensor `value`.
+    literal,  ///< `value` is an integer, or a float's bits.
+    recall,   ///< From the slot `value`.
+    move,     ///< From the first register.
+    // These work on the first register.
+    save,     ///< In the slot `value`.
+    store,    ///< In the tensor `value`.
+    apply,    ///< `function`, which takes `value` cycles, on reals or integers as `dtype` is.
+    convert,  ///< From a real to an integer if `dtype` is one, and otherwise back.
+    narrow,   ///< Rounds or wraps to `dtype`.
   };
   struct Instruction {
     Code code = Code::load;
-    /// Whether the source is the first argument, and the value the second.
-    bool swapped = false;
-    int source = from_saved;
-    float alpha = 1;
+    std::uint8_t target = 0;
+    Function function{};
+    DType dtype = DType::f32;
+    int64_t value = 0;
   };
-  /// It is the sum of `parts` tensors, which lie `part_stride` apart.
-  struct Operand : Strided {
+  /// It is read as the sum of `parts` tensors, which lie `part_stride` apart.
+  struct Tensor : Strided {
     int parts = 1;
     int64_t part_stride = 0;
   };
 
   int length = 0;
+  /// Where the slots begin in shared memory.
+  int slots_offset = 0;
   Instruction instructions[most_instructions]{};
-  Operand operands[most_operands]{};
+  Tensor tensors[most_tensors]{};
 };
 
 /// Where a kernel tells the host of an index that is out of range.

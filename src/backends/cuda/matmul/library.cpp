@@ -1,10 +1,12 @@
 // Products by cuBLASLt. It takes two factors of one type, each with one dense axis and one stride
 // for the batch. Any other factor, MXFP4 included, is first rewritten so in scratch.
+#include "backends/cuda/device/pointwise.h"
 #include "backends/cuda/lt.h"
 #include "backends/cuda/matmul/product.h"
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "ops/scalar/table.h"
 
 namespace kingpost::cuda {
 namespace {
@@ -41,29 +43,31 @@ std::optional<NativeEpilogue> native_epilogue(const Task& task, const Product& p
   const std::vector<Expression::Term>& terms = task.epilogue.terms;
   if (terms.empty() && (out.dtype == dtype || out.dtype == DType::f32)) return NativeEpilogue{};
   // The repair of an MXFP4 product needs the bare sums.
-  if (out.dtype != dtype || product.a.scales) return {};
+  if (out.dtype != dtype || product.a.scales || !task.epilogue.kept.empty()) return {};
 
   NativeEpilogue native;
   const Expression::Term* term = &terms.back();
   // Its ReLU is not documented to keep a NaN, which exact arithmetic promises.
-  if (term->function == Function::relu && task.math == Math::fast) {
+  if (term->function == function_of<scalar::Relu> && task.math == Math::fast) {
     native.relu = true;
-    term = &terms[term->a];
+    term = &terms[term->arguments[0]];
     if (term->kind == Kind::result) return native;
   }
-  if (term->kind != Kind::apply || term->function != Function::add) return {};
-  const bool result_first = terms[term->a].kind == Kind::result;
-  const Expression::Term& other = terms[result_first ? term->b : term->a];
-  if (terms[result_first ? term->a : term->b].kind != Kind::result || other.kind != Kind::operand) {
+  if (term->kind != Kind::apply || term->function != function_of<scalar::Add>) return {};
+  const bool result_first = terms[term->arguments[0]].kind == Kind::result;
+  const Expression::Term& other = terms[term->arguments[result_first ? 1 : 0]];
+  if (terms[term->arguments[result_first ? 0 : 1]].kind != Kind::result ||
+      other.kind != Kind::operand) {
     return {};
   }
-  const Operand& operand = task.operands[other.a];
+  const Operand& operand = task.operands[other.index];
   const Dims& shape = operand.type.shape;
-  if (operand.type.dtype != dtype || !is_dense(shape, operand.strides)) return {};
+  if (operand.type.dtype != dtype || operand.offset != 0 || !is_dense(shape, operand.strides))
+    return {};
   if (shape.rank() > 0 && shape[-1] == product.b.lines && element_count(shape) == shape[-1]) {
-    native.bias = Place::operand(other.a);
+    native.bias = Place::operand(other.index);
   } else if (element_count(shape) == product.outputs()) {
-    native.addend = Place::operand(other.a);
+    native.addend = Place::operand(other.index);
   } else {
     return {};
   }
@@ -142,7 +146,9 @@ class LibraryMatmulKernel final : public ProductKernel {
       p.count = element_count(type.shape);
       expansion.pass.plan(gpu, dequantize_mxfp4_entry(), grid_over(p.count / chunk_size));
     } else {
-      copies_.emplace_back(gpu, FormulaPlan({factor.place, factor.dtype, strides}), type, copy);
+      const FormulaTensor from{factor.place, factor.dtype, strides};
+      const FormulaTensor to{copy, dtype_, dense_strides(type.shape)};
+      copies_.emplace_back(gpu, FormulaPlan(from, {to}), type.shape);
     }
     const Dims batch_strides =
         shared ? factor.batch_strides : slice(dense_strides(type.shape), 0, product_.batch.rank());
@@ -197,6 +203,8 @@ class LibraryMatmulKernel final : public ProductKernel {
 
 }  // namespace
 
-KernelEntry library_matmul_kernel() { return entry_for<LibraryMatmulKernel>("library matmul"); }
+KernelEntry library_matmul_kernel() {
+  return KernelEntry::of<LibraryMatmulKernel>("library matmul", product_features);
+}
 
 }  // namespace kingpost::cuda

@@ -39,7 +39,7 @@ void fold_batch_into_rows(Product& product) {
 
 std::optional<Product> Product::of(const Task& task) {
   if (task.calls.size() != 1 || !task.prologue.empty() || task.before || task.after ||
-      !FormulaPlan::accepts(task, task.epilogue, task.output().shape)) {
+      !FormulaPlan::accepts(task, task.epilogue, task.outputs.size())) {
     return {};
   }
   if (const auto* op = task.main<MatmulOp>()) {
@@ -85,8 +85,7 @@ void ProductKernel::finish_later(const Task& task, const Gpu& gpu, int parts) {
   if (parts > 1 || type.dtype != DType::f32) {
     sums_ = take_scratch(checked_mul(product_.outputs(), 4 * parts));
   }
-  const FormulaInput sums{sums_, DType::f32, dense_strides(type.shape), parts};
-  finish_.emplace(gpu, FormulaPlan(task, task.epilogue, type.shape, sums), type, Place::output());
+  finish_.emplace(gpu, task, FormulaTensor{sums_, DType::f32, {}, parts});
 }
 
 void ProductKernel::plan_sums(const Task& task, const Gpu& gpu, int parts) {

@@ -9,6 +9,10 @@
 
 namespace kingpost::cuda {
 
+/// What every product can do: its strides are free, and its epilogue is a pass of its own.
+inline constexpr Features product_features =
+    feature::gaps | feature::reshapes | feature::kept_epilogue;
+
 /// An operand, as lines along the depth.
 struct Factor {
   Place place;

@@ -187,7 +187,11 @@ Launcher<TensorParams> plan_mxfp4_repair(const Gpu& gpu, const Product& product)
   return repair;
 }
 
-KernelEntry split_matmul_kernel() { return entry_for<SplitMatmulKernel>("split matmul"); }
-KernelEntry mxfp4_matmul_kernel() { return entry_for<Mxfp4MatmulKernel>("mxfp4 matmul"); }
+KernelEntry split_matmul_kernel() {
+  return KernelEntry::of<SplitMatmulKernel>("split matmul", product_features);
+}
+KernelEntry mxfp4_matmul_kernel() {
+  return KernelEntry::of<Mxfp4MatmulKernel>("mxfp4 matmul", product_features);
+}
 
 }  // namespace kingpost::cuda

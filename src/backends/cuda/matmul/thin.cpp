@@ -75,6 +75,8 @@ void ThinPass::enqueue(const Launch& launch, const Line& sums) {
   thin_.launch();
 }
 
-KernelEntry thin_matmul_kernel() { return entry_for<ThinMatmulKernel>("thin matmul"); }
+KernelEntry thin_matmul_kernel() {
+  return KernelEntry::of<ThinMatmulKernel>("thin matmul", product_features);
+}
 
 }  // namespace kingpost::cuda

@@ -23,7 +23,9 @@ void define_causality(Shader& shader, const AttentionGeometry& g, bool has_posit
 
 class Attention final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(with_epilogue<AttentionOp>(task) != nullptr); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
+    return fit_if(with_epilogue<AttentionOp>(task) != nullptr);
+  }
 
   Attention(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
     const AttentionGeometry& g = task.main<AttentionOp>()->geometry();
@@ -82,6 +84,8 @@ class Attention final : public ShaderKernel {
 
 }  // namespace
 
-KernelEntry attention_kernel() { return entry_for<Attention>("attention"); }
+KernelEntry attention_kernel() {
+  return KernelEntry::of<Attention>("attention", feature::gaps | feature::reshapes);
+}
 
 }  // namespace kingpost::webgpu

@@ -69,7 +69,7 @@ Fit conv_fit(const Task& task, bool for_few_channels) {
 
 class ConvPhases final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) { return conv_fit(task, false); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return conv_fit(task, false); }
 
   ConvPhases(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 64) {
     const ConvGeometry& g = task.main<ConvTransposeOp>()->geometry();
@@ -131,7 +131,7 @@ class ConvPhases final : public ShaderKernel {
 
 class ConvDepthwise final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) { return conv_fit(task, true); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return conv_fit(task, true); }
 
   ConvDepthwise(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
     const ConvGeometry& g = task.main<ConvTransposeOp>()->geometry();
@@ -148,7 +148,11 @@ class ConvDepthwise final : public ShaderKernel {
 
 }  // namespace
 
-KernelEntry conv_phases_kernel() { return entry_for<ConvPhases>("conv.phases"); }
-KernelEntry conv_depthwise_kernel() { return entry_for<ConvDepthwise>("conv.depthwise"); }
+KernelEntry conv_phases_kernel() {
+  return KernelEntry::of<ConvPhases>("conv.phases", feature::reshapes);
+}
+KernelEntry conv_depthwise_kernel() {
+  return KernelEntry::of<ConvDepthwise>("conv.depthwise", feature::reshapes);
+}
 
 }  // namespace kingpost::webgpu

@@ -21,33 +21,11 @@ int64_t elements_after(const Dims& shape, int axis) {
 class MapKernel : public ShaderKernel {
  protected:
   MapKernel(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 256) {}
-
-  /// For a shader that defines `visit`, over the elements of the output.
-  void finish_map(Shader& shader, std::string_view file, const Task& task) {
-    const int64_t count = element_count(task.output().shape);
-    shader.include("parts/map");
-    shader.include(file);
-    shader.define("COUNT", count);
-    finish(shader, ceil_div(count, 4 * size_), "four elements in a thread");
-  }
-};
-
-class Elementwise final : public MapKernel {
- public:
-  static Fit fit(const Task& task) {
-    return good_if(task.calls.empty() && task.prologue.empty() && !task.before && !task.after);
-  }
-
-  Elementwise(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
-    Shader shader(gpu.device, task);
-    shader.write_result(Reach::fours);
-    finish_map(shader, "elementwise", task);
-  }
 };
 
 class Rope final : public MapKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(is_only<RopeOp>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_only<RopeOp>(task)); }
 
   Rope(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
     const auto& op = *task.main<RopeOp>();
@@ -78,13 +56,13 @@ class Rope final : public MapKernel {
     declare_table("cosine", 1);
     declare_table("sine", interleaved ? 1 : 2);
     shader.define("FIRST_SINE", first_sine);
-    finish_map(shader, "rope", task);
+    finish_map(shader, "rope", element_count(task.output().shape));
   }
 };
 
 class Adamw final : public MapKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(is_only<AdamwOp>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_only<AdamwOp>(task)); }
 
   Adamw(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
     Shader shader(gpu.device, task);
@@ -106,15 +84,15 @@ class Adamw final : public MapKernel {
     shader.define_real("RATE", o.lr / (1 - std::pow(o.beta1, step)));
     shader.define_real("ROOT_SCALE", 1 / std::sqrt(1 - std::pow(o.beta2, step)));
     shader.define_real("EPS", o.eps);
-    finish_map(shader, "adamw", task);
+    finish_map(shader, "adamw", element_count(task.output().shape));
   }
 };
 
 class Dequantize final : public MapKernel {
  public:
-  static Fit fit(const Task& task) {
-    return good_if((is_only<DequantizeOp>(task) || is_only<DequantizeMxfp4Op>(task)) &&
-                   reads_dense(task));
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
+    return fit_if((is_only<DequantizeOp>(task) || is_only<DequantizeMxfp4Op>(task)) &&
+                  reads_dense(task));
   }
 
   Dequantize(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
@@ -124,17 +102,19 @@ class Dequantize final : public MapKernel {
     shader.write("y", 0, Reach::fours);
     if (const auto* op = task.main<DequantizeOp>()) {
       shader.define("GROUP", op->group());
-      finish_map(shader, "dequantize_u4", task);
+      finish_map(shader, "dequantize_u4", element_count(task.output().shape));
     } else {
       shader.include("parts/mxfp4");
-      finish_map(shader, "dequantize_mxfp4", task);
+      finish_map(shader, "dequantize_mxfp4", element_count(task.output().shape));
     }
   }
 };
 
 class QuantizeMxfp4 final : public MapKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(is_only<QuantizeMxfp4Op>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
+    return fit_if(is_only<QuantizeMxfp4Op>(task));
+  }
 
   QuantizeMxfp4(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
     const Dims& shape = task.input(0).type.shape;
@@ -143,8 +123,8 @@ class QuantizeMxfp4 final : public MapKernel {
     shader.include("quantize_mxfp4");
     shader.include("parts/mxfp4");
     shader.read_as("x", input_of(task, 0), shape, Reach::fours);
-    shader.write("codes", 0, Reach::fours);
-    shader.write("scales", 1, Reach::anywhere);
+    shader.write("codes", 0, Reach::fours, integers);
+    shader.write("scales", 1, Reach::anywhere, integers);
     shader.define("BLOCKS", blocks);
     finish(shader, ceil_div(blocks, size_), "a block in a thread");
   }
@@ -152,7 +132,7 @@ class QuantizeMxfp4 final : public MapKernel {
 
 class Lookup final : public MapKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(is_only<LookupOp>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_only<LookupOp>(task)); }
 
   Lookup(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
     const auto op = std::static_pointer_cast<const LookupOp>(task.calls.front().op);
@@ -165,13 +145,13 @@ class Lookup final : public MapKernel {
     shader.define("LENGTH", op->row_length());
     shader.report_faults();
     on_fault([op](int64_t index) { op->check_index(index); });
-    finish_map(shader, "lookup", task);
+    finish_map(shader, "lookup", element_count(task.output().shape));
   }
 };
 
 class Update final : public MapKernel {
  public:
-  static Fit fit(const Task& task) { return good_if(is_only<UpdateOp>(task)); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return fit_if(is_only<UpdateOp>(task)); }
 
   Update(const Task& task, Gpu& gpu) : MapKernel(task, gpu) {
     const auto op = std::static_pointer_cast<const UpdateOp>(task.calls.front().op);
@@ -198,12 +178,13 @@ class Update final : public MapKernel {
 
 }  // namespace
 
-KernelEntry elementwise_kernel() { return entry_for<Elementwise>("elementwise"); }
-KernelEntry rope_kernel() { return entry_for<Rope>("rope"); }
-KernelEntry adamw_kernel() { return entry_for<Adamw>("adamw"); }
-KernelEntry dequantize_kernel() { return entry_for<Dequantize>("dequantize"); }
-KernelEntry quantize_mxfp4_kernel() { return entry_for<QuantizeMxfp4>("quantize_mxfp4"); }
-KernelEntry lookup_kernel() { return entry_for<Lookup>("lookup"); }
-KernelEntry update_kernel() { return entry_for<Update>("update"); }
+KernelEntry rope_kernel() { return KernelEntry::of<Rope>("rope", feature::gaps); }
+KernelEntry adamw_kernel() { return KernelEntry::of<Adamw>("adamw", feature::gaps); }
+KernelEntry dequantize_kernel() { return KernelEntry::of<Dequantize>("dequantize"); }
+KernelEntry quantize_mxfp4_kernel() {
+  return KernelEntry::of<QuantizeMxfp4>("quantize_mxfp4", feature::gaps);
+}
+KernelEntry lookup_kernel() { return KernelEntry::of<Lookup>("lookup", feature::gaps); }
+KernelEntry update_kernel() { return KernelEntry::of<Update>("update", feature::gaps); }
 
 }  // namespace kingpost::webgpu

@@ -105,7 +105,7 @@ Fit product_fit(const Task& task, bool for_thin) {
 
 class TiledMatmul final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) { return product_fit(task, false); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return product_fit(task, false); }
 
   TiledMatmul(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
     const Product p = *product_of(task);
@@ -140,7 +140,7 @@ class TiledMatmul final : public ShaderKernel {
 
 class ThinMatmul final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) { return product_fit(task, true); }
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) { return product_fit(task, true); }
 
   ThinMatmul(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
     const Product p = *product_of(task);
@@ -161,9 +161,9 @@ class ThinMatmul final : public ShaderKernel {
 
 class Mxfp4Matmul final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) {
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
     const auto* op = with_epilogue<MatmulMxfp4Op>(task);
-    return good_if(op != nullptr && op->a_is_quantized() && reads_dense(task));
+    return fit_if(op != nullptr && op->a_is_quantized() && reads_dense(task));
   }
 
   Mxfp4Matmul(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
@@ -195,8 +195,14 @@ class Mxfp4Matmul final : public ShaderKernel {
 
 }  // namespace
 
-KernelEntry tiled_matmul_kernel() { return entry_for<TiledMatmul>("matmul.tiled"); }
-KernelEntry thin_matmul_kernel() { return entry_for<ThinMatmul>("matmul.thin"); }
-KernelEntry mxfp4_matmul_kernel() { return entry_for<Mxfp4Matmul>("matmul.mxfp4"); }
+KernelEntry tiled_matmul_kernel() {
+  return KernelEntry::of<TiledMatmul>("matmul.tiled", feature::gaps | feature::reshapes);
+}
+KernelEntry thin_matmul_kernel() {
+  return KernelEntry::of<ThinMatmul>("matmul.thin", feature::gaps | feature::reshapes);
+}
+KernelEntry mxfp4_matmul_kernel() {
+  return KernelEntry::of<Mxfp4Matmul>("matmul.mxfp4", feature::reshapes);
+}
 
 }  // namespace kingpost::webgpu

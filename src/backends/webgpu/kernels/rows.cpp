@@ -12,9 +12,9 @@ namespace {
 
 class Rows final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) {
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
     const bool known = task.main<SoftmaxOp>() != nullptr || task.main<NormOp>() != nullptr;
-    return good_if(known && task.calls.size() == 1 && !task.before && !task.after);
+    return fit_if(known && task.calls.size() == 1 && !task.before && !task.after);
   }
 
   Rows(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
@@ -30,7 +30,8 @@ class Rows final : public ShaderKernel {
     shader.include("parts/cascade");
     shader.include("parts/row");
     shader.include(norm != nullptr ? "norm" : "softmax");
-    const Expression plain{{{Expression::Term::Kind::operand, input_of(task, 0)}}};
+    const Expression plain{
+        shape, shape, {{.kind = Expression::Term::Kind::operand, .index = input_of(task, 0)}}};
     shader.formula("prologue", task.prologue.empty() ? plain : task.prologue, reach);
     shader.write_result(reach);
     shader.define("ROWS", rows);
@@ -53,8 +54,8 @@ class Rows final : public ShaderKernel {
 
 class Scan final : public ShaderKernel {
  public:
-  static Fit fit(const Task& task) {
-    return good_if(is_only<SelectiveScanOp>(task) && reads_dense(task));
+  static Fit fit(const Task& task, const Gpu& /*gpu*/) {
+    return fit_if(is_only<SelectiveScanOp>(task) && reads_dense(task));
   }
 
   Scan(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 64) {
@@ -87,7 +88,7 @@ class Scan final : public ShaderKernel {
 
 }  // namespace
 
-KernelEntry row_kernel() { return entry_for<Rows>("rows"); }
-KernelEntry scan_kernel() { return entry_for<Scan>("scan"); }
+KernelEntry row_kernel() { return KernelEntry::of<Rows>("rows", feature::reshapes); }
+KernelEntry scan_kernel() { return KernelEntry::of<Scan>("scan"); }
 
 }  // namespace kingpost::webgpu

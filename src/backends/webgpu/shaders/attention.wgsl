@@ -26,7 +26,7 @@ struct Rows {
 fn causal_offset(thread: Thread) -> i32 {
   if !HAS_POSITION { return OFFSET; }
   if thread.local == 0 {
-    shared_offset = OFFSET + (clamp(bitcast<i32>(position_get(0u)), LEAST_POSITION, MOST_POSITION) - LEAST_POSITION);
+    shared_offset = OFFSET + (clamp(bitcast<i32>(position_bits(0u)), LEAST_POSITION, MOST_POSITION) - LEAST_POSITION);
   }
   return workgroupUniformLoad(&shared_offset);
 }

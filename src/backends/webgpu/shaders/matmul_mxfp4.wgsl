@@ -31,18 +31,18 @@ fn stage(thread: Thread, row: u32, column: u32, first_block: u32) {
     let blocks = lines * BLOCKS + first_block + block;
     let at = 4 * blocks + word;
     var codes: vec4u;
-    var scales: vec4f;
+    var scales: vec4u;
     if four < DOWN {
       codes = vec4u(a_word(at.x), a_word(at.y), a_word(at.z), a_word(at.w));
-      if word == 0 { scales = a_scales_get4(blocks); }
+      if word == 0 { scales = a_scales_get4(blocks).low; }
     } else {
       codes = vec4u(b_word(at.x), b_word(at.y), b_word(at.z), b_word(at.w));
-      if word == 0 { scales = b_scales_get4(blocks); }
+      if word == 0 { scales = b_scales_get4(blocks).low; }
     }
     // Even elements, then odd ones: any order will do, if both operands have it.
     tile[block][four].bytes[2 * word] = expand(codes);
     tile[block][four].bytes[2 * word + 1] = expand(codes >> vec4u(4));
-    if word == 0 { tile[block][four].scales = vec4u(scales); }
+    if word == 0 { tile[block][four].scales = scales; }
   }
   workgroupBarrier();
 }

@@ -23,12 +23,12 @@ fn main(thread: Thread) {
   }
   let exponent = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) >> 23;
   let scale = select(max(exponent, 2u) - 2, NAN_SCALE.x, exponent == 255);
-  scales_put4(vec4u(block), vec4f(f32(scale)), LANES == vec4u());
+  scales_put4(vec4u(block), widen_u8(vec4u(scale)), FIRST_LANE);
 
   for (var at = 0u; at < 32; at += 8) {
     let low = encode(x_at(32 * block + at + LANES), scale);
     let high = encode(x_at(32 * block + at + 4 + LANES), scale);
     let bytes = vec4u(low.xz, high.xz) + 16 * vec4u(low.yw, high.yw);
-    codes_put4(16 * block + at / 2 + LANES, vec4f(bytes), vec4<bool>(true));
+    codes_put4(16 * block + at / 2 + LANES, widen_u8(bytes), vec4<bool>(true));
   }
 }

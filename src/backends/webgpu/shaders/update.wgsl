@@ -6,7 +6,7 @@ fn main(thread: Thread) {
   let position = position_bits(0u);
   let i = 4 * index_of(thread) + LANES;
   if position > LAST_POSITION {
-    if i.x == 0 { report_fault(position); }
+    report_faults(widen_i32(vec4u(position)), i == vec4u());
   } else if i.x < COUNT {
     state_put4(i / RUN * STATE_RUN + position * INNER + i % RUN, x_at(i), i < vec4u(COUNT));
   }

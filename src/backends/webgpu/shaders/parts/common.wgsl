@@ -13,6 +13,7 @@ fn group_of(thread: Thread) -> u32 { return thread.group.y * thread.groups.x + t
 fn index_of(thread: Thread) -> u32 { return group_of(thread) * WORKGROUP_SIZE + thread.local; }
 
 const LANES = vec4u(0, 1, 2, 3);
+const FIRST_LANE = vec4<bool>(true, false, false, false);
 const LOWEST = -0x1.fffffep127f;
 const INFINITY_BITS = vec4u(0x7f800000u);
 const NAN_BITS = vec4u(0x7fc00000u);
@@ -40,11 +41,17 @@ fn join32(bits: vec4u) -> Four32 { return bits; }
 fn join16(bits: vec4u) -> Four16 { return bits.xz | (bits.yw << vec2u(16)); }
 fn join8(bits: vec4u) -> Four8 { return dot(bits, vec4u(1, 0x100, 0x10000, 0x1000000)); }
 
-// All arithmetic is in f32. An i32 is only ever moved, so it travels as its bits.
+// Floats and bool are held in f32, and integers in 64 bits.
+struct Whole {
+  low: vec4u,
+  high: vec4u,
+}
+
 fn widen_f32(bits: vec4u) -> vec4f { return from_bits(bits); }
-fn widen_i32(bits: vec4u) -> vec4f { return from_bits(bits); }
-fn widen_u8(bits: vec4u) -> vec4f { return vec4f(bits); }
-fn widen_bool(bits: vec4u) -> vec4f { return vec4f(bits); }
+fn widen_i32(bits: vec4u) -> Whole { return Whole(bits, vec4u() - (bits >> vec4u(31))); }
+fn widen_i8(bits: vec4u) -> Whole { return widen_i32((bits ^ vec4u(0x80)) - 0x80); }
+fn widen_u8(bits: vec4u) -> Whole { return Whole(bits, vec4u()); }
+fn widen_bool(bits: vec4u) -> vec4f { return vec4f(bits != vec4u()); }
 fn widen_bf16(bits: vec4u) -> vec4f { return from_bits(bits << vec4u(16)); }
 fn widen_f16(bits: vec4u) -> vec4f {
   return vec4f(unpack2x16float(bits.x).x, unpack2x16float(bits.y).x,
@@ -52,8 +59,9 @@ fn widen_f16(bits: vec4u) -> vec4f {
 }
 
 fn narrow_f32(x: vec4f) -> vec4u { return bitcast<vec4u>(x); }
-fn narrow_i32(x: vec4f) -> vec4u { return bitcast<vec4u>(x); }
-fn narrow_u8(x: vec4f) -> vec4u { return vec4u(x); }
+fn narrow_i32(x: Whole) -> vec4u { return x.low; }
+fn narrow_i8(x: Whole) -> vec4u { return narrow_u8(x); }
+fn narrow_u8(x: Whole) -> vec4u { return x.low & vec4u(0xff); }
 fn narrow_bool(x: vec4f) -> vec4u { return vec4u(x); }
 
 // Drops the lowest bits, rounding to nearest even. WGSL's own conversions may truncate.

@@ -11,9 +11,8 @@ fn doubled_magnitudes(codes: vec4u) -> vec4u {
 
 // The elements `i` of a tensor, from the bytes and scales that hold them. It works on bits, since
 // a device may flush the smallest results.
-fn decode_mxfp4(i: vec4u, bytes: vec4f, scales: vec4f) -> vec4f {
-  let codes = (vec4u(bytes) >> (i % 2 * 4)) & vec4u(15);
-  let scale = vec4u(scales);
+fn decode_mxfp4(i: vec4u, bytes: vec4u, scale: vec4u) -> vec4f {
+  let codes = (bytes >> (i % 2 * 4)) & vec4u(15);
   let doubled = doubled_magnitudes(codes);
   let unscaled = bitcast<vec4u>(vec4f(doubled));
   let exponent = (unscaled >> vec4u(23)) + scale;  // With 128 too much.

@@ -2,7 +2,7 @@
 
 fn right(matrix: u32, columns: vec4u, k: vec4u) -> vec4f {
   let i = columns * DEPTH + k;
-  return decode_mxfp4(i, b_get4(i / 2), b_scales_get4(i / 32));
+  return decode_mxfp4(i, b_get4(i / 2).low, b_scales_get4(i / 32).low);
 }
 
 // The largest elements are beyond f32, though their products need not be. So sums that are not
@@ -12,11 +12,11 @@ fn repaired(sums: vec4f, row: u32, columns: vec4u) -> vec4f {
   var again = vec4f();
   for (var first = 0u; first < DEPTH; first += 4) {
     let a = a_get4(row * DEPTH + first + LANES);
-    let scales = b_scales_get4((columns * DEPTH + first) / 32);
-    let large = (scales >= vec4f(253)) & (scales < vec4f(255));
+    let scales = b_scales_get4((columns * DEPTH + first) / 32).low;
+    let large = (scales >= vec4u(253)) & (scales < vec4u(255));
     for (var k = 0u; k < 4; k++) {
       let i = columns * DEPTH + first + k;
-      let b = decode_mxfp4(i, b_get4(i / 2), select(scales, scales - 2, large));
+      let b = decode_mxfp4(i, b_get4(i / 2).low, select(scales, scales - 2, large));
       again += a[k] * b * select(vec4f(1), vec4f(4), large);
     }
   }

@@ -1,5 +1,5 @@
 // A tensor that is read anywhere. The files of this folder are added once for each tensor, with
-// TENSOR, DTYPE, BITS, BINDING and ACCESS filled in. An index beyond the end is harmless.
+// TENSOR, DTYPE, BITS, HELD, BINDING and ACCESS filled in. An index beyond the end is harmless.
 
 @group(0) @binding(BINDING) var<storage, ACCESS> TENSOR_words: array<u32>;
 
@@ -10,8 +10,6 @@ fn TENSOR_bits(i: u32) -> u32 {
   return (TENSOR_words[i / in_word] >> (i % in_word * BITS)) & (0xffffffffu >> (32u - BITS));
 }
 
-fn TENSOR_get(i: u32) -> f32 { return widen_DTYPE(vec4u(TENSOR_bits(i))).x; }
-
-fn TENSOR_get4(i: vec4u) -> vec4f {
+fn TENSOR_get4(i: vec4u) -> HELD {
   return widen_DTYPE(vec4u(TENSOR_bits(i.x), TENSOR_bits(i.y), TENSOR_bits(i.z), TENSOR_bits(i.w)));
 }

@@ -2,4 +2,4 @@
 
 @group(0) @binding(BINDING) var<storage, ACCESS> TENSOR_fours: array<FourBITS>;
 
-fn TENSOR_get4(i: vec4u) -> vec4f { return widen_DTYPE(splitBITS(TENSOR_fours[i.x / 4])); }
+fn TENSOR_get4(i: vec4u) -> HELD { return widen_DTYPE(splitBITS(TENSOR_fours[i.x / 4])); }

@@ -1,6 +1,6 @@
 // Writing a tensor anywhere, by one of the other files' TENSOR_store.
 
-fn TENSOR_put4(i: vec4u, values: vec4f, live: vec4<bool>) {
+fn TENSOR_put4(i: vec4u, values: HELD, live: vec4<bool>) {
   let bits = narrow_DTYPE(values);
   if live.x { TENSOR_store(i.x, bits.x); }
   if live.y { TENSOR_store(i.y, bits.y); }

@@ -2,8 +2,8 @@
 
 @group(0) @binding(BINDING) var<storage, read_write> TENSOR_fours: array<FourBITS>;
 
-fn TENSOR_put4(i: vec4u, values: vec4f, live: vec4<bool>) {
+fn TENSOR_put4(i: vec4u, values: HELD, live: vec4<bool>) {
   var bits = narrow_DTYPE(values);
-  if TENSOR_elements % 4 != 0 && !live.w { bits = select(splitBITS(TENSOR_fours[i.x / 4]), bits, live); }
+  if TENSOR_span % 4 != 0 && !live.w { bits = select(splitBITS(TENSOR_fours[i.x / 4]), bits, live); }
   if live.x { TENSOR_fours[i.x / 4] = joinBITS(bits); }
 }

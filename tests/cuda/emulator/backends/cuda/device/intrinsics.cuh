@@ -13,6 +13,9 @@
 // CUDA's headers define the other annotations away. Forced inlining would only slow the build.
 #undef __forceinline__
 #define __forceinline__ inline
+#ifndef __noinline__
+#define __noinline__
+#endif
 #ifndef __launch_bounds__
 #define __launch_bounds__(...)
 #endif
