@@ -15,7 +15,7 @@ KINGPOST_BODY V gated(const V& x, const V& gate) {
 }
 
 struct Relu {
-  static constexpr FunctionTraits traits{.description = {.signature = "relu(x:any)", .summary = "max(x, 0)", .torch = "x.relu()", .onnx = "Relu"}, .typing = Typing::closed};
+  static constexpr FunctionTraits traits{.description = {.signature = "relu(x:any)", .summary = "max(x, 0)", .torch = "x.clamp_min(0)", .onnx = "Relu"}, .typing = Typing::closed};
   static double exact(double x) { return x < 0 ? 0 : x; }
   template <class V>
   static KINGPOST_BODY V real(V x) { return greater_of(V(0), x); }
@@ -70,7 +70,7 @@ struct Softplus {
   static constexpr FunctionTraits traits{.description = {.signature = "softplus(x; beta=1.0)", .summary = "log(1 + exp(beta·x)) / beta", .samples = "x[M,N] | x[M,N]; beta=2.5", .torch = "F.softplus(x, beta)"}, .ulps = 8, .argument_ulps = 1, .cycles = 22};
   static double exact(double x, double beta) { return (Relu::exact(beta * x) + std::log1p(std::exp(-std::abs(beta * x)))) / beta; }
   template <class V>
-  static KINGPOST_BODY V real(V x, V beta) { return (Relu::real(beta * x) + log1p(exp_nonpositive(-abs(beta * x)))) / beta; }
+  static KINGPOST_BODY V real(V x, V beta) { return select(beta * x < 0, V(0), x) + log1p(exp_nonpositive(-abs(beta * x))) / beta; }
 };
 
 /// The tanh of log(1 + e) is n / (n + 2), where n = e (e + 2).
