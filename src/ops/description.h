@@ -24,10 +24,12 @@ struct Description {
   /// takes that of the case, and `~` gives the range of its draws. With no inputs written, each
   /// that is required is `[M,N]`.
   std::string_view samples{};
-  /// A Python expression of `torch`, `F`, and the inputs and attributes by name.
+  /// A Python expression of `torch`, `F`, and the inputs and attributes by name. It may use
+  /// the helpers in python/kingpost_worker/peers/pytorch/vocabulary.py.
   std::string_view torch{};
   /// The ONNX operator that is the same, if there is one, in the form
   /// `LeakyRelu(x; alpha=negative_slope)`. A bare name takes the inputs and attributes as they are.
+  /// An attribute among the inputs, as in `ReduceSum(x, axis; ...)`, becomes a list of i64.
   std::string_view onnx{};
 
   constexpr std::string_view name() const { return signature.substr(0, signature.find('(')); }

@@ -107,6 +107,15 @@ std::optional<T> parse_whole_text(std::string_view text) {
 
 }  // namespace
 
+std::string_view kind_name(InputRule::Kind kind) {
+  if (kind == InputRule::Kind::floating) return "float";
+  return input_kinds.at(static_cast<std::size_t>(kind)).word;
+}
+
+std::string_view kind_name(AttributeRule::Kind kind) {
+  return attribute_kinds.at(static_cast<std::size_t>(kind));
+}
+
 std::vector<std::string_view> split_outside_brackets(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   int depth = 0;

@@ -43,6 +43,10 @@ struct Signature {
   std::vector<AttributeRule> attributes;
 };
 
+/// As a signature spells them, and "float" for the inputs that it leaves bare.
+std::string_view kind_name(InputRule::Kind kind);
+std::string_view kind_name(AttributeRule::Kind kind);
+
 /// The parts of `text` between the separators that no brackets enclose, without blanks around them.
 std::vector<std::string_view> split_outside_brackets(std::string_view text, char separator);
 

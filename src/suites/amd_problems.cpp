@@ -88,7 +88,7 @@ bool is_amd_problem_list(const Field& root) {
 
 void read_amd_problem_list(const Field& root, SuiteBuilder& builder) {
   builder.set_name("mxfp4");
-  const GraphLibrary graphs = builtin_graphs();
+  const GraphLibrary& graphs = builtin_graphs();
   std::multimap<double, Field> smallest_first;
   for (const Field& entry : listed_cases(root)) smallest_first.emplace(gemm_volume(entry), entry);
   for (const auto& sized : smallest_first) {

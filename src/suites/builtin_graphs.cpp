@@ -1,7 +1,9 @@
-// The graphs that come with kingpost. All are data, except the one whose length varies.
+// The graphs that come with kingpost. They are data, the operators' samples, and one whose length
+// varies.
 #include <cmath>
 
 #include "base/error.h"
+#include "ops/definition.h"
 #include "suites/document.h"
 #include "suites/embedded.h"
 #include "suites/expression.h"
@@ -64,6 +66,11 @@ GraphLibrary read_builtin_graphs() {
       library.emplace(graph.key(), read_graph_template(graph));
     }
   }
+  for (const Operator& op : all_operators()) {
+    // A case has no state to update. The Llama cases run that one.
+    if (op.name == "update" || library.contains(op.name)) continue;
+    library.emplace(op.name, sample_template(op));
+  }
   library.at("matmul").declare_for_dtype(
       mxfp4_type_name, std::bind_front(declare_quantized_matmul, library.at("matmul_mxfp4")));
   library.emplace("mamba", library.at("selective_scan"));
@@ -82,7 +89,7 @@ std::string_view embedded_suite_file(std::string_view name) {
   fail(ErrorKind::runtime, "suites/{} is missing from this build", name);
 }
 
-GraphLibrary builtin_graphs() {
+const GraphLibrary& builtin_graphs() {
   static const GraphLibrary library = read_builtin_graphs();
   return library;
 }

@@ -1,11 +1,13 @@
 #include "suites/graph_template.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
+#include "ops/definition.h"
 #include "ops/mxfp4.h"
 #include "suites/expression.h"
 #include "suites/text.h"
@@ -60,16 +62,16 @@ std::string evaluate_word(const Field& input, std::string_view key, const Attrib
 
 Recipe evaluate_recipe(const Field& input, DType dtype, std::size_t index,
                        const Attributes& values) {
-  Recipe recipe;
-  if (!is_float(dtype)) recipe.distribution = Distribution::uniform;
+  Recipe recipe = usual_recipe(dtype);
+  if (input.has("dist") || input.has("scale")) recipe.offset = 0;
   if (const std::optional<Field> name = input.find("dist")) {
     const std::optional<Distribution> distribution =
         parse_distribution(evaluate_word(input, "dist", values, {}));
     if (!distribution) name->refuse("expected normal, abs_normal, uniform or student_t");
     recipe.distribution = *distribution;
   }
-  recipe.scale = evaluate_number(input, "scale", values, dtype == DType::u8 ? 256 : 1);
-  recipe.offset = evaluate_number(input, "offset", values, 0);
+  recipe.scale = evaluate_number(input, "scale", values, recipe.scale);
+  recipe.offset = evaluate_number(input, "offset", values, recipe.offset);
   const std::optional<Field> seed = input.find("seed");
   recipe.seed = seed ? seed->unsigned_integer()
                      : static_cast<std::uint64_t>(to_integer(values.at("seed"))) + index;
@@ -125,11 +127,29 @@ std::vector<Workload::Input> evaluate_input(const Field& input, std::size_t inde
   return input.blame([&] { return encoded_as_mxfp4(real); });
 }
 
-Workload::Node evaluate_node(const Field& field, const std::set<std::string>& left_out,
-                             const Attributes& values) {
+/// Gives the name of a tensor with no axes that holds the number, and adds the node that makes it.
+std::string declare_number(Attribute number, const Workload::Node& user, Workload& workload) {
+  const std::vector<InputRule>& rules = operator_named(user.op).signature.inputs;
+  const std::size_t place = user.inputs.size();
+  const bool must_be_real = place < rules.size() && rules[place].kind == InputRule::Kind::floating;
+  const double real = to_number(number);
+  if (must_be_real) number = real;
+  std::string name = "=" + attributes_to_json({{"", number}}).front().dump();
+  const Workload::Node node{"full", {}, {name}, {{"shape", unset()}, {"fill_value", number}}};
+  if (std::ranges::count(workload.nodes, node) == 0) workload.nodes.push_back(node);
+  return name;
+}
+
+void add_node(const Field& field, const std::set<std::string>& left_out, const Attributes& values,
+              Workload& workload) {
   field.allow_only({"op", "inputs", "outputs", "attributes"});
   Workload::Node node{field.at("op").text(), {}, field.at("outputs").texts()};
   for (const Field& input : field.at("inputs").items()) {
+    if (!input.is_null() && (!input.is_text() || input.text().starts_with('='))) {
+      const Attribute number = evaluate_field(input, values);
+      node.inputs.push_back(input.blame([&] { return declare_number(number, node, workload); }));
+      continue;
+    }
     const bool absent = input.is_null() || left_out.contains(input.text());
     node.inputs.push_back(absent ? "" : input.text());
   }
@@ -138,7 +158,7 @@ Workload::Node evaluate_node(const Field& field, const std::set<std::string>& le
     Attribute value = evaluate_attribute(attribute, values);
     if (!is_unset(value)) node.attributes[attribute.key()] = std::move(value);
   }
-  return node;
+  workload.nodes.push_back(std::move(node));
 }
 
 Workload evaluate_graph(const Field& graph, const Attributes& values) {
@@ -156,9 +176,7 @@ Workload evaluate_graph(const Field& graph, const Attributes& values) {
     }
     ++index;
   }
-  for (const Field& node : graph.at("nodes").items()) {
-    workload.nodes.push_back(evaluate_node(node, left_out, values));
-  }
+  for (const Field& node : graph.at("nodes").items()) add_node(node, left_out, values, workload);
   if (workload.nodes.empty()) graph.at("nodes").refuse("a graph needs at least one node");
   const std::optional<Field> outputs = graph.find("outputs");
   for (const std::string& name : outputs ? outputs->texts() : workload.nodes.back().outputs) {
@@ -205,7 +223,7 @@ Attribute GraphTemplate::convert(std::string_view variable, const Attribute& val
   if (!found) {
     reject("{} has no value {}; it has {}", name_, excerpt(variable), describe_variables());
   }
-  if (!found->default_value || is_unset(value)) return value;
+  if (!found->default_value || found->takes_any_kind || is_unset(value)) return value;
   // A type has one name in case names, however it was spelt.
   if (variable == "dtype") {
     const std::optional<DType> dtype = parse_dtype(to_word(value));
@@ -242,6 +260,12 @@ Attributes GraphTemplate::parameters(const Attributes& given) const {
     return is_unset(entry.second) || !parameters_.contains(entry.first);
   });
   return values;
+}
+
+Recipe usual_recipe(DType dtype) {
+  if (is_float(dtype)) return {};
+  if (dtype == DType::boolean) return {Distribution::uniform};
+  return {Distribution::uniform, 256, dtype == DType::u8 ? 0.0 : -128.0};
 }
 
 GraphTemplate read_graph_template(const Field& graph) {

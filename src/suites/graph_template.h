@@ -13,12 +13,15 @@
 
 namespace kingpost {
 
+struct Operator;
+
 class GraphTemplate {
  public:
   struct Variable {
     std::string name;
     /// It also fixes the kind. Without one the variable starts unset, and takes any kind.
     std::optional<Attribute> default_value{};
+    bool takes_any_kind = false;
   };
   /// Gives the inputs, the nodes and the outputs' names for a value of every variable.
   using Declare = std::function<Workload(const Attributes& values)>;
@@ -52,6 +55,12 @@ class GraphTemplate {
   Declare declare_;
 };
 
+/// How a type is drawn unless a graph says otherwise. Integers get the values of one byte.
+Recipe usual_recipe(DType dtype);
+
+/// An operator's first sample. Its letters and the operator's attributes are the variables.
+GraphTemplate sample_template(const Operator& op);
+
 /// Reads one member of the `graphs` of kingpost's own suite format.
 GraphTemplate read_graph_template(const Field& graph);
 
@@ -64,6 +73,6 @@ Attribute evaluate_field(const Field& field, const Attributes& values);
 using GraphLibrary = std::map<std::string, GraphTemplate, std::less<>>;
 
 /// Every operator, and the fused forms that the built-in suites use.
-GraphLibrary builtin_graphs();
+const GraphLibrary& builtin_graphs();
 
 }  // namespace kingpost

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "ops/definition.h"
 #include "suites/document.h"
 #include "suites/embedded.h"
 #include "suites/llama_case.h"
@@ -75,13 +76,20 @@ void read_operator(const std::string& name, const GraphTemplate& graph, const Lo
 
 [[noreturn]] void refuse_unknown_suite(const std::string& name) {
   if (name.find_first_of("/.") != std::string::npos) reject("no such file");
-  reject("no such file, suite or operator. The suites are {}. The operators are {}",
-         join(builtin_suite_names()), join(builtin_operator_names()));
+  std::vector<std::string> alike = builtin_operator_names();
+  std::erase_if(alike, [&](const std::string& known) {
+    constexpr std::size_t shared = 3;
+    return known.substr(0, shared) != name.substr(0, shared) && known.find(name) == known.npos;
+  });
+  reject(
+      "no such file, suite or operator. The suites are {}. `kingpost list --help` names the "
+      "operators{}{}",
+      join(builtin_suite_names()), alike.empty() ? "" : ", such as ", join(alike));
 }
 
 void read_source(const std::string& source, const LoadOptions& options, SuiteBuilder& builder) {
   const auto suites = builtin_suite_texts();
-  const GraphLibrary graphs = builtin_graphs();
+  const GraphLibrary& graphs = builtin_graphs();
   std::error_code ignored;
   const fs::file_type type = fs::status(source, ignored).type();
   if (type == fs::file_type::regular && (suites.contains(source) || graphs.contains(source))) {
@@ -150,6 +158,19 @@ Suite load_suite(const std::string& name_or_path, const LoadOptions& options) {
 
 std::vector<std::string> builtin_suite_names() { return keys_of(builtin_suite_texts()); }
 std::vector<std::string> builtin_operator_names() { return keys_of(builtin_graphs()); }
+
+std::vector<std::pair<std::string, std::vector<std::string>>> builtin_operator_families() {
+  std::vector<std::pair<std::string, std::vector<std::string>>> families;
+  std::vector<std::string> others = builtin_operator_names();
+  for (const Operator& op : all_operators()) {
+    if (std::erase(others, op.name) == 0) continue;
+    if (families.empty() || families.back().first != op.family)
+      families.push_back({std::string(op.family), {}});
+    families.back().second.emplace_back(op.name);
+  }
+  families.emplace_back("Fused forms", others);
+  return families;
+}
 
 std::vector<Case> select_cases(const Suite& suite, const std::vector<std::string>& filters,
                                const std::string& preset) {

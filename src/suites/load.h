@@ -29,6 +29,8 @@ Suite load_suite(const std::string& name_or_path, const LoadOptions& options = {
 
 std::vector<std::string> builtin_suite_names();
 std::vector<std::string> builtin_operator_names();
+/// The same names under their headings, in the order of the manual.
+std::vector<std::pair<std::string, std::vector<std::string>>> builtin_operator_families();
 
 /// The cases that match any of the globs, if there are any, and the preset, if there is one.
 /// Primary cases come first.

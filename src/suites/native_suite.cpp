@@ -134,8 +134,8 @@ class NativeReader {
       return read_graph_template(own->second.definition);
     }
     if (name.text() == "llama") return llama_graph();
-    const auto builtin = builtin_.find(name.text());
-    if (builtin == builtin_.end()) {
+    const auto builtin = builtin_graphs().find(name.text());
+    if (builtin == builtin_graphs().end()) {
       name.refuse(excerpt(name.text()) + " is neither under graphs nor a built-in operator");
     }
     return builtin->second;
@@ -144,7 +144,6 @@ class NativeReader {
   std::optional<Field> defaults_;
   std::size_t defaults_bytes_;
   std::map<std::string, OwnGraph> own_;
-  GraphLibrary builtin_ = builtin_graphs();
 };
 
 void check_format_version(const Field& root) {

@@ -81,7 +81,7 @@ bool is_nkibench_summary(const Field& root) {
 
 void read_nkibench_summary(const Field& root, SuiteBuilder& builder) {
   builder.set_name("nkibench");
-  const GraphLibrary graphs = builtin_graphs();
+  const GraphLibrary& graphs = builtin_graphs();
   for (const Field& op : root.members()) {
     if (!op.is_object()) {
       builder.pass_over("the field " + excerpt(op.key()));

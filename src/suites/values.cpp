@@ -109,20 +109,18 @@ std::string format_value(const Attribute& value) {
 }
 
 DType dtype_named(std::string_view name) {
-  // No recipe draws indices.
-  const std::optional<DType> dtype = parse_dtype(name);
-  if (dtype && *dtype != DType::i32) return *dtype;
+  if (const std::optional<DType> dtype = parse_dtype(name)) return *dtype;
   if (name == mxfp4_type_name) {
     fail(ErrorKind::unsupported, "only matmul_mxfp4, linear_mxfp4 and dequantize_mxfp4 read MXFP4");
   }
-  constexpr std::array<std::string_view, 12> lacking{"float64", "f64",    "i32",    "int4",
-                                                     "int8",    "int16",  "int32",  "int64",
-                                                     "uint4",   "uint16", "uint32", "uint64"};
+  constexpr auto lacking = std::to_array<std::string_view>(
+      {"float64", "f64", "int4", "int16", "uint4", "uint16", "uint32", "uint64"});
   if (std::ranges::count(lacking, name) > 0) {
     fail(ErrorKind::unsupported, "kingpost has no {} kernels", name);
   }
   reject(
-      "unknown type {}; the types are f32 (float32), f16 (float16), bf16 (bfloat16), u8 and bool",
+      "unknown type {}; the types are f32 (float32), f16 (float16), bf16 (bfloat16), i64, i32, "
+      "i8, u8 and bool",
       excerpt(name));
 }
 

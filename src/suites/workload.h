@@ -93,7 +93,7 @@ Graph build_graph(const Workload& workload, const std::vector<SourcePtr>& source
 /// Sets the type of each output from the operators' shape rules. Throws as `build_graph` does.
 void infer_outputs(Workload& workload);
 
-/// The form that the worker protocol carries, with every attribute's default filled in:
+/// The form of which a case's digest is taken, with every attribute's default filled in:
 ///
 ///   {"inputs": [{"name", "dtype", "shape", "constant", "dist", "scale", "offset", "seed",
 ///                "encoding" unless it is plain}],
@@ -102,6 +102,9 @@ void infer_outputs(Workload& workload);
 ///    "outputs": [{"name", "dtype", "shape"}],
 ///    "llama": {...} if it is one}
 Json workload_to_json(const Workload& workload);
+/// The form that the worker protocol carries. Each node also has its operator's
+/// "definition": {"inputs": {name: kind}, "variadic", "attributes": [name], "torch", "onnx"}.
+Json workload_for_worker(const Workload& workload);
 Workload workload_from_json(const Json& json);
 
 /// An object of booleans, integers, reals, strings and lists of integers.

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
+#include "ops/definition.h"
 #include "suites/workload.h"
 
 namespace kingpost {
@@ -79,6 +80,18 @@ Json node_to_json(const Workload::Node& node, const Op& op) {
   return json;
 }
 
+Json definition_to_json(const Operator& op) {
+  Json json{{"inputs", Json::object()}, {"variadic", false}, {"attributes", Json::array()}};
+  for (const InputRule& input : op.signature.inputs) {
+    json["inputs"][std::string(input.name)] = kind_name(input.kind);
+    json["variadic"] = input.is_variadic;
+  }
+  for (const AttributeRule& rule : op.signature.attributes) json["attributes"].push_back(rule.name);
+  json["torch"] = op.description.torch;
+  json["onnx"] = op.description.onnx;
+  return json;
+}
+
 Workload::Node node_from_json(const Json& json) {
   Workload::Node node;
   node.op = json.at("op").get<std::string>();
@@ -139,6 +152,14 @@ Json workload_to_json(const Workload& workload) {
     json["outputs"].push_back(tensor_to_json(output.name, output.type));
   }
   if (workload.is_llama()) json["llama"] = attributes_to_json(workload.llama);
+  return json;
+}
+
+Json workload_for_worker(const Workload& workload) {
+  Json json = workload_to_json(workload);
+  for (Json& node : json["nodes"]) {
+    node["definition"] = definition_to_json(operator_named(node["op"].get<std::string>()));
+  }
   return json;
 }
 

@@ -85,3 +85,16 @@ def test_a_tuning_file_is_read_and_keeps_its_winners(stored):
     words = ["suite.json", "--filter", "gate", "--budget", "0.01", "--tuning", "tuning.txt"]
     assert "damaged" not in stored.run("tune", *words).stderr
     assert (stored.folder / "tuning.txt").read_text().startswith(old)
+
+
+def test_a_stored_workload_keeps_its_digest(stored):
+    stored.run("check", "suite.json", "--json", "out.json")
+    old = {(row["case"], row["workload"]) for row in stored.read("results.json")["results"]}
+    assert {(row["case"], row["workload"]) for row in stored.read()["results"]} == old
+
+
+def test_every_released_graph_keeps_its_digest(here):
+    here.run("check", Path(__file__).with_name("released_digests.json"), "--json", "out.json")
+    rows = here.read()["results"]
+    assert rows
+    assert [r["case"] for r in rows if not r["workload"].startswith(r["case"].split()[-1])] == []

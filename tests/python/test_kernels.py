@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 SIZES = "M=5 N=33"
@@ -154,3 +155,33 @@ def test_a_static_library_that_was_rebuilt_is_linked_again(kingpost, write, tmp_
         flags = f"--kernel-flags=-L{tmp_path} -lleast"
         run = kingpost("check", "relu", flags, sizes=SIZES, kernels=[kernel])
         assert run.result(kernel)["status"] == status
+
+
+NEGATES = """
+#include <kingpost/kernel.h>
+
+int kingpost_kernel(KingpostCall* call) {
+  const DLTensor* x = &call->inputs[0];
+  if (x->dtype.code != kDLInt) return KINGPOST_FAILED;
+  for (int64_t i = 0; i < kingpost_elements(x); ++i) {
+    void* y = call->outputs[0].data;
+    if (x->dtype.bits == 8) ((int8_t*)y)[i] = (int8_t)-((const int8_t*)x->data)[i];
+    if (x->dtype.bits == 32) ((int32_t*)y)[i] = -((const int32_t*)x->data)[i];
+    if (x->dtype.bits == 64) ((int64_t*)y)[i] = -((const int64_t*)x->data)[i];
+  }
+  return KINGPOST_OK;
+}
+"""
+
+
+def test_kernels_take_integers_and_must_be_exact(kingpost, write, tmp_path):
+    right = [write("negates.c", NEGATES), write("negates.py", "def kernel(x): return -x")]
+    wrong = write("wrong.py", "def kernel(x): return -x | 1")
+    words = "check", "negative", "--dump", tmp_path / "dump"
+    run = kingpost(*words, kernels=[*right, wrong], sizes="M=3 N=50 dtype=i8,i32,i64")
+    for kernel in [*right, wrong]:
+        status = "incorrect_numerical" if kernel == wrong else "passed"
+        assert [result["status"] for result in run.results(kernel)] == [status] * 3, run.output
+    dumped = [np.load(path) for path in (tmp_path / "dump").rglob("x.npy")]
+    assert sorted(x.dtype.name for x in dumped) == ["int32", "int64", "int8"]
+    assert all(x.shape == (3, 50) and x.min() < 0 < x.max() for x in dumped)

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
+EXTENSIVE = os.environ.get("KINGPOST_EXTENSIVE") == "1"
 TYPES = ["f32", "f16", "bf16"]
 BOTH = [False, True]
 MATRIX = {"M": 5, "N": 66}
@@ -58,6 +61,23 @@ GRAPHS = {
         ("y", "sub", "s t", {}),
         outputs=("y", "r", "t"),
     ),
+    "numbers_and_views": {
+        "inputs": [{"name": "x", "shape": [6, 8]}],
+        "nodes": [
+            {"op": "power", "inputs": ["x", 2], "outputs": ["a"]},
+            {"op": "maximum", "inputs": ["a", 0.3], "outputs": ["b"]},
+            {"op": "expand_dims", "inputs": ["b"], "outputs": ["c"], "attributes": {"axis": 0}},
+            {
+                "op": "broadcast_to",
+                "inputs": ["c"],
+                "outputs": ["d"],
+                "attributes": {"shape": [2, 6, 8]},
+            },
+            {"op": "sub", "inputs": ["d", 1], "outputs": ["e"]},
+            {"op": "greater", "inputs": ["x", 0], "outputs": ["f"]},
+            {"op": "where", "inputs": ["f", "e", "x"], "outputs": ["y"]},
+        ],
+    },
     "moments": graph(
         {"p": [3, 5], "g": [3, 5], "m": [3, 5], "r": [3, 5]},
         ("v", "sigmoid", "r", {}),
@@ -130,6 +150,33 @@ def test_a_peer_expresses_every_case(kingpost, needs_peer, suite, peer, routes):
     assert all(result["version"] for result in results)
 
 
+def one_line_suites(dtypes):
+    """Each operator that has no template of its own, at small sizes, and whether ONNX has it."""
+    core = pytest.importorskip("kingpost._core")
+
+    templates = json.loads((Path(__file__).parents[2] / "suites/graphs/operators.json").read_text())
+    for op in core.definitions():
+        # No draw has a NaN, so nothing can be checked of isnan.
+        if op["torch"] and op["name"] not in (*templates, "isnan"):
+            sample = op["samples"][0]
+            sizes = {k: size for k, size in {"M": 13, "N": 35, "K": 6}.items() if k in sample}
+            is_typed = not re.search(r"(^| )\w+\[", sample)
+            yield (
+                case(op["name"], sizes, **({} if is_typed else {"dtype": dtypes})),
+                bool(op["onnx"]),
+            )
+
+
+@pytest.mark.parametrize(("peer", "routes"), [("torch", "*eager"), ("onnxruntime", "*graph")])
+def test_a_peer_runs_what_the_definitions_say(kingpost, needs_peer, suite, peer, routes):
+    needs_peer(peer)
+    found = one_line_suites(["f32", "bf16"] if EXTENSIVE else ["f32"])
+    cases = [each for each, has_onnx in found if has_onnx or peer == "torch"]
+    if peer == "onnxruntime":  # It subtracts 1 from exp(x), which fails the bound near 0.
+        cases = [each for each in cases if each["graph"] not in ("elu", "selu", "celu")]
+    assert len(check_routes(kingpost, suite(cases), peer, routes)) >= len(cases)
+
+
 @pytest.mark.parametrize(
     ("peer", "routes"),
     [("torch", "*onednn"), ("torch", "*col2im"), ("onnxruntime", "*fused attention")],
@@ -155,7 +202,7 @@ def test_torch_compile(kingpost, needs_peer, suite):
     assert len(check_routes(kingpost, suite(cases), "torch", "compile")) == 2
 
 
-@pytest.mark.skipif(os.environ.get("KINGPOST_EXTENSIVE") != "1", reason="compiles for a minute")
+@pytest.mark.skipif(not EXTENSIVE, reason="compiles for a minute")
 def test_compiled_expansion_of_mxfp4(kingpost, needs_peer, suite):
     needs_peer("torch")
     cases = [case("matmul_mxfp4", PRODUCT | {"K": 96}, dtype=TYPES, constant_b=BOTH)]

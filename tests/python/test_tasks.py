@@ -129,10 +129,10 @@ def test_indices_are_checked_exactly(kingpost, write, indices):
     assert [run.result(k)["status"] for k in (right, wrong)] == ["passed", "incorrect_numerical"]
 
 
-def test_integers_are_inputs_as_far_as_32_bits_go(kingpost, write):
+def test_integers_are_checked_as_far_as_53_bits_go(kingpost, write):
     inputs = "[np.random.normal(size=50).astype('f4'), np.random.randint(50, size=9) + {}]"
     kernel = write("gathers.py", "def kernel(x, at): return x[at % 50], at + 1")
-    for offset, status in [(2**30, "passed"), (2**31, "unsupported")]:
+    for offset, status in [(2**30, "passed"), (2**52, "passed"), (2**53, "unsupported")]:
         suite = write("task.py", task("lambda x, at: (x[at % 50], at + 1)", inputs.format(offset)))
         run = kingpost("check", suite, kernels=[kernel])
         assert run.document["results"][-1]["status"] == status, run.output

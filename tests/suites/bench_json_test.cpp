@@ -100,7 +100,7 @@ TEST(BenchJson, CasesWithoutANameOfTheirOwnAreRefused) {
 }
 
 TEST(BenchJson, ATypeThatWeLackIsUnsupported) {
-  const Suite suite = load_text(bench_file({replaced(upsample_case, "float16", "int32")}));
+  const Suite suite = load_text(bench_file({replaced(upsample_case, "float16", "int16")}));
   EXPECT_TRUE(contains(problem_of(suite.cases.at(0)), "unsupported: "));
 }
 

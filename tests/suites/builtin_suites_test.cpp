@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/op.h"
+#include "base/dtype.h"
+#include "ops/definition.h"
 #include "suites/suite_files.h"
 #include "suites/text.h"
 #include "support/paths.h"
@@ -30,15 +31,45 @@ TEST(BuiltinSuites, ConvTransposeKeepsItsWorkgroupSizes) {
 
 TEST(BuiltinSuites, EveryOperatorHasAOneLinerThatWorksInEachType) {
   const std::vector<std::string> names = builtin_operator_names();
-  for (const std::string_view op : op_names()) {
-    // A case has no state to update, and no indices. The Llama cases run those two.
-    EXPECT_EQ(std::ranges::count(names, op), op == "lookup" || op == "update" ? 0 : 1) << op;
+  for (const Operator& op : all_operators()) {
+    EXPECT_EQ(std::ranges::count(names, op.name), op.name == "update" ? 0 : 1) << op.name;
   }
   for (const std::string& name : names) {
+    const Case usual = load_suite(name).cases.at(0);
+    ASSERT_EQ(problem_of(usual), "none") << name;
+    const auto is_real = [](const Workload::Input& input) { return is_float(input.type.dtype); };
+    if (std::ranges::none_of(usual.workload.inputs, is_real)) continue;
     const Suite suite = load_suite(name, {.settings = {"dtype=f32,f16,bf16"}});
     EXPECT_EQ(suite.cases.size(), 3U);
-    for (const Case& each : suite.cases) EXPECT_EQ(problem_of(each), "none");
+    for (const Case& each : suite.cases) EXPECT_EQ(problem_of(each), "none") << name;
   }
+}
+
+TEST(BuiltinSuites, ASamplesSizesTypesAndAttributesCanBeSet) {
+  const auto made = [](const std::string& name, const std::vector<std::string>& settings) {
+    return signature(load_suite(name, {.settings = settings}).cases.at(0));
+  };
+  EXPECT_EQ(made("sum", {}), "x f32[1024,1024] -> y f32[1024]");
+  EXPECT_EQ(made("sum", {"N=3", "axis=0", "dtype=i8"}), "x i8[1024,3] -> y i64[3]");
+  EXPECT_EQ(made("sum", {"axis=0x1", "to=bf16"}), "x f32[1024,1024] -> y bf16[]");
+  EXPECT_EQ(made("norm", {"ord=inf", "keepdims=true"}), "x f32[1024,1024] -> y f32[1024,1]");
+  EXPECT_EQ(made("one_hot", {"M=2", "N=5"}), "indices i64[2] -> y f32[2,5]");
+  EXPECT_EQ(made("bitwise_not", {"M=2", "N=5", "dtype=u8"}), "x u8[2,5] -> y u8[2,5]");
+  EXPECT_EQ(made("top_k", {"M=2", "k=3"}), "x f32[2,1024] -> y0 f32[2,3], y1 i64[2,3]");
+  EXPECT_EQ(made("instance_norm", {}),
+            "x f32[64,128,128], weight f32[128], bias f32[128] -> y f32[64,128,128]");
+}
+
+TEST(BuiltinSuites, ANumberMayBeANodesInput) {
+  const Case made =
+      load_text(R"json({"kingpost_suite": 1, "cases": [{"graph": "g"}], "graphs": {"g": {
+    "values": {"D": 16, "dtype": "bf16"}, "inputs": [{"name": "x", "shape": ["D"]}], "nodes": [
+      {"op": "mul", "inputs": ["x", 0.25], "outputs": ["a"]},
+      {"op": "fma", "inputs": ["a", "=1 / sqrt(D)", 2], "outputs": ["b"]},
+      {"op": "power", "inputs": ["b", 2], "outputs": ["y"]}]}}})json")
+          .cases.at(0);
+  EXPECT_EQ(signature(made), "x bf16[16] -> y bf16[16]");
+  EXPECT_EQ(node_list(made), "full() mul(x,=0.25) full() fma(a,=0.25,=2.0) full() power(b,=2)");
 }
 
 TEST(BuiltinSuites, TheMlpsArePyTorchsLinearLayers) {

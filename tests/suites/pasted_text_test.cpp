@@ -105,7 +105,7 @@ TEST(PastedText, OneDocumentShownTwiceIsReadOnce) {
 
 TEST(PastedText, AMissingFileIsToldApartFromAnUnknownName) {
   EXPECT_EQ(load_error("no/such.json"), "no/such.json: no such file");
-  EXPECT_TRUE(contains(load_error("matmull"), "The operators are adamw, add,"));
+  EXPECT_TRUE(contains(load_error("matmull"), "operators, such as matmul, matmul_add_rmsnorm,"));
   EXPECT_TRUE(contains(load_error("."), "folder"));
 }
 

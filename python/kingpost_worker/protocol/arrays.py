@@ -14,7 +14,9 @@ STORAGE = {
     "f32": "float32",
     "f16": "float16",
     "bf16": "uint16",
+    "i64": "int64",
     "i32": "int32",
+    "i8": "int8",
     "u8": "uint8",
     "bool": "bool",
 }

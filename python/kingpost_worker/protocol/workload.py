@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
-ELEMENT_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "i32": 4, "u8": 1, "bool": 1}
+ELEMENT_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "i64": 8, "i32": 4, "i8": 1, "u8": 1, "bool": 1}
 HALF_TYPES = ("f16", "bf16")
 FLOAT_TYPES = ("f32", *HALF_TYPES)
 # These do no arithmetic, so they run in any type.
@@ -34,11 +35,33 @@ class TensorType:
 
 
 @dataclass(frozen=True)
+class Definition:
+    """What the library says of an operator. src/ops/description.h explains the last two."""
+
+    # The kind of each, by name.
+    inputs: dict[str, str] = field(default_factory=dict)
+    variadic: bool = False
+    attributes: list[str] = field(default_factory=list)
+    torch: str = ""
+    onnx: str = ""
+
+    def kind(self, index: int) -> str:
+        return list(self.inputs.values())[0 if self.variadic else index]
+
+    def named(self, operands: list[Any]) -> dict[str, Any]:
+        """An input that is left out is None, and a variadic one is a list."""
+        if self.variadic:
+            return dict.fromkeys(self.inputs, operands)
+        return dict(zip_longest(self.inputs, operands))
+
+
+@dataclass(frozen=True)
 class Node:
     op: str
     inputs: list[str | None]
     outputs: list[str]
     attributes: dict[str, Any] = field(default_factory=dict)
+    definition: Definition = field(default_factory=Definition)
 
 
 @dataclass(frozen=True)
@@ -56,7 +79,8 @@ class Workload:
         types = {}
         nodes = []
         for node in workload["nodes"]:
-            nodes.append(Node(node["op"], node["inputs"], node["outputs"], node["attributes"]))
+            names, definition = (node["inputs"], node["outputs"]), Definition(**node["definition"])
+            nodes.append(Node(node["op"], *names, node["attributes"], definition))
             for name, tensor in zip(node["outputs"], node["output_types"], strict=False):
                 types[name] = TensorType.from_json(tensor)
         for tensor in workload["inputs"] + workload["outputs"]:
@@ -78,7 +102,7 @@ class Workload:
         return self.types[node.inputs[index] or ""]
 
     def output_type(self, node: Node) -> TensorType:
-        return self.types[node.outputs[0]]
+        return self.types[next(filter(None, node.outputs))]
 
     def nodes_of(self, *ops: str) -> list[Node]:
         return [node for node in self.nodes if node.op in ops]
@@ -87,8 +111,12 @@ class Workload:
         return self.outputs.count(name) + sum(node.inputs.count(name) for node in self.nodes)
 
     def compute_type(self, node: Node) -> str:
-        """The floating type that all of a node's tensors share, or else f32."""
-        names = [name for name in node.inputs + node.outputs if name]
+        """The floating type that all of a node's tensors share, or else f32.
+
+        As in the operators, inputs that have no axes have no say.
+        """
+        names = [name for name in node.inputs if name and self.types[name].rank]
+        names += filter(None, node.outputs)
         dtypes = {self.types[name].dtype for name in names}.intersection(FLOAT_TYPES)
         return dtypes.pop() if len(dtypes) == 1 else "f32"
 

@@ -48,6 +48,7 @@ _DTYPES = {
     "bfloat16": "bf16",
     "int64": "i32",
     "int32": "i32",
+    "int8": "i8",
     "uint8": "u8",
     "bool": "bool",
 }
@@ -83,7 +84,9 @@ class Task:
         self._names = argument_names(self._module.forward, len(values))
         arguments = dict(zip(self._names, values, strict=True))
         self._uses_torch = any(is_torch_tensor(value) for value in values)
-        self._types = {n: _type_of(n, v) for n, v in arguments.items() if _is_tensor(v)}
+        tensors = {name: value for name, value in arguments.items() if _is_tensor(value)}
+        self._keeps_i64 = any(_type_of(n, v, False).dtype == "i64" for n, v in tensors.items())
+        self._types = {n: _type_of(n, v, self._keeps_i64) for n, v in tensors.items()}
         self._long = {n for n in self._types if str(arguments[n].dtype).endswith("int64")}
         self._numbers = {n: v for n, v in arguments.items() if n not in self._types}
         self._other_gains = False
@@ -152,7 +155,7 @@ class Task:
     def _draw(self, seed: int, draw: int) -> dict[str, Array]:
         values = dict(zip(self._names, self._get_inputs(seed, draw), strict=False))
         for name, tensor in self._types.items():
-            if name not in values or _type_of(name, values[name]) != tensor:
+            if name not in values or _type_of(name, values[name], self._keeps_i64) != tensor:
                 raise invalid(f"get_inputs() changed the shape or type of {name} between calls")
         for name, tensor in self._types.items() if self._other_gains else ():
             for neutral in (1, 0) if tensor.dtype in FLOAT_TYPES else ():
@@ -189,7 +192,13 @@ class Task:
         if not results or not all(_is_tensor(v) or np.isscalar(v) for v in results):
             raise invalid("forward() must return an array, or a tuple of arrays")
         arrays = [value if _is_tensor(value) else np.asarray(value) for value in results]
-        return [_type_of("forward()'s result", array) for array in arrays]
+        types = [_type_of("forward()'s result", array, self._keeps_i64) for array in arrays]
+        for array, tensor in zip(arrays, types, strict=True):
+            if tensor.dtype == "i64" and (np.abs(_doubles(array)) >= 2.0**53).any():
+                raise unsupported(
+                    "forward() gave an integer of 2^53 or more, which f64 cannot check"
+                )
+        return types
 
 
 class _WideNumpy:
@@ -231,12 +240,14 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, np.ndarray) or is_torch_tensor(value)
 
 
-def _type_of(name: str, value: Any) -> TensorType:
+def _type_of(name: str, value: Any, keeps_i64: bool) -> TensorType:
     dtype = str(getattr(value, "dtype", type(value).__name__)).removeprefix("torch.")
     if dtype not in _DTYPES:
         raise unsupported(f"{name} has the type {dtype}; kingpost has {', '.join(_DTYPES)}")
-    if dtype == "int64" and not fits_int32(from_torch(value) if is_torch_tensor(value) else value):
-        raise unsupported(f"{name} has an integer that does not fit in 32 bits")
+    if dtype == "int64":
+        array = from_torch(value) if is_torch_tensor(value) else value
+        if keeps_i64 or not fits_int32(array):
+            return TensorType("i64", tuple(value.shape))
     return TensorType(_DTYPES[dtype], tuple(value.shape))
 
 

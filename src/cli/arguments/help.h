@@ -7,9 +7,10 @@
 namespace kingpost::cli {
 
 /// What a SUITE is, and then the examples.
-std::string suite_footer(std::string_view examples);
+std::string listing_footer(std::string_view examples);
 
-/// The same, and then the exit statuses of `check`, `bench` and `tune`.
+/// The same without the list of operators, and then the exit statuses of `check`, `bench` and
+/// `tune`.
 std::string measuring_footer(std::string_view examples);
 
 }  // namespace kingpost::cli

@@ -204,7 +204,7 @@ void add_list_command(Flags& program) {
   add_method_flags(flags, options.math, options.context);
   add_json_flag(flags, options.json);
   flags.toggle("--explain", "Print each case's run list and memory plan", options.explain);
-  flags.footer([] { return suite_footer(list_examples); });
+  flags.footer([] { return listing_footer(list_examples); });
 }
 
 }  // namespace kingpost::cli

@@ -46,7 +46,9 @@ std::string_view npy_descr(DType dtype) {
     case DType::f16: return "<f2";
     case DType::u8: return "|u1";
     case DType::boolean: return "|b1";
+    case DType::i8: return "|i1";
     case DType::i32: return "<i4";
+    case DType::i64: return "<i8";
     default: return "<f4";
   }
 }

@@ -20,10 +20,11 @@ namespace {
 using KernelEntry = int (*)(KingpostCall*);
 
 DLDataType dlpack_type(DType dtype) {
-  const DLDataTypeCode code = dtype == DType::bf16  ? kDLBfloat
-                              : is_float(dtype)     ? kDLFloat
-                              : dtype == DType::i32 ? kDLInt
-                                                    : kDLUInt;
+  const bool is_signed = is_integer(dtype) && dtype != DType::u8;
+  const DLDataTypeCode code = dtype == DType::bf16 ? kDLBfloat
+                              : is_float(dtype)    ? kDLFloat
+                              : is_signed          ? kDLInt
+                                                   : kDLUInt;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
 }
 

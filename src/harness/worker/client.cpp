@@ -152,7 +152,7 @@ std::vector<std::string> WorkerClient::open_case(const CaseOffer& offer) {
   const Json reply =
       ask({{"type", "case"},
            {"name", offer.test_case.name},
-           {"workload", workload_to_json(offer.test_case.workload)},
+           {"workload", workload_for_worker(offer.test_case.workload)},
            {"parameters", attributes_to_json(parameters)},
            {"model_file", offer.model_file ? Json(*offer.model_file) : Json()},
            {"threads", offer.context.threads},

@@ -42,7 +42,7 @@ class Tokens {
 
 Json tensor_type(const Json& tensor) {
   static const std::map<std::string, std::string> names{
-      {"f32", "fp32"}, {"f16", "fp16"}, {"u8", "uint8"}};
+      {"f32", "fp32"}, {"f16", "fp16"}, {"u8", "uint8"}, {"i8", "int8"}, {"i64", "int64"}};
   const auto dtype = tensor.at("dtype").get<std::string>();
   // KernelIndex has no tensor of rank 0.
   return {{"shape", tensor.at("shape").empty() ? Json::array({1}) : tensor.at("shape")},

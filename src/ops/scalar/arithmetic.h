@@ -189,7 +189,7 @@ struct Clip {
 };
 
 struct Equal {
-  static constexpr FunctionTraits traits{.description = {.signature = "equal(a:any, b:any)", .summary = "a == b", .samples = "a[M,N] b[M,N] | a:i32[M,N]~-99..99 b:i64[N]~-9..9", .torch = "torch.eq(a, b)", .onnx = "Equal"}, .typing = Typing::comparison};
+  static constexpr FunctionTraits traits{.description = {.signature = "equal(a:any, b:any)", .summary = "a == b", .samples = "a:i32[M,N]~0..3 b:i32[M,N]~0..3 | a[M,N] b[M,N] | a:i32[M,N]~-99..99 b:i64[N]~-9..9", .torch = "torch.eq(a, b)", .onnx = "Equal"}, .typing = Typing::comparison};
   static double exact(double a, double b) { return a == b ? 1 : 0; }
   template <class V>
   static KINGPOST_BODY V real(V a, V b) { return truth<V>(a == b); }
@@ -198,7 +198,7 @@ struct Equal {
 };
 
 struct NotEqual {
-  static constexpr FunctionTraits traits{.description = {.signature = "not_equal(a:any, b:any)", .summary = "a != b", .samples = "a[M,N] b[M,N] | a:i32[M,N]~-99..99 b:i64[N]~-9..9", .torch = "torch.ne(a, b)"}, .typing = Typing::comparison};
+  static constexpr FunctionTraits traits{.description = {.signature = "not_equal(a:any, b:any)", .summary = "a != b", .samples = "a:i32[M,N]~0..3 b:i32[M,N]~0..3 | a[M,N] b[M,N] | a:i32[M,N]~-99..99 b:i64[N]~-9..9", .torch = "torch.ne(a, b)"}, .typing = Typing::comparison};
   static double exact(double a, double b) { return a != b ? 1 : 0; }
   template <class V>
   static KINGPOST_BODY V real(V a, V b) { return truth<V>(a != b); }

@@ -11,6 +11,9 @@ ONNX_TYPES = {
     "f32": TensorProto.FLOAT,
     "f16": TensorProto.FLOAT16,
     "bf16": TensorProto.BFLOAT16,
+    "i64": TensorProto.INT64,
+    "i32": TensorProto.INT32,
+    "i8": TensorProto.INT8,
     "u8": TensorProto.UINT8,
     "bool": TensorProto.BOOL,
 }

@@ -1,5 +1,6 @@
-"""Each operator in ONNX's terms. To add one, write a method of its name on `Translator`.
+"""Each operator in ONNX's terms.
 
+That is the one that its definition names, unless `Translator` has a method of its name.
 ONNX Runtime has next to no 16-bit arithmetic for processors, so all of it is done in f32.
 """
 
@@ -10,6 +11,7 @@ import numpy as np
 from onnx import helper
 
 from kingpost_worker.peers import mxfp4
+from kingpost_worker.protocol.arrays import STORAGE
 from kingpost_worker.protocol.workload import (
     FLOAT_TYPES,
     MOVES,
@@ -20,13 +22,12 @@ from kingpost_worker.protocol.workload import (
     hides_keys,
 )
 
+from .counterpart import add_counterpart
 from .model_builder import CONTRIB, ONNX_TYPES, ModelBuilder
 
-_SAME_NAME = ("add", "sub", "mul", "div", "relu", "sigmoid", "tanh")
 
-
-def has_mapping(op: str) -> bool:
-    return op in _SAME_NAME or hasattr(Translator, op)
+def has_mapping(node: Node) -> bool:
+    return bool(node.definition.onnx) or hasattr(Translator, node.op)
 
 
 def suits_fused_attention(workload: Workload, node: Node) -> bool:
@@ -63,15 +64,39 @@ class Translator:
     def _apply(self, node: Node) -> None:
         dtype = next(iter(self._values[node.inputs[0] or ""])) if node.op in MOVES else "f32"
         args = [self._operand(name, dtype) if name else None for name in node.inputs]
-        if node.op in _SAME_NAME:
-            result: str | list[str] = self._op(node.op.title(), *args)
-        else:
+        if hasattr(self, node.op):
             result = getattr(self, node.op)(node, *args)
+        else:
+            result = self._counterpart(node, args)
         results = result if isinstance(result, list) else [result]
+        if dtype not in FLOAT_TYPES:
+            dtype = self._workload.output_type(node).dtype
         for name, value in zip(node.outputs, results, strict=False):
             if name:
                 own = self._workload.types[name].dtype
                 self._values[name] = {dtype if own in FLOAT_TYPES else own: value}
+
+    def _counterpart(self, node: Node, args: list[str | None]) -> list[str]:
+        """ONNX neither promotes operands nor widens a sum, so they are first given one type."""
+        types, result = self._workload.types, self._workload.output_type(node).dtype
+        dtypes = {
+            index: types[name].dtype
+            for index, name in enumerate(node.inputs)
+            if name and node.definition.kind(index) in ("any", "float")
+        }
+        involved = {*dtypes.values(), result} - {"bool"} or {"bool"}
+        if involved.intersection(FLOAT_TYPES):
+            common = "f32"
+        else:
+            common = involved.pop() if len(involved) == 1 else "i64"
+        for index, dtype in dtypes.items():
+            if dtype not in (*FLOAT_TYPES, common):
+                args[index] = self._op("Cast", args[index], to=ONNX_TYPES[common])
+        results = add_counterpart(self._model, node, args)
+        for index, name in enumerate(node.outputs):
+            if name and types[name].dtype not in (*FLOAT_TYPES, common):
+                results[index] = self._op("Cast", results[index], to=ONNX_TYPES[types[name].dtype])
+        return results
 
     def _operand(self, name: str, dtype: str) -> str:
         forms = self._values[name]
@@ -95,23 +120,22 @@ class Translator:
     def axpy(self, node: Node, x: str, y: str) -> str:
         return self._op("Add", self._scale(x, node.attributes["alpha"]), y)
 
-    def gelu(self, node: Node, x: str) -> str:
-        return self._op("Gelu", x, approximate=node.attributes["approximate"])
+    def full(self, node: Node) -> str:
+        result, value = self._workload.output_type(node), node.attributes["fill_value"]
+        element = np.array(value).astype(
+            "f4" if result.dtype in FLOAT_TYPES else STORAGE[result.dtype]
+        )
+        one = self._model.literal(element, element.dtype)
+        return self._op("Expand", one, self._model.integers(*result.shape)) if result.rank else one
 
     def silu(self, node: Node, x: str) -> str:
         return self._op("QuickGelu", x, alpha=1.0, domain=CONTRIB)
 
     def copy(self, node: Node, x: str) -> str:
-        return x  # It is converted where it is used, and copied if it is an output.
-
-    def reshape(self, node: Node, x: str) -> str:
-        return self._model.reshape(x, *self._workload.output_type(node).shape)
-
-    def transpose(self, node: Node, x: str) -> str:
-        return self._op("Transpose", x, perm=node.attributes.get("perm") or None)
-
-    def softmax(self, node: Node, x: str) -> str:
-        return self._op("Softmax", x, axis=node.attributes["axis"])
+        source, target = self._workload.input_type(node, 0), self._workload.output_type(node)
+        if source.dtype in FLOAT_TYPES and target.dtype in FLOAT_TYPES:
+            return x  # It is converted where it is used, and copied if it is an output.
+        return self._op("Cast", x, to=ONNX_TYPES[target.dtype])
 
     def rms_norm(self, node: Node, x: str, weight: str | None = None) -> str:
         return self._norm("SimplifiedLayerNormalization", node, x, weight, None)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 from kingpost_worker.peers.memory import constants_fit
 from kingpost_worker.peers.mxfp4 import expand_products
@@ -27,7 +28,7 @@ class OnnxRuntimePeer:
         if not workload.nodes:
             raise unsupported("only the task file defines this operator")
         for node in workload.nodes:
-            if not has_mapping(node.op):
+            if not has_mapping(node):
                 raise unsupported(f"there is no ONNX mapping for {node.op}")
         # A session holds each constant both plain and packed.
         routes = ["graph" if constants_fit(workload, widened=True, copies=2) else "unpacked"]
@@ -55,7 +56,11 @@ class OnnxRuntimePeer:
         weights = [_value(arrays[name], types[name].dtype) for name in packed]
         if weights:
             options.add_external_initializers([inputs[name] for name in packed], weights)
-        session = onnxruntime.InferenceSession(model.model(fed, made), options, _PROVIDERS)
+        try:
+            session = onnxruntime.InferenceSession(model.model(fed, made), options, _PROVIDERS)
+        except (errors.NotImplemented, errors.InvalidGraph) as error:
+            # It lacks the operator for these types, or needs an input that is left out.
+            raise unsupported(str(error)) from error
 
         def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
             binding, given = session.io_binding(), arrays | variables

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from kingpost_worker.protocol.workload import HALF_TYPES, Node, Workload
 
-from .ops import torch_type
+from .vocabulary import torch_type
 
 # A probe must be large enough that its time is not that of the call itself.
 _PROBE_MULTIPLIES = 1 << 22

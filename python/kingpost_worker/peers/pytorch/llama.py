@@ -26,7 +26,8 @@ from kingpost_worker.protocol.arrays import Array, to_torch
 from kingpost_worker.protocol.implementation import Call, Case, Tensors, chosen_routes
 
 from .mxfp4 import dequantize
-from .ops import onednn_has, torch_type
+from .ops import onednn_has
+from .vocabulary import torch_type
 
 # A method that is this many times slower than the best on a few rows is not tried on more.
 _FEW_ROWS, _HOPELESS_RATIO = 16, 4

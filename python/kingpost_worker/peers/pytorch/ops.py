@@ -1,14 +1,17 @@
-"""Each operator in PyTorch's terms. To add one, write a method of its name on `Translator`."""
+"""Each operator in PyTorch's terms.
+
+That is the expression in its definition, unless `Translator` has a method of its name.
+"""
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from kingpost_worker.protocol.arrays import LONG_NAMES
+from kingpost_worker.protocol.implementation import unsupported
 from kingpost_worker.protocol.workload import (
     FLOAT_TYPES,
     MOVES,
@@ -19,27 +22,15 @@ from kingpost_worker.protocol.workload import (
 )
 
 from . import composites, mxfp4
+from .expression import OUT, OuterCall, evaluate, works
 from .program import Program, Variable
+from .vocabulary import attribute_value, torch_type
 
-# The form that returns new memory, and the one that overwrites its first argument.
-_ELEMENTWISE = {
-    "add": (torch.add, torch.Tensor.add_),
-    "sub": (torch.sub, torch.Tensor.sub_),
-    "mul": (torch.mul, torch.Tensor.mul_),
-    "div": (torch.div, torch.Tensor.div_),
-    "relu": (partial(torch.clamp_min, min=0), torch.relu_),
-    "sigmoid": (torch.sigmoid, torch.sigmoid_),
-    "tanh": (torch.tanh, torch.tanh_),
-    "silu": (torch._C._nn.silu, torch._C._nn.silu_),
-}
+_TYPE_NAMES = {torch_type(name): name for name in LONG_NAMES}
 
 
-def has_mapping(op: str) -> bool:
-    return op in _ELEMENTWISE or hasattr(Translator, op)
-
-
-def torch_type(dtype: str) -> Any:
-    return getattr(torch, LONG_NAMES[dtype])
+def has_mapping(node: Node) -> bool:
+    return bool(node.definition.torch) or hasattr(Translator, node.op)
 
 
 def onednn_has(dtype: str) -> bool:
@@ -54,6 +45,17 @@ def suits_linear(workload: Workload, product: Node) -> bool:
     """Whether a product can be written as a Linear layer, which is all that oneDNN is given."""
     a, b = workload.input_type(product, 0), workload.input_type(product, 1)
     return (b.rank == 2 or (a.rank == 2 and b.rank == 1)) and a.elements * b.elements > 0
+
+
+def _arguments(node: Node, operands: list[Any]) -> dict[str, Any]:
+    names = node.definition.attributes
+    attributes = {name: attribute_value(name, node.attributes.get(name)) for name in names}
+    return node.definition.named(operands) | attributes
+
+
+def _is_view(result: Any, operands: list[Any]) -> bool:
+    memory = result.untyped_storage()
+    return any(torch.is_tensor(each) and each.untyped_storage() is memory for each in operands)
 
 
 class Translator:
@@ -116,9 +118,11 @@ class Translator:
             args = [value]
         else:
             dtype = self._arithmetic(node)
-            args = [self._operand(name, dtype) if name else None for name in node.inputs]
-        mapping = self._elementwise if node.op in _ELEMENTWISE else getattr(self, node.op)
-        result = mapping(node, *args)
+            args = [self._operand(node, name, dtype) if name else None for name in node.inputs]
+        if not hasattr(self, node.op):
+            self._apply_expression(node, args)
+            return
+        result = getattr(self, node.op)(node, *args)
         if node.op == "copy":
             dtype = self._workload.output_type(node).dtype
         results = result if isinstance(result, list) else [result]
@@ -127,10 +131,82 @@ class Translator:
                 own = self._workload.types[name].dtype
                 self._values[name] = {dtype if own in FLOAT_TYPES else own: value}
 
-    def _operand(self, name: str, dtype: str) -> Any:
-        forms = self._values[name]
+    def _apply_expression(self, node: Node, operands: list[Any]) -> None:
+        """Tries the expression on stand-ins, to see what it gives and which forms PyTorch has."""
+        text = node.definition.torch
+        stand_ins = [self._stand_in(node, index, value) for index, value in enumerate(operands)]
+        try:
+            tried = evaluate(text, _arguments(node, stand_ins))
+        except (RuntimeError, ValueError, TypeError, IndexError) as error:
+            raise unsupported(f"PyTorch's {node.op}: {str(error).splitlines()[0]}") from error
+        several = not torch.is_tensor(tried)
+        samples = list(tried) if several else [tried]
+        if not any(isinstance(value, Variable) for value in operands):
+            results = samples
+        elif several:
+            fresh = not any(_is_view(sample, stand_ins) for sample in samples)
+            whole = self._program.expression(text, _arguments(node, operands), fresh=fresh)
+            item = self._call if fresh else self._view
+            results = [item(operator.getitem, whole, index) for index in range(len(samples))]
+        elif _is_view(tried, stand_ins):
+            # A view of all of a tensor is as good as new memory, if nothing else uses that.
+            fresh = tried.numel() == stand_ins[0].numel() and self._is_spent(node, 0, operands[0])
+            results = [self._program.expression(text, _arguments(node, operands), fresh=fresh)]
+        else:
+            results = [self._best_form(node, operands, stand_ins, tried)]
+        for name, value, sample in zip(node.outputs, results, samples, strict=False):
+            if name:
+                own = self._workload.types[name].dtype
+                if own in FLOAT_TYPES and _TYPE_NAMES.get(sample.dtype) in FLOAT_TYPES:
+                    self._values[name] = {_TYPE_NAMES[sample.dtype]: value}
+                elif sample.dtype == torch_type(own):
+                    self._values[name] = {own: value}
+                else:
+                    self._values[name] = {own: self._call(torch.Tensor.to, value, torch_type(own))}
+
+    def _stand_in(self, node: Node, index: int, value: Any) -> Any:
+        """It takes no memory, and is fit to be a divisor or an index."""
+        if not isinstance(value, Variable):
+            return value
+        forms = self._values[node.inputs[index] or ""]
+        dtype = next(dtype for dtype, form in forms.items() if form is value)
+        element = 0 if node.definition.kind(index) in ("index", "i32") else 1
+        shape = self._workload.input_type(node, index).shape
+        return torch.full((), element, dtype=torch_type(dtype)).expand(shape)
+
+    def _best_form(self, node: Node, operands: list[Any], stand_ins: list[Any], tried: Any) -> Any:
+        """As one would write it: with plain numbers, and in place or straight into the output."""
+        text, output = node.definition.torch, node.outputs[0]
+        for index, value in enumerate(operands):
+            if torch.is_tensor(value) and value.ndim == 0:
+                trial = [*stand_ins[:index], value.item(), *stand_ins[index + 1 :]]
+                if works(text, _arguments(node, trial), tried):
+                    stand_ins, operands[index] = trial, trial[index]
+        arguments, trials = _arguments(node, operands), _arguments(node, stand_ins)
+        if call := OuterCall.of(text):
+            spent = [
+                name
+                for index, name in enumerate(node.definition.inputs)
+                if index < len(operands) and self._may_overwrite(node, index, arguments[name])
+            ]
+            for name, form in call.in_place():
+                fits = name in spent and trials[name].dtype == tried.dtype
+                if fits and works(form, trials | {name: tried.fill_(1)}, tried):
+                    return self._program.expression(form, arguments, fresh=True)
+            fits = tried.dtype == torch_type(self._workload.output_type(node).dtype)
+            for form in call.into_out() if fits and output in self._outputs else ():
+                if works(form, trials | {OUT: tried}, tried):
+                    self._written.add(output)
+                    arguments[OUT] = self._outputs[output]
+                    return self._program.expression(form, arguments, fresh=False)
+        return self._program.expression(text, arguments, fresh=True)
+
+    def _operand(self, node: Node, name: str, dtype: str) -> Any:
+        forms, types = self._values[name], self._workload.types
         own, value = next(iter(forms.items()))
-        if own not in FLOAT_TYPES:
+        # An f32 number would only lose precision, and does not decide the result's type.
+        is_number = own == "f32" and types[name].rank == 0 and not hasattr(self, node.op)
+        if own not in FLOAT_TYPES or (is_number and self._workload.output_type(node).rank):
             return value
         if dtype not in forms:
             forms[dtype] = self._call(torch.Tensor.to, value, torch_type(dtype))
@@ -165,52 +241,23 @@ class Translator:
     def _arithmetic(self, node: Node) -> str:
         return "f32" if self._widened else self._workload.compute_type(node)
 
+    def _is_spent(self, node: Node, index: int, value: Any) -> bool:
+        """Whether an input is the program's own memory, which nothing but this node needs."""
+        is_fresh = isinstance(value, Variable) and value.fresh
+        return is_fresh and self._workload.uses(node.inputs[index] or "") == 1
+
     def _may_overwrite(self, node: Node, index: int, value: Any) -> bool:
+        shape = self._workload.output_type(node).shape
         return (
-            isinstance(value, Variable)
-            and value.fresh
-            and self._workload.uses(node.inputs[index] or "") == 1
-            and self._workload.input_type(node, index).shape
-            == self._workload.output_type(node).shape
+            self._is_spent(node, index, value)
+            and self._workload.input_type(node, index).shape == shape
         )
 
     def _swap_last(self, x: Any, wanted: bool = True) -> Any:
         return self._view(torch.transpose, x, -1, -2) if wanted else x
 
-    def _elementwise(self, node: Node, *args: Any) -> Any:
-        plain, in_place = _ELEMENTWISE[node.op]
-        if self._may_overwrite(node, 0, args[0]):
-            return self._call(in_place, *args)
-        if node.op in ("add", "mul") and self._may_overwrite(node, 1, args[1]):
-            return self._call(in_place, args[1], args[0])
-        return self._call_into(node, plain, *args)
-
-    def axpy(self, node: Node, x: Any, y: Any) -> Any:
-        return self._call_into(node, torch.add, y, x, alpha=node.attributes["alpha"])
-
-    def gelu(self, node: Node, x: Any) -> Any:
-        form = node.attributes["approximate"]
-        return self._call_into(node, functional.gelu, x, approximate=form)
-
     def copy(self, node: Node, x: Any) -> Any:
         return self._dense_copy(node.outputs[0], x)
-
-    def reshape(self, node: Node, x: Any) -> Any:
-        result = self._view(torch.reshape, x, self._workload.output_type(node).shape)
-        return self._inherit(node, x, result)
-
-    def transpose(self, node: Node, x: Any) -> Any:
-        rank = self._workload.output_type(node).rank
-        order = tuple(node.attributes.get("perm") or reversed(range(rank)))
-        return self._inherit(node, x, self._view(torch.permute, x, order))
-
-    def _inherit(self, node: Node, x: Any, view: Any) -> Any:
-        """A view is as good as new memory if nothing else uses what it views."""
-        sole = self._workload.uses(node.inputs[0] or "") == 1
-        return Variable(view.name, x.fresh) if sole and isinstance(x, Variable) else view
-
-    def softmax(self, node: Node, x: Any) -> Any:
-        return self._call_into(node, torch.softmax, x, node.attributes["axis"])
 
     def rms_norm(self, node: Node, x: Any, weight: Any = None) -> Any:
         row = self._workload.output_type(node).shape[-1:]

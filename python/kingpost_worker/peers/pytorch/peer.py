@@ -48,7 +48,7 @@ class TorchPeer:
             raise unsupported("only the task file defines this operator")
         workload = fuse_products(expand_products(case.workload))
         for node in workload.nodes:
-            if not has_mapping(node.op):
+            if not has_mapping(node):
                 raise unsupported(f"there is no PyTorch mapping for {node.op}")
         torch.set_num_threads(case.threads)
         if case.backend == "cuda":
@@ -156,7 +156,8 @@ def _worth_compiling(workload: Workload) -> bool:
     node = workload.nodes[0]
     if node.op in _LIBRARY_CALLS:
         return node.op != "attention" and bool(workload.constants or node.attributes.get("relu"))
-    large = workload.output_type(node).elements >= _FEWEST_ELEMENTS_TO_COMPILE
+    sizes = [workload.types[name].elements for name in (*node.inputs, *node.outputs) if name]
+    large = max(sizes) >= _FEWEST_ELEMENTS_TO_COMPILE
     return large or node.op in (*_COMPOSITES, "conv_transpose")
 
 

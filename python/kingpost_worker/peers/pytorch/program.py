@@ -10,6 +10,9 @@ from typing import Any
 
 import torch
 
+from .expression import renamed
+from .vocabulary import VOCABULARY
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -24,7 +27,7 @@ class Program:
     def __init__(self) -> None:
         self._arguments: list[str] = []
         self._steps: list[tuple[str, str, set[str]]] = []  # Result, expression and operands.
-        self._globals: dict[str, Any] = {}
+        self._globals: dict[str, Any] = dict(VOCABULARY)
 
     def argument(self) -> Variable:
         self._arguments.append(f"x{len(self._arguments)}")
@@ -37,6 +40,20 @@ class Program:
     def view(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """For a function whose result may share memory with an argument."""
         return self._record(function, args, kwargs, fresh=False)
+
+    def expression(self, text: str, arguments: dict[str, Any], *, fresh: bool) -> Variable:
+        """For an expression of the arguments, of which some are variables or lists of them."""
+        words, operands = {}, set()
+        for name, value in arguments.items():
+            items = value if isinstance(value, list) else [value]
+            variables = {item.name for item in items if isinstance(item, Variable)}
+            is_listed = variables and items is value
+            words[name] = (
+                f"[{', '.join(map(self._spell, items))}]" if is_listed else self._spell(value)
+            )
+            operands |= variables
+        self._steps.append((f"v{len(self._steps)}", renamed(text, words), operands))
+        return Variable(self._steps[-1][0], fresh)
 
     def build(self, results: list[Any], *, freeze: bool = False) -> Callable[..., Any]:
         """With `freeze`, constants become parameters, which torch.compile may fold and pack."""
