@@ -26,6 +26,12 @@ set_target_properties(kingpost_python PROPERTIES
 target_compile_options(nanobind-static PRIVATE -w $<$<CONFIG:Release>:-O2>)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
+# A function for each operator, from the definitions that the extension holds.
+set(function_writer ${PROJECT_SOURCE_DIR}/cmake/write_functions.py)
+set_property(TARGET kingpost_python APPEND PROPERTY LINK_DEPENDS ${function_writer})
+add_custom_command(TARGET kingpost_python POST_BUILD
+  COMMAND ${Python_EXECUTABLE} ${function_writer} ${package_folder} VERBATIM)
+
 if(SKBUILD)
   include(Wheel)
   return()

@@ -8,6 +8,7 @@ target_link_options(kingpost_python PRIVATE LINKER:--disable-new-dtags)
 target_link_options(kingpost_command PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS kingpost_python LIBRARY DESTINATION kingpost COMPONENT wheel)
+install(FILES ${package_folder}/_functions.py DESTINATION kingpost COMPONENT wheel)
 install(TARGETS kingpost_command RUNTIME DESTINATION kingpost/bin COMPONENT wheel)
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES

@@ -63,20 +63,14 @@ std::string_view to_text(nb::handle value, Argument argument) {
   return {text, static_cast<std::size_t>(size)};
 }
 
-std::optional<DType> parse_array_dtype(std::string_view name) {
-  const std::optional<DType> dtype = parse_dtype(name);
-  return dtype == DType::i32 ? std::nullopt : dtype;
-}
-
 DType to_dtype(nb::handle value, Argument argument) {
   const nb::object text = PyType_Check(value.ptr()) ? nb::object(value.attr("__name__"))
                                                     : checked(PyObject_Str(value.ptr()));
   std::string_view name = to_text(text, argument);
   if (name.starts_with("torch.")) name.remove_prefix(name.find('.') + 1);
-  const std::optional<DType> dtype = parse_array_dtype(name);
+  const std::optional<DType> dtype = parse_dtype(name);
   if (!dtype) {
-    argument.type_error(
-        fmt::format("must be float32, float16, bfloat16, uint8 or bool, not {}", name));
+    argument.type_error(fmt::format("must be {}, not {}", array_type_names, name));
   }
   return *dtype;
 }
@@ -115,6 +109,16 @@ Attribute to_attribute(nb::handle value, Argument argument) {
   argument.type_error(fmt::format("cannot be of type {}", describe_class(value)));
 }
 
+std::optional<Scalar> to_scalar(nb::handle value) {
+  PyObject* object = value.ptr();
+  if (PyBool_Check(object)) return Scalar(object == Py_True);
+  if (PyFloat_Check(object)) return Scalar(PyFloat_AS_DOUBLE(object));
+  if (!PyLong_Check(object)) return std::nullopt;
+  int overflow = 0;
+  const int64_t whole = PyLong_AsLongLongAndOverflow(object, &overflow);
+  return overflow == 0 ? Scalar(whole) : to_scalar(checked(PyNumber_Float(object)));
+}
+
 Attributes to_attributes(const nb::dict& values, std::string_view function) {
   Attributes attributes;
   for (const auto [key, value] : values) {
@@ -125,7 +129,8 @@ Attributes to_attributes(const nb::dict& values, std::string_view function) {
 }
 
 const char* long_name(DType dtype) {
-  constexpr std::array names{"float32", "float16", "bfloat16", "uint8", "bool", "int32"};
+  constexpr std::array<const char*, dtype_count> names{"float32", "float16", "bfloat16", "uint8",
+                                                       "bool",    "int32",   "int64",    "int8"};
   return names.at(static_cast<std::size_t>(dtype));
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "kingpost/ops/apply.h"
 #include "kingpost/program.h"
 
 namespace kingpost::python {
@@ -28,15 +29,19 @@ nb::object checked(PyObject* result);
 
 /// The view lives as long as the Python string.
 std::string_view to_text(nb::handle value, Argument argument);
-/// Any type but i32, which no operator of the package takes.
-std::optional<DType> parse_array_dtype(std::string_view name);
 /// Takes a name, or a type of NumPy or PyTorch.
 DType to_dtype(nb::handle value, Argument argument);
 Math to_math(nb::handle value, Argument argument);
 Dims to_shape(nb::handle value, Argument argument);
 Attribute to_attribute(nb::handle value, Argument argument);
+/// Empty unless it is a Python bool, int or float. An int beyond 64 bits becomes a real.
+std::optional<Scalar> to_scalar(nb::handle value);
 /// An attribute that is None is left to its default.
 Attributes to_attributes(const nb::dict& values, std::string_view function);
+
+inline constexpr std::size_t dtype_count = 8;
+inline constexpr std::string_view array_type_names =
+    "float32, float16, bfloat16, int64, int32, int8, uint8 or bool";
 
 /// NumPy's name: "float32", "bfloat16".
 const char* long_name(DType dtype);

@@ -35,8 +35,7 @@ void check_rank(int rank, Argument argument) {
 }
 
 void refuse_dtype(std::string_view name, Argument argument) {
-  argument.type_error(fmt::format(
-      "has the type {}, and kingpost takes float32, float16, bfloat16, uint8 and bool", name));
+  argument.type_error(fmt::format("has the type {}, and must be {}", name, array_type_names));
 }
 
 }  // namespace kingpost::python

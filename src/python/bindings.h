@@ -8,10 +8,16 @@ namespace kingpost::python {
 
 void bind_graph(nb::module_& module);
 void bind_functions(nb::module_& module);
+void bind_definitions(nb::module_& module);
 void bind_llama(nb::module_& module);
 
 /// The context of the operator functions, and of graphs that are compiled without one.
 Context default_context();
+
+/// `Graph::apply`, with numbers among the inputs.
+std::vector<Value> apply_operands(Graph& graph, std::string_view op,
+                                  const std::vector<ValueOrNumber>& operands,
+                                  const Attributes& attributes);
 
 bool is_graph_value(nb::handle object);
 /// Adds an operator to the graph of its inputs, of which one at least is a Value.

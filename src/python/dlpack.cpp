@@ -25,6 +25,9 @@ DType dlpack_dtype(DLDataType type, Argument argument) {
   if (is(kDLFloat, 32)) return DType::f32;
   if (is(kDLFloat, 16)) return DType::f16;
   if (is(kDLBfloat, 16)) return DType::bf16;
+  if (is(kDLInt, 64)) return DType::i64;
+  if (is(kDLInt, 32)) return DType::i32;
+  if (is(kDLInt, 8)) return DType::i8;
   if (is(kDLUInt, 8)) return DType::u8;
   if (is(boolean_code, 8)) return DType::boolean;
   const char* family = type.code == kDLInt       ? "int"

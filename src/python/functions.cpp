@@ -42,6 +42,11 @@ class PlanKey {
     }
   }
 
+  void add_attribute(const Attribute& attribute) {
+    add(attribute.index());
+    std::visit([&](const auto& held) { add(held); }, attribute);
+  }
+
   const std::string& bytes() const { return bytes_; }
 
  private:
@@ -81,6 +86,7 @@ class OperatorCall {
     key_.add(math);
     key_.add(function_state().contexts_replaced);
     key_.add(op);
+    key_.add(inputs.size());
     arrays_.reserve(inputs.size());
     slots_.reserve(inputs.size());
     for (const auto [name, object] : inputs) add_input(to_text(name, {op, "a name"}), object);
@@ -90,8 +96,7 @@ class OperatorCall {
       const std::string_view text = to_text(name, {op, "a name"});
       const Attribute attribute = to_attribute(value, {op, text});
       key_.add(text);
-      key_.add(attribute.index());
-      std::visit([&](const auto& held) { key_.add(held); }, attribute);
+      key_.add_attribute(attribute);
     }
   }
 
@@ -110,14 +115,18 @@ class OperatorCall {
  private:
   struct Slot {
     std::string_view name;
-    bool given = false;
+    std::optional<Scalar> number{};
+    bool is_array = false;
     Dims perm{};
   };
 
   void add_input(std::string_view name, nb::handle object) {
-    Slot& slot = slots_.emplace_back(Slot{name, !object.is_none()});
-    key_.add(slot.given);
-    if (!slot.given) return;
+    Slot& slot = slots_.emplace_back(Slot{name, to_scalar(object)});
+    slot.is_array = !object.is_none() && !slot.number;
+    key_.add(slot.is_array);
+    key_.add(slot.number.has_value());
+    if (slot.number) key_.add_attribute(slot.number->value);
+    if (!slot.is_array) return;
     View& view = arrays_.emplace_back(borrow(object, {op_, name})).view;
     slot.perm = untranspose(view);
     key_.add(view.type.dtype);
@@ -135,18 +144,19 @@ class OperatorCall {
 
   Graph build_graph() const {
     Graph graph;
-    std::vector<Value> values;
+    std::vector<ValueOrNumber> operands;
     auto array = arrays_.begin();
     for (const Slot& slot : slots_) {
       Value value;
-      if (slot.given) value = graph.input(std::string(slot.name), (array++)->view.type);
+      if (slot.is_array) value = graph.input(std::string(slot.name), (array++)->view.type);
       if (slot.perm.rank() != 0) {
         const std::vector<int64_t> perm(slot.perm.begin(), slot.perm.end());
         value = graph.apply("transpose", {value}, {{"perm", perm}}).front();
       }
-      values.push_back(value);
+      operands.emplace_back(value).number = slot.number;
     }
-    const std::vector<Value> results = graph.apply(op_, values, to_attributes(attributes_, op_));
+    const std::vector<Value> results =
+        apply_operands(graph, op_, operands, to_attributes(attributes_, op_));
     for (std::size_t i = 0; i < results.size(); ++i) {
       graph.output(results.size() == 1 ? "out" : "out[" + std::to_string(i) + "]", results[i]);
     }
@@ -157,7 +167,7 @@ class OperatorCall {
   const nb::dict& attributes_;
   CompileOptions options_;
   std::vector<Slot> slots_;
-  std::vector<Array> arrays_;  ///< One for each slot that is given.
+  std::vector<Array> arrays_;  ///< One for each slot that is an array.
   PlanKey key_;
 };
 

@@ -1,7 +1,8 @@
 // Graph, Value, Constant and Program.
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
-#include <cstring>
+#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -42,19 +43,6 @@ class Constant {
   nb::object object_;
   Array array_;
   SourcePtr source_;
-};
-
-class Indices final : public Source {
- public:
-  explicit Indices(std::string_view bytes)
-      : Source({DType::i32, {std::ssize(bytes) / 4}}), bytes_(bytes) {}
-
-  void read(int64_t first, int64_t count, void* out) const override {
-    std::memcpy(out, bytes_.data() + first * 4, count * 4);
-  }
-
- private:
-  std::string bytes_;
 };
 
 struct DeclaredConstant {
@@ -108,34 +96,30 @@ ValueHandle add_constant(const GraphHandle& self, const std::string& name, nb::h
   return value;
 }
 
-/// For the torch.compile back end's lookups, since arrays of int32 are refused.
-ValueHandle add_indices(const GraphHandle& self, const std::string& name, const nb::bytes& int32s) {
-  const auto source = std::make_shared<Indices>(std::string_view(int32s.c_str(), int32s.size()));
-  return {self, self.declared->graph.constant(name, source)};
+ValueOrNumber to_operand(const GraphHandle& graph, nb::handle object, Argument argument) {
+  ValueOrNumber operand;
+  operand.number = to_scalar(object);
+  if (!operand.number && !object.is_none()) operand.value = to_value(graph, object, argument);
+  return operand;
 }
 
-/// A number becomes a scalar constant.
-Value to_operand(const GraphHandle& graph, nb::handle object, Argument argument) {
-  if (!PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr())) {
-    return to_value(graph, object, argument);
-  }
-  const nb::object scalar = nb::module_::import_("numpy").attr("float32")(object);
-  return add_constant(graph, nb::str(object).c_str(), scalar).value;
+nb::object apply_in(const GraphHandle& graph, std::string_view op,
+                    const std::vector<ValueOrNumber>& operands, const Attributes& attributes = {}) {
+  return to_values(graph, apply_operands(graph.declared->graph, op, operands, attributes));
 }
 
 nb::object apply_by_name(const GraphHandle& self, const std::string& op, const nb::args& inputs,
                          const nb::kwargs& attributes) {
-  std::vector<Value> values;
+  std::vector<ValueOrNumber> operands;
   for (const nb::handle input : inputs) {
-    const std::string name = fmt::format("input {}", values.size());
-    values.push_back(input.is_none() ? Value{} : to_value(self, input, {op, name}));
+    operands.push_back(to_operand(self, input, {op, fmt::format("input {}", operands.size())}));
   }
-  return to_values(self, self.declared->graph.apply(op, values, to_attributes(attributes, op)));
+  return apply_in(self, op, operands, to_attributes(attributes, op));
 }
 
 Executable compile_graph(const GraphHandle& graph, const Context* context, bool fuse,
-                         nb::handle math) {
-  const CompileOptions options{fuse, to_math(math, {"compile", "math"})};
+                         nb::handle math, const std::vector<std::string>& without) {
+  const CompileOptions options{fuse, to_math(math, {"compile", "math"}), without};
   // Copies, since another thread may add to the graph while this checks or compiles.
   const auto constants = graph.declared->constants;
   const auto data = std::make_shared<GraphData>(Access::data(graph.declared->graph));
@@ -143,8 +127,8 @@ Executable compile_graph(const GraphHandle& graph, const Context* context, bool 
     constant.check_in_place({"compile", data->values[value].name});
     if (!is_shared) data->values[value].constant = constant.new_source();
   }
-  return {"run", context != nullptr ? *context : default_context(),
-          Access::graph_of(Access::value(data, 0)), options};
+  return {"run", context != nullptr ? *context : default_context(), Access::value(data, 0).graph(),
+          options};
 }
 
 std::vector<Array> run_program(Executable& program, nb::handle inputs, nb::handle out) {
@@ -162,6 +146,52 @@ nb::list list_ports(const std::vector<Executable::Port>& ports) {
   return list;
 }
 
+/// Python's operators.
+void bind_symbols(nb::class_<ValueHandle>& value) {
+  using Symbols = std::initializer_list<std::pair<std::string, const char*>>;
+  const auto forwards = [](const char* op) {
+    return [op](const ValueHandle& a, nb::handle b) {
+      return apply_in(a.graph, op, {a.value, to_operand(a.graph, b, {op, "b"})});
+    };
+  };
+  for (const auto& [method, name] : Symbols{{"add", "add"},
+                                            {"sub", "sub"},
+                                            {"mul", "mul"},
+                                            {"truediv", "div"},
+                                            {"floordiv", "floor_divide"},
+                                            {"mod", "remainder"},
+                                            {"pow", "power"},
+                                            {"matmul", "matmul"},
+                                            {"and", "bitwise_and"},
+                                            {"or", "bitwise_or"},
+                                            {"xor", "bitwise_xor"}}) {
+    value.def(("__" + method + "__").c_str(), forwards(name));
+    value.def(("__r" + method + "__").c_str(), [op = name](const ValueHandle& b, nb::handle a) {
+      return apply_in(b.graph, op, {to_operand(b.graph, a, {op, "a"}), b.value});
+    });
+  }
+  for (const auto& [method, name] : Symbols{{"__lt__", "less"},
+                                            {"__le__", "less_equal"},
+                                            {"__gt__", "greater"},
+                                            {"__ge__", "greater_equal"}}) {
+    value.def(method.c_str(), forwards(name));
+  }
+  for (const auto& [method, name] : Symbols{{"__eq__", "equal"}, {"__ne__", "not_equal"}}) {
+    // What is no tensor or number is simply another object.
+    value.def(
+        method.c_str(),
+        [compare = forwards(name)](const ValueHandle& a, nb::handle b) {
+          return to_scalar(b) || nb::hasattr(b, "shape") ? compare(a, b) : nb::not_implemented();
+        },
+        nb::arg().none());
+  }
+  for (const auto& [method, name] :
+       Symbols{{"__neg__", "negative"}, {"__abs__", "abs"}, {"__invert__", "bitwise_not"}}) {
+    value.def(method.c_str(),
+              [op = name](const ValueHandle& x) { return apply_in(x.graph, op, {x.value}); });
+  }
+}
+
 void bind_value(nb::module_& module) {
   nb::class_<ValueHandle> value(module, "Value", "A tensor in a graph.");
   value
@@ -172,20 +202,20 @@ void bind_value(nb::module_& module) {
       .def("__repr__", [](const ValueHandle& self) {
         return fmt::format("<kingpost.Value {}>", describe(self.value.type()));
       });
-  for (const auto& [method, name] : {std::pair<std::string, const char*>{"add", "add"},
-                                     {"sub", "sub"},
-                                     {"mul", "mul"},
-                                     {"truediv", "div"},
-                                     {"matmul", "matmul"}}) {
-    value.def(("__" + method + "__").c_str(), [op = name](const ValueHandle& a, nb::handle b) {
-      const Value other = to_operand(a.graph, b, {op, "b"});
-      return to_values(a.graph, a.graph.declared->graph.apply(op, {a.value, other}));
-    });
-    value.def(("__r" + method + "__").c_str(), [op = name](const ValueHandle& b, nb::handle a) {
-      const Value other = to_operand(b.graph, a, {op, "a"});
-      return to_values(b.graph, b.graph.declared->graph.apply(op, {other, b.value}));
-    });
-  }
+  bind_symbols(value);
+  value
+      .def(
+          "__getitem__",
+          [](nb::handle self, nb::handle key) {
+            return nb::module_::import_("kingpost._indexing").attr("indexed")(self, key);
+          },
+          nb::arg().none())
+      .def("__hash__", [](const ValueHandle& self) { return std::hash<const void*>()(&self); })
+      .def("__bool__", [](const ValueHandle& self) {
+        // Otherwise `if a == b` would always hold.
+        if (self.value.type().dtype != DType::boolean) return true;
+        throw nb::type_error("the truth of a Value is not known until its graph runs");
+      });
   // NumPy then leaves `array * value` to the methods above, and makes no array of objects.
   value.attr("__array_ufunc__") = nb::none();
 }
@@ -223,11 +253,25 @@ void bind_program(nb::module_& module) {
           "outputs", [](const Executable& self) { return list_ports(self.outputs()); },
           "The name, shape and type of each output.");
   module.def("compile", compile_graph, "graph"_a, "context"_a.none() = nb::none(), nb::kw_only(),
-             "fuse"_a = true, "math"_a = "exact",
-             "Fuses the graph, packs its constants and plans its memory.");
+             "fuse"_a = true, "math"_a = "exact", "without"_a = nb::tuple(),
+             "Fuses the graph, packs its constants and plans its memory. `without` names passes to "
+             "leave out.");
+  module.def("pass_names", pass_names, "The passes that `compile` runs, in their order.");
 }
 
 }  // namespace
+
+std::vector<Value> apply_operands(Graph& graph, std::string_view op,
+                                  const std::vector<ValueOrNumber>& operands,
+                                  const Attributes& attributes) {
+  const auto is_tensor = [](const ValueOrNumber& each) { return static_cast<bool>(each.value); };
+  if (std::ranges::any_of(operands, is_tensor)) return apply_op_all(op, operands, attributes);
+  if (std::ranges::any_of(operands,
+                          [](const ValueOrNumber& each) { return each.number.has_value(); })) {
+    Argument{op, "an input"}.type_error("must be an array or a Value, and not only a number");
+  }
+  return graph.apply(op, std::vector<Value>(operands.size()), attributes);
+}
 
 bool is_graph_value(nb::handle object) {
   static const nb::handle value_class = nb::type<ValueHandle>();
@@ -240,12 +284,11 @@ nb::object apply_to_values(std::string_view op, const nb::dict& inputs,
   for (const auto [name, object] : inputs) {
     if (!graph.declared && is_graph_value(object)) graph = nb::cast<ValueHandle&>(object).graph;
   }
-  std::vector<Value> values;
+  std::vector<ValueOrNumber> operands;
   for (const auto [name, object] : inputs) {
-    const Argument argument{op, to_text(name, {op, "a name"})};
-    values.push_back(object.is_none() ? Value{} : to_value(graph, object, argument));
+    operands.push_back(to_operand(graph, object, {op, to_text(name, {op, "a name"})}));
   }
-  return to_values(graph, graph.declared->graph.apply(op, values, to_attributes(attributes, op)));
+  return apply_in(graph, op, operands, to_attributes(attributes, op));
 }
 
 void bind_graph(nb::module_& module) {
@@ -264,7 +307,13 @@ void bind_graph(nb::module_& module) {
            "A tensor that each run supplies.")
       .def("constant", add_constant, "name"_a, "array"_a,
            "A tensor that is read and packed when the graph is compiled.")
-      .def("_indices", add_indices)
+      .def(
+          "set_layer",
+          [](const GraphHandle& self, const std::string& name) {
+            self.declared->graph.set_layer(name);
+          },
+          "name"_a,
+          "Names the layer of a model to which the operators declared from now on belong.")
       .def("apply", apply_by_name, "op"_a, "inputs"_a, "attributes"_a,
            "Applies an operator by its name. None stands for an input that is left out.")
       .def(

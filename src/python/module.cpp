@@ -70,5 +70,6 @@ NB_MODULE(_core, module) {
   bind_context(module);
   bind_graph(module);
   bind_functions(module);
+  bind_definitions(module);
   bind_llama(module);
 }

@@ -16,7 +16,8 @@ constexpr int64_t aligned_from_bytes = 32 << 10;
 /// References that are never released, since a daemon thread may outlive the interpreter.
 struct Numpy {
   nb::handle ndarray, generic, empty, asarray, dtype_class, dtype_attribute;
-  std::array<nb::handle, 5> dtypes;  ///< By DType. That of bfloat16 is found when first needed.
+  std::array<nb::handle, dtype_count>
+      dtypes;  ///< By DType. That of bfloat16 is found when first needed.
 
   nb::handle& dtype(DType type) { return dtypes.at(static_cast<std::size_t>(type)); }
 };
@@ -34,8 +35,9 @@ Numpy& numpy() {
               keep("dtype"),
               PyUnicode_InternFromString("dtype"),
               {}};
-  for (const DType type : {DType::f32, DType::f16, DType::u8, DType::boolean}) {
-    found.dtype(type) = found.dtype_class(long_name(type)).release();
+  for (std::size_t i = 0; i < dtype_count; ++i) {
+    const auto type = static_cast<DType>(i);
+    if (type != DType::bf16) found.dtype(type) = found.dtype_class(long_name(type)).release();
   }
   return known = found;
 }
@@ -47,7 +49,7 @@ DType numpy_dtype(nb::handle array, Argument argument) {
     if (dtype.is(np.dtypes.at(i))) return static_cast<DType>(i);
   }
   const nb::str name(nb::handle{dtype});
-  const std::optional<DType> type = parse_array_dtype(name.c_str());
+  const std::optional<DType> type = parse_dtype(name.c_str());
   if (!type || !nb::cast<bool>(dtype.attr("isnative"))) refuse_dtype(name.c_str(), argument);
   if (!np.dtype(*type).is_valid()) np.dtype(*type) = dtype.inc_ref();
   return *type;

@@ -16,7 +16,7 @@ struct Torch {
   nb::handle requires_grad_attribute, is_neg_attribute;
   nb::handle storage_attribute, storage_offset_attribute, nbytes_attribute;
   const ExchangeTable* exchange = nullptr;
-  std::array<nb::handle, 5> dtypes{};  ///< By DType.
+  std::array<nb::handle, dtype_count> dtypes{};  ///< By DType.
 };
 
 const ExchangeTable* exchange_table(nb::handle tensor_class) {

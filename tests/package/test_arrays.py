@@ -170,7 +170,7 @@ BAD_ARRAYS = [
     (lambda: [[1.0, 2.0]], TypeError, "not list"),
     (lambda: "text", TypeError, "not str"),
     (lambda: np.ones((2, 2)), TypeError, "float64"),
-    (lambda: np.ones((2, 2), np.int32), TypeError, "int32"),
+    (lambda: np.ones((2, 2), np.int16), TypeError, "int16"),
     (lambda: np.ones((2, 2), ">f4"), TypeError, ">f4"),
     (lambda: np.ones((2, 2), object), TypeError, "object"),
     (lambda: np.ones((2, 2), np.uint8), ValueError, "u8"),

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import runpy
 from pathlib import Path
 
 import kingpost as kp
@@ -22,7 +23,15 @@ def test_examples(page, python):
 
 def test_every_public_name_is_documented():
     text = (CHECKOUT / "docs/python.md").read_text()
+    text += (CHECKOUT / "docs/operators.md").read_text()
     assert [name for name in kp.__all__ if not re.search(rf"[`.]{name}\b", text)] == []
+
+
+def test_the_tables_of_operators_are_those_of_the_definitions():
+    script = runpy.run_path(CHECKOUT / "scripts/write-operator-tables")
+    page = script["PAGE"].read_text()
+    is_current = script["with_tables"](page) == page
+    assert is_current, f"docs/operators.md is stale. {script['__doc__']}"
 
 
 def test_the_stubs_name_what_the_extension_has():

@@ -123,7 +123,7 @@ def test_a_bad_input_is_named(inputs, error, message):
         (lambda g, x: g.input("z", [-1]), ValueError, "z: "),
         (lambda g, x: g.input("z", [1], "float64"), TypeError, "z: dtype"),
         (lambda g, x: g.constant("c", [1.0]), TypeError, "constant: c must be"),
-        (lambda g, x: g.apply("sort", x), kp.UnsupportedError, "sort"),
+        (lambda g, x: g.apply("fft", x), kp.UnsupportedError, "fft"),
         (lambda g, x: g.apply("relu", x, axis=1), ValueError, "axis"),
         (lambda g, x: kp.add(torch.ones(2), x), TypeError, "add: a must be a Value"),
         (lambda g, x: np.ones(2, np.float32) * x, TypeError, "mul: a must be a Value"),

@@ -34,7 +34,7 @@ class Builder:
             return self.graph.constant(self.name(), np.full(shape, number, np.float32))
 
     def indices(self, numbers: Any) -> Any:
-        return self.graph._indices(self.name(), np.asarray(numbers, np.int32).tobytes())
+        return self.graph.constant(self.name(), np.array(numbers, np.int32).reshape(-1))
 
     def operand(self, value: Any) -> Any:
         """Of arithmetic: a floating-point tensor, or a number."""
