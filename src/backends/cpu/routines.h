@@ -6,11 +6,7 @@
 
 #include "backends/cpu/mxfp4_routines.h"
 #include "backends/cpu/pointers.h"
-
-namespace kingpost {
-enum class Function : std::uint8_t;
-enum class Reduction : std::uint8_t;
-}  // namespace kingpost
+#include "backends/cpu/register_routines.h"
 
 namespace kingpost::cpu {
 
@@ -19,6 +15,20 @@ enum class Pairs : std::uint8_t {
   none,
   native,   ///< By the processor's dot product, which takes subnormal numbers for zero.
   widened,  ///< In f32, at half the speed.
+};
+
+/// What a tile does to each finished sum x while it is still in its register:
+///
+///     clip(x + bias[j] + before[r][j], low, high) + after[r][j]
+///
+/// Each pointer is optional, and nothing is read beyond the columns.
+struct Finishing {
+  const float* bias = nullptr;
+  const float* before = nullptr;
+  const float* after = nullptr;
+  int64_t pitch = 0;
+  float low = -__builtin_inff();
+  float high = __builtin_inff();
 };
 
 /// The contract of the micro-kernel, which matmul, attention and ConvTranspose all feed:
@@ -58,6 +68,8 @@ struct Product {
   int64_t earlier_pitch = 0;
   const float* column_scale = nullptr;
   const float* row_bias = nullptr;  ///< Only with a list of offsets.
+  /// Only for f32 in panels, and not with `column_scale`.
+  const Finishing* finishing = nullptr;
 
   /// A pair is neighbours along the depth, and `depth` then counts pairs. Only for
   /// `Routines::has_pairs`, and only in panels.
@@ -202,8 +214,8 @@ struct MapBlock {
   Function function;
   int64_t rows;
   int64_t columns;
-  Grid arguments[3];
-  Grid out;
+  const Grid* arguments[3];
+  const Grid* out;
 };
 
 /// Combines floats with the totals so far, which are padded to whole vectors. x has a step of 1.
@@ -211,7 +223,7 @@ struct ReduceBlock {
   Reduction reduction;
   int64_t rows;
   int64_t columns;
-  Grid x;
+  const Grid& x;
   double* totals;
 };
 
@@ -286,7 +298,12 @@ struct Routines {
   /// The least size of the bf16 elements that are not zero, or infinity. Rows are whole words.
   float (*least_of_pairs)(const Region& pairs);
 
+  RegisterRoutines in_registers;
   void (*map)(const MapBlock&);
+  /// Makes a grid of f32 dense, where its rows have fewer than `short_row` elements, at a step of 0
+  /// or 1. It may write a vector beyond them.
+  void (*spread_rows)(const Grid& from, int64_t rows, int64_t columns, float* to);
+  int64_t short_row() const { return 4 * lanes; }
   /// Between f32 and bytes, which are u8, i8 or bool. Only bool can be written.
   void (*widen_bytes)(In from, float* to, int64_t count);
   void (*narrow_to_bool)(const float* from, std::uint8_t* to, int64_t count);

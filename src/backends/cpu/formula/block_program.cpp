@@ -1,6 +1,5 @@
 #include "backends/cpu/formula/block_program.h"
 
-#include <cstdlib>
 #include <utility>
 
 #include "base/memory.h"
@@ -10,10 +9,12 @@ namespace kingpost::cpu {
 namespace {
 
 /// The buffers are on the stack.
-constexpr int64_t all_buffer_bytes = 96 << 10;
+constexpr int64_t all_buffer_bytes = 192 << 10;
 /// Long enough to repay the call of a routine, and short enough that a few buffers stay in L1 beside
 /// the lines that are on their way.
-const int64_t usual_block = std::getenv("KP_BLOCK") ? std::atoi(std::getenv("KP_BLOCK")) : 1024;
+constexpr int64_t buffered_block = 2048;
+/// Without buffers, only the f32 sums within a block limit it.
+constexpr int64_t unbuffered_block = 8192;
 
 bool is_applied(const Expression::Term& term, Function function) {
   return term.kind == Expression::Term::Kind::apply && term.function == function;
@@ -37,15 +38,23 @@ class BlockProgram::Compiler {
     for (int i = 0; i < count(); ++i) {
       if (uses_[i] > 0 && is_source_[i]) program.sources_.push_back(i);
     }
+    for (const int source : program.sources_) emit_term(source);
     for (int i = 0; i < count(); ++i) {
-      if (uses_[i] > 0) emit_term(i);
+      if (uses_[i] > 0 && !is_source_[i]) emit_term(i);
+      // What is kept is stored at once, which frees its buffer.
+      for (std::ptrdiff_t each = 0; each + 1 < std::ssize(sinks_); ++each) emit_store(each, i);
     }
-    emit_stores();
+    if (!sinks_.empty()) emit_store(std::ssize(sinks_) - 1, sinks_.back());
+    if (program.passes_ > 1 && std::ranges::all_of(program.instructions_, is_real)) {
+      program.in_registers_.emplace(program.routines_, terms_, uses_, program.sources_, sinks_);
+    }
     assign_buffers();
   }
 
  private:
   using Code = Instruction::Code;
+
+  static bool is_real(const Instruction& instruction) { return !instruction.term.is_integer(); }
 
   int count() const { return static_cast<int>(terms_.size()); }
   bool is_computed(int i, Function function) const { return !is_source_[i] && is_applied(terms_[i], function); }
@@ -107,12 +116,15 @@ class BlockProgram::Compiler {
 
   void emit_term(int i) {
     const Term& term = terms_[i];
-    Instruction instruction{.term = term, .value = i};
+    Instruction instruction{.term = term, .held = term.is_integer() ? DType::i64 : term.dtype, .value = i};
     const auto sink = std::ranges::find(sinks_, i) - sinks_.begin();
     if (is_source_[i]) {
-      instruction.code = feeds_routine(i) ? Code::load : Code::take;
+      instruction.code = feeds_routine(i) || !term.is_integer() ? Code::load : Code::take;
       instruction.port = static_cast<int>(std::ranges::find(program_.sources_, i) - program_.sources_.begin());
-      if (!is_float(term.dtype)) charge(term.is_integer() ? 16 : 2);
+      if (!is_float(term.dtype)) {
+        charge(term.is_integer() ? 16 : 2);
+        program_.converts_sources_ = true;
+      }
     } else if (term.kind == Term::Kind::literal) {
       instruction.code = Code::literal;
     } else {
@@ -125,8 +137,6 @@ class BlockProgram::Compiler {
       charge(term.is_integer() ? 24 : reduces ? 2 : traits_of(term.function).cycles);
     }
     program_.instructions_.push_back(instruction);
-    // What is kept is stored at once, which frees its buffer.
-    for (std::ptrdiff_t each = 0; each + 1 < std::ssize(sinks_); ++each) emit_store(each, i);
   }
 
   void emit_store(std::ptrdiff_t sink, int value) {
@@ -134,10 +144,6 @@ class BlockProgram::Compiler {
     if (sinks_[sink] != value || std::ranges::any_of(program_.instructions_, is_done)) return;
     program_.instructions_.push_back({.code = Code::store, .term = {.arguments = {value, -1, -1}}, .value = -1, .arity = 1, .port = port_of_sink(sink)});
     charge(1);
-  }
-
-  void emit_stores() {
-    if (!sinks_.empty()) emit_store(std::ssize(sinks_) - 1, sinks_.back());
   }
 
   void charge(int cycles_for_a_vector) {
@@ -159,14 +165,16 @@ class BlockProgram::Compiler {
       if (instruction.code == Code::take || instruction.code == Code::literal || instruction.code == Code::store) continue;
       auto free = std::ranges::find_if(busy_until, [&](int last) { return last < index; });
       if (free == busy_until.end()) free = busy_until.insert(free, 0);
-      *free = last_use[instruction.value];
+      *free = std::max<int>(last_use[instruction.value], static_cast<int>(program_.sources_.size()));
       instruction.buffer = static_cast<int>(free - busy_until.begin());
     }
     // Buffers are an odd number of lines apart, so that they fall into different cache sets.
     const int64_t size = std::ranges::any_of(terms_, &Term::is_integer) ? 8 : 4;
-    const int64_t lines = all_buffer_bytes / cache_line / std::ssize(busy_until);
+    const auto ports = std::ssize(program_.sources_) + std::ssize(sinks_);
+    const int64_t buffers = std::max(std::ssize(busy_until), program_.in_registers_ ? ports : 0);
+    const int64_t lines = all_buffer_bytes / cache_line / buffers;
     program_.buffer_bytes_ = (lines - 1 + lines % 2) * cache_line;
-    program_.capacity_ = program_.buffer_bytes_ / size / 16 * 16;
+    program_.capacity_ = program_.buffer_bytes_ / size / 16 * 16 - 16 * chunk_vectors;
   }
 
   BlockProgram& program_;
@@ -182,85 +190,96 @@ BlockProgram::BlockProgram(const Routines& routines, const Expression& expressio
   Compiler(*this, expression, sinks, known);
 }
 
-int64_t BlockProgram::best_size() const {
-  return std::min(passes_ <= 1 ? 8 * usual_block : usual_block, capacity_);
+int64_t BlockProgram::best_size(int64_t columns) const {
+  const bool is_direct = in_registers_ ? in_registers_->suits(columns) : passes_ <= 1 && columns >= routines_.short_row();
+  return std::min(is_direct && !converts_sources_ ? unbuffered_block : buffered_block, capacity_);
 }
 
-Grid BlockProgram::loaded(const Grid& source, const Grid& buffer, int64_t rows, int64_t columns) const {
-  const bool is_readable = source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype)) ||
-                           (source.step == 0 && source.dtype == DType::f32);
-  if (is_readable) return source;
+const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows, int64_t columns) const {
+  const bool is_plain = source.dtype == DType::f32 && (source.step == 0 || source.step == 1);
+  if (is_plain && rows > 1 && columns < routines_.short_row() && !source.is_flat(columns)) {
+    // Short rows are made dense, so that every term can take the block as one long row.
+    buffer.dtype = DType::f32;
+    routines_.spread_rows(source, rows, columns, static_cast<float*>(buffer.data));
+    return &buffer;
+  }
+  if (is_plain || source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype))) return &source;
   // What is broadcast stays so.
   const int64_t own_columns = source.step == 0 ? 1 : columns;
-  const Grid own{buffer.data, source.pitch == 0 ? 0 : own_columns, source.step == 0 ? 0 : 1,
-                 is_integer(source.dtype) ? DType::i64 : DType::f32, false};
-  move_block(routines_, source, own, source.pitch == 0 ? 1 : rows, own_columns);
-  return own;
+  buffer.pitch = source.pitch == 0 ? 0 : own_columns;
+  buffer.step = source.step == 0 ? 0 : 1;
+  buffer.dtype = is_integer(source.dtype) ? DType::i64 : DType::f32;
+  move_block(routines_, source, buffer, source.pitch == 0 ? 1 : rows, own_columns);
+  return &buffer;
 }
 
-void BlockProgram::map(const Instruction& instruction, const Grid* values, const Grid& out,
-                       int64_t rows, int64_t columns) const {
-  MapBlock block;  // NOLINT(*-member-init): arguments that are not used stay as they are.
-  bool is_flat = out.is_flat(columns);
-  for (int a = 0; a < instruction.arity; ++a) {
-    block.arguments[a] = values[instruction.term.arguments[a]];
-    is_flat = is_flat && block.arguments[a].is_flat(columns);
-  }
-  block.function = instruction.term.function;
-  block.rows = is_flat ? 1 : rows;
-  block.columns = is_flat ? rows * columns : columns;
-  block.out = out;
-  if (out.stream && block.rows > 1) block.out.stream = Out{out.data, out.dtype, true}.in_runs_of(columns).stream;
-  if (instruction.term.is_integer()) return map_integers(block, instruction.term.dtype);
-  routines_.map(block);
-}
-
-void BlockProgram::reduce(const Term& term, Grid x, const Grid& buffer, const Grid& totals,
+void BlockProgram::reduce(const Term& term, const Grid& x, const Grid& buffer, const Grid& totals,
                           int64_t rows, int64_t columns) const {
   if (term.is_integer()) return reduce_integers(term.reduction, x, totals, rows, columns);
-  if (x.step != 1) move_block(routines_, std::exchange(x, buffer), buffer, rows, columns);
+  if (x.step != 1) move_block(routines_, x, buffer, rows, columns);
   const auto routine = totals.step == 0 ? routines_.reduce_rows : routines_.reduce_columns;
-  routine({term.reduction, rows, columns, x, static_cast<double*>(totals.data)});
+  routine({term.reduction, rows, columns, x.step == 1 ? x : buffer, static_cast<double*>(totals.data)});
+}
+
+void BlockProgram::convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink,
+                           int64_t rows, int64_t columns) const {
+  if (sink != nullptr && (term.dtype == sink->dtype || term.dtype == DType::f32)) {
+    return move_block(routines_, x, *sink, rows, columns);
+  }
+  move_block(routines_, x, buffer, rows, columns);
+  if (term.dtype != buffer.dtype) wrap_integers(static_cast<int64_t*>(buffer.data), rows * columns, term.dtype);
+  if (sink != nullptr) move_block(routines_, buffer, *sink, rows, columns);
+}
+
+void BlockProgram::map(const Term& term, const Grid* const* values, const Grid& buffer,
+                       const Grid* sink, int64_t rows, int64_t columns) const {
+  const bool is_direct = sink != nullptr && sink->step == 1 &&
+                         (sink->dtype == buffer.dtype || (buffer.dtype == DType::f32 && is_float(sink->dtype)));
+  const auto& [a, b, c] = term.arguments;
+  const MapBlock block{term.function, rows, columns, {values[a], values[b < 0 ? a : b], values[c < 0 ? a : c]}, is_direct ? sink : &buffer};
+  if (buffer.dtype == DType::i64) {
+    map_integers(block, term.dtype);
+  } else {
+    routines_.map(block);
+  }
+  if (sink != nullptr && !is_direct) move_block(routines_, buffer, *sink, rows, columns);
 }
 
 void BlockProgram::run(const Grid* ports, int64_t rows, int64_t columns) const {
   using Code = Instruction::Code;
-  // Neither is initialised: that would cost more than a short program does.
+  // None is initialised: that would cost more than a short program does.
   alignas(cache_line) std::array<char, all_buffer_bytes> buffers;
-  std::array<Grid, most_terms> values;
+  std::array<Grid, most_terms> grids;
+  std::array<const Grid*, most_terms> values;
   for (const Instruction& instruction : instructions_) {
+    if (in_registers_ && &instruction == &instructions_[sources_.size()]) {
+      const RegisterProgram::Buffers spare{&buffers[sources_.size() * buffer_bytes_], buffer_bytes_};
+      if (in_registers_->run(values.data(), ports + sources_.size(), spare, rows, columns)) return;
+    }
     const Term& term = instruction.term;
-    const DType held = term.is_integer() ? DType::i64 : term.dtype;
-    const Grid buffer{&buffers[instruction.buffer * buffer_bytes_], columns, 1, held, false};
     const Grid* port = instruction.port < 0 ? nullptr : ports + instruction.port;
+    const auto x = [&]() -> const Grid& { return *values[term.arguments[0]]; };
+    if (instruction.code == Code::store) {
+      move_block(routines_, x(), *port, rows, columns);
+      continue;
+    }
+    Grid& own = grids[instruction.value];
+    own.data = &buffers[instruction.buffer * buffer_bytes_];
+    own.pitch = columns;
+    own.step = 1;
+    own.dtype = instruction.held;
+    own.stream = false;
+    values[instruction.value] = &own;
     switch (instruction.code) {
-      case Code::take: values[instruction.value] = *port; break;
-      case Code::load: values[instruction.value] = loaded(*port, buffer, rows, columns); break;
-      case Code::literal: {
-        const void* number = term.is_integer() ? static_cast<const void*>(&term.whole) : &term.real;
-        values[instruction.value] = grid_of(In{number, held}, 0, 0);
+      case Code::take: values[instruction.value] = port; break;
+      case Code::load: values[instruction.value] = loaded(*port, own, rows, columns); break;
+      case Code::literal:
+        own.data = const_cast<void*>(term.is_integer() ? static_cast<const void*>(&term.whole) : &term.real);
+        own.pitch = own.step = 0;
         break;
-      }
-      case Code::store: move_block(routines_, values[term.arguments[0]], *port, rows, columns); break;
-      case Code::reduce: reduce(term, values[term.arguments[0]], buffer, *port, rows, columns); break;
-      case Code::convert:
-        if (port != nullptr && (term.dtype == port->dtype || term.dtype == DType::f32)) {
-          move_block(routines_, values[term.arguments[0]], *port, rows, columns);
-          break;
-        }
-        move_block(routines_, values[term.arguments[0]], buffer, rows, columns);
-        values[instruction.value] = buffer;
-        if (term.dtype != held) wrap_integers(static_cast<int64_t*>(buffer.data), rows * columns, term.dtype);
-        if (port != nullptr) move_block(routines_, buffer, *port, rows, columns);
-        break;
-      case Code::map:
-        if (port != nullptr && port->step == 1 && (port->dtype == held || (held == DType::f32 && is_float(port->dtype)))) {
-          map(instruction, values.data(), *port, rows, columns);
-          break;
-        }
-        map(instruction, values.data(), buffer, rows, columns);
-        values[instruction.value] = buffer;
-        if (port != nullptr) move_block(routines_, buffer, *port, rows, columns);
+      case Code::convert: convert(term, x(), own, port, rows, columns); break;
+      case Code::reduce: reduce(term, x(), own, *port, rows, columns); break;
+      default: map(term, values.data(), own, port, rows, columns);
     }
   }
 }

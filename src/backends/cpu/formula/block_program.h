@@ -1,17 +1,19 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/formula/grids.h"
+#include "backends/cpu/formula/register_program.h"
 #include "runtime/expression.h"
 
 namespace kingpost::cpu {
 
 /// Some terms of an expression, ready to be evaluated on blocks of rows and columns.
 ///
-/// It takes one term at a time over the whole block, through buffers that stay in L1. So memory is
-/// passed over once, and choosing what to do next is paid for once in hundreds of elements. What is
-/// broadcast along the rows or the columns is read where it lies.
+/// Memory is passed over once, and what is broadcast along the rows or the columns is read where it
+/// lies. Long runs of floats are worked out in registers. Anything else goes one term at a time over
+/// the whole block, through buffers that stay in L1.
 class BlockProgram {
  public:
   static constexpr int most_terms = 96;
@@ -24,9 +26,9 @@ class BlockProgram {
 
   /// The terms that the caller must give.
   const std::vector<int>& sources() const { return sources_; }
-  /// The most elements that a block may have, and how many suit it best.
+  /// The most elements that a block may have, and how many suit one with rows of this length.
   int64_t capacity() const { return capacity_; }
-  int64_t best_size() const;
+  int64_t best_size(int64_t columns) const;
   /// A rough cost for each element.
   double cycles() const { return cycles_; }
 
@@ -50,6 +52,7 @@ class BlockProgram {
     };
     Code code = Code::map;
     Term term{};
+    DType held = DType::f32;  ///< In its buffer.
     int value = 0;
     int arity = 0;
     /// A source's or a sink's. A result goes straight to its sink if that is all that it is for.
@@ -59,13 +62,19 @@ class BlockProgram {
 
   class Compiler;
 
-  Grid loaded(const Grid& source, const Grid& buffer, int64_t rows, int64_t columns) const;
-  void map(const Instruction& instruction, const Grid* values, const Grid& out, int64_t rows, int64_t columns) const;
-  void reduce(const Term& term, Grid x, const Grid& buffer, const Grid& totals, int64_t rows, int64_t columns) const;
+  // Each has a buffer that it may use, and may have a sink for its result.
+  const Grid* loaded(const Grid& source, Grid& buffer, int64_t rows, int64_t columns) const;
+  void convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink, int64_t rows, int64_t columns) const;
+  void map(const Term& term, const Grid* const* values, const Grid& buffer, const Grid* sink, int64_t rows, int64_t columns) const;
+  void reduce(const Term& term, const Grid& x, const Grid& buffer, const Grid& totals, int64_t rows, int64_t columns) const;
 
   const Routines& routines_;
   std::vector<int> sources_;
+  /// Those for the sources come first.
   std::vector<Instruction> instructions_;
+  std::optional<RegisterProgram> in_registers_;
+  /// Whether a source is never read where it lies.
+  bool converts_sources_ = false;
   int64_t capacity_ = 0;
   int64_t buffer_bytes_ = 0;
   int passes_ = 0;

@@ -59,14 +59,14 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
 
   const int rank = shape_.rank();
   const int64_t width = shape_[-1];
-  const int64_t size = program_->best_size();
+  const int64_t size = program_->best_size(width);
   std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
   for (int64_t done = 0; done < count;) {
     // A block is some whole rows, or a part of one. That ends on a cache line of an output that
     // streams, so that the next streams whole lines.
     const Dims index = rank == 1 ? Dims{first + done} : unravel(first + done, shape_);
-    const auto skew = reinterpret_cast<std::intptr_t>((out + done).data) % cache_line;
-    const int64_t room = out.stream && width > size ? size - skew / element_size(out.dtype) : size;
+    const auto skew = [&] { return reinterpret_cast<std::intptr_t>((out + done).data) % cache_line; };
+    const int64_t room = out.stream && width > size ? size - skew() / element_size(out.dtype) : size;
     const int64_t most = std::min(room, count - done);
     const int64_t columns = std::min(width - index[-1], most);
     const int64_t rows = columns == width && rank > 1 ? std::min(most / width, shape_[-2] - index[-2]) : 1;

@@ -97,7 +97,7 @@ bool move_by_routine(const Routines& routines, Grid from, Grid to, int64_t rows,
   if (are_floats && are_rows && rows == 1) {
     routines.convert({from.data, from.dtype}, {to.data, to.dtype, to.stream}, columns);
   } else if (are_floats && (are_rows || (from.step == 0 && to.step == 1 && from.dtype == DType::f32))) {
-    routines.map({function_of<scalar::Copy>, rows, columns, {from}, to});
+    routines.map({function_of<scalar::Copy>, rows, columns, {&from}, &to});
   } else if (are_floats && from.pitch == 1 && to.step == 1 && from.step > 1 && rows > 3) {
     routines.transpose({from.data, from.dtype}, from.step, columns, rows, {to.data, to.dtype}, to.pitch);
   } else if (are_rows && element_size(from.dtype) == 1 && to.dtype == DType::f32) {
@@ -131,7 +131,8 @@ void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int6
 
 void add_into(const Routines& routines, float* total, const float* more, int64_t count) {
   const Grid sums = grid_of(Out{total}, 0);
-  routines.map({function_of<scalar::Add>, 1, count, {sums, grid_of(In{more}, 0)}, sums});
+  const Grid terms = grid_of(In{more}, 0);
+  routines.map({function_of<scalar::Add>, 1, count, {&sums, &terms}, &sums});
 }
 
 }  // namespace kingpost::cpu

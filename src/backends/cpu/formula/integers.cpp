@@ -12,13 +12,13 @@ int64_t* integers_in(const Grid& grid, int64_t row) { return static_cast<int64_t
 template <class F>
 void map_integer_row(const MapBlock& block, int64_t row) {
   constexpr int last = scalar::arity<F> - 1;
-  const Grid a = block.arguments[0];
-  const Grid b = block.arguments[last < 1 ? 0 : 1];
-  const Grid c = block.arguments[last];
+  const Grid a = *block.arguments[0];
+  const Grid b = *block.arguments[last < 1 ? 0 : 1];
+  const Grid c = *block.arguments[last];
   const int64_t* first = integers_in(a, row);
   const int64_t* second = integers_in(b, row);
   const int64_t* third = integers_in(c, row);
-  int64_t* out = integers_in(block.out, row);
+  int64_t* out = integers_in(*block.out, row);
   for (int64_t i = 0, columns = block.columns; i < columns; ++i) {
     out[i] = scalar::integer_body<F, scalar::Whole>(first[i * a.step], second[i * b.step], third[i * c.step]).value;
   }
@@ -33,7 +33,7 @@ void map_integers(const MapBlock& block, DType dtype) {
   });
   for (int64_t row = 0; row < block.rows && map_row != nullptr; ++row) {
     map_row(block, row);
-    if (dtype != DType::i64) wrap_integers(integers_in(block.out, row), block.columns, dtype);
+    if (dtype != DType::i64) wrap_integers(integers_in(*block.out, row), block.columns, dtype);
   }
 }
 

@@ -3,7 +3,7 @@
 // A block of the right matrix, a few hundred deep and wide, stays in one core's L2. Strips of the
 // left matrix go by it, each staying in L1 while the micro-kernel runs along the block. Sums that
 // are not finished wait in scratch memory; a strip's finished sums go through the epilogue while
-// they are still in L1. The left operand is packed once, which is where its prologue and norm
+// they are still in L1, or in their registers if it is only a bias, a residual and a clip. The left operand is packed once, which is where its prologue and norm
 // happen. The right is packed just before it is used, or when compiling if it is a constant.
 // The tiles prefetch the next strip and what the next block is made from, so nothing waits for
 // memory.
@@ -14,6 +14,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matmul/blocking.h"
 #include "backends/cpu/matmul/right_panels.h"
+#include "backends/cpu/matmul/tile_epilogue.h"
 #include "base/error.h"
 #include "base/shape.h"
 
@@ -35,10 +36,14 @@ class TiledMatmul final : public CpuKernel {
         padded_columns_(round_up(p_.columns, routines_.tile_columns)),
         turn_depth_(turn_depth()),
         prefetches_(choose(task, "prefetch", should_prefetch(task) ? 1 : 0, {0, 1}) != 0),
-        stores_directly_(p_.epilogue->empty() && !p_.after && p_.dtype == DType::f32),
+        stores_directly_(!p_.after && p_.dtype == DType::f32),
         stream_(cpu.should_stream(byte_size(task.output()))),
         held_(cpu.threads()) {
     for (const Factor& right : p_.rights) rights_.emplace_back(p_, right, routines_);
+    if (p_.words() > Product::most_shallow_depth && !p_.has_pairs && !p_.rights[0].mxfp4 && (p_.after || stores_directly_)) {
+      in_tile_ = TileEpilogue::from(task, p_.columns);
+    }
+    if (in_tile_ && choose(task, "finishes_in_tile", 1, {0}) == 0) in_tile_.reset();
     const MatmulBlocking& b = blocking_;
     const int64_t left_floats = b.left_in_place ? 0 : checked_mul(b.slab_rows, p_.words());
     left_ = b.by_rows ? thread_areas(left_floats) : shared_area(left_floats);
@@ -50,10 +55,10 @@ class TiledMatmul final : public CpuKernel {
   }
 
   std::string describe() const override {
-    return fmt::format("{} x {} {}tiles, blocks {} deep by {} wide, {} rows at a time, by {}",
+    return fmt::format("{} x {} {}tiles, blocks {} deep by {} wide, {} rows at a time, by {}{}",
                        routines_.tile_rows, routines_.tile_columns, p_.has_pairs ? "bf16 " : "",
                        blocking_.block_depth * (p_.has_pairs ? 2 : 1), blocking_.block_columns,
-                       blocking_.item_rows, blocking_.by_rows ? "rows" : "columns");
+                       blocking_.item_rows, blocking_.by_rows ? "rows" : "columns", in_tile_ ? ", finished in the tile" : "");
   }
 
   bool packs(int operand) const override {
@@ -372,16 +377,19 @@ class TiledMatmul final : public CpuKernel {
     const bool is_joined =
         p_.columns <= routines_.tile_columns && block.depth.begin == 0 && twins() == 1 && !p_.after;
     const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
-    if (p_.epilogue->empty() && (p_.after || stores_directly_) && is_whole) {
+    const bool is_direct = (p_.epilogue->empty() || in_tile_) && (p_.after || stores_directly_) && is_whole;
+    Prefetcher epilogue_ahead;
+    if (prefetches_ && !blocking_.by_rows && (!is_direct || p_.epilogue->dense_operand(piece.launch))) {
+      epilogue_ahead = {epilogue_region(piece, row, product.rows, columns), turns};
+      product.c_ahead = &epilogue_ahead;
+    }
+    if (is_direct) {
+      const Finishing finishing = in_tile_ ? in_tile_->at(piece.launch, position(piece, row) + columns.begin, columns.begin) : Finishing{};
+      product.finishing = in_tile_ ? &finishing : nullptr;
       product.columns = columns.size();
       product.c = static_cast<float*>(destination(piece, row, columns.begin).data);
       product.c_pitch = p_.after ? padded_columns_ : p_.columns;
       return multiply_strips(block, product);
-    }
-    Prefetcher epilogue_ahead;
-    if (prefetches_ && !blocking_.by_rows) {
-      epilogue_ahead = {epilogue_region(piece, row, product.rows, columns), turns};
-      product.c_ahead = &epilogue_ahead;
     }
     if (is_joined) product.c_pitch = p_.columns;
     multiply_strips(block, product);
@@ -444,6 +452,7 @@ class TiledMatmul final : public CpuKernel {
   bool prefetches_;
   bool stores_directly_;
   bool stream_;
+  std::optional<TileEpilogue> in_tile_;
   std::vector<Held> held_;
   std::vector<RightPanels> rights_;
   Area left_, right_, sums_, left_rows_, out_rows_;

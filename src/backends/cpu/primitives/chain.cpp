@@ -68,10 +68,14 @@ class Chain final : public CpuKernel {
   };
 
   ChainTiling::Work work() const {
-    ChainTiling::Work work{static_cast<int>(plan_.passes.size()), INT64_MAX, INT64_MAX};
+    ChainTiling::Work work{static_cast<int>(plan_.passes.size()), {}, INT64_MAX};
+    work.block_size = [this](int64_t columns) {
+      int64_t size = INT64_MAX;
+      for (const Pass& pass : plan_.passes) size = std::min(size, pass.over_elements.program.best_size(columns));
+      return size;
+    };
     for (const Pass& pass : plan_.passes) {
       const BlockProgram& program = pass.over_elements.program;
-      work.block_size = std::min(work.block_size, program.best_size());
       work.capacity = std::min(work.capacity, program.capacity());
       work.cycles_each += program.cycles();
     }

@@ -10,7 +10,7 @@ namespace {
 /// A tile's slots stay in L1 up to this many lines.
 constexpr int64_t most_lines = 1024;
 /// The elements of a tile that the next pass is to find in L1.
-constexpr int64_t elements_in_l1 = 4096;
+constexpr int64_t elements_in_l1 = 8192;
 
 /// The largest piece, of at most `most`, that cuts `size` evenly into whole cache lines.
 int64_t even_piece(int64_t size, int64_t most) {
@@ -122,7 +122,7 @@ void ChainTiling::cut_map(const Work& work) {
   const bool transposes = std::ranges::any_of(strides, [&](const Dims& each) {
     return each[row_axis] == 1 && std::abs(each[-1]) > 1;
   });
-  const int64_t size = transposes ? std::min(square * square / 2, work.capacity) : work.block_size;
+  const int64_t size = transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
   block[-1] = even_piece(shape[-1], transposes ? square : size);
   block[row_axis] = even_piece(shape[row_axis], size / block[-1]);
   block[row_axis] = std::clamp<int64_t>(size / block[-1], 1, block[row_axis]);
@@ -130,11 +130,11 @@ void ChainTiling::cut_map(const Work& work) {
 }
 
 void ChainTiling::cut_rows(const Work& work, int64_t wanted_tiles) {
-  block[-1] = even_piece(shape[-1], work.block_size);
+  block[-1] = even_piece(shape[-1], work.block_size(shape[-1]));
   const int64_t outer = element_count(shape) / line_length() / shape[row_axis];
   int64_t lines = work.passes > 1 ? elements_in_l1 / line_length() : most_lines;
   lines = std::min({lines, most_lines, ceil_div(shape[row_axis], ceil_div(wanted_tiles, outer))});
-  int64_t rows = std::clamp<int64_t>(work.block_size / block[-1], 1, std::max<int64_t>(lines, 1));
+  int64_t rows = std::clamp<int64_t>(work.block_size(shape[-1]) / block[-1], 1, std::max<int64_t>(lines, 1));
   if (rows > 16) rows -= rows % 16;
   block[row_axis] = rows;
   tile[row_axis] = std::max(lines / rows * rows, rows);
@@ -146,7 +146,7 @@ void ChainTiling::cut_columns(const Work& work, const Cpu& cpu) {
   constexpr int64_t least_columns = 128;
   const int64_t in_l2 = std::max(cpu.caches.l2 / 2 / 4 / line_length(), least_columns);
   tile[-1] = even_piece(shape[-1], std::min(work.passes > 1 ? in_l2 : most_lines, most_lines));
-  const int64_t size = std::min(2 * work.block_size, work.capacity);
+  const int64_t size = work.block_size(tile[-1]);
   block[-1] = even_piece(tile[-1], size / std::min(least_rows, shape[row_axis]));
   block[row_axis] = std::clamp<int64_t>(size / block[-1], 1, shape[row_axis]);
 }

@@ -1,6 +1,7 @@
 // How an expression's elements are cut into tiles, and those into blocks.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/cpu/cpu.h"
@@ -20,8 +21,8 @@ struct Box {
 struct ChainTiling {
   struct Work {
     int passes = 1;
-    /// The elements that a block should have, and the most that it may.
-    int64_t block_size = 0;
+    /// The elements that a block should have if its rows are so long, and the most that it may.
+    std::function<int64_t(int64_t columns)> block_size{};
     int64_t capacity = 0;
     double cycles_each = 0;
   };

@@ -29,7 +29,8 @@ class Rows final : public CpuKernel {
         dtype_(task.output().dtype),
         rows_(element_count(task.output().shape) / function_.width()),
         stream_(cpu.should_stream(bytes_moved(task))),
-        row_(thread_areas(function_.width())) {
+        together_(std::max<int64_t>(formula_elements / function_.width(), 1)),
+        row_(thread_areas(together_ * function_.width())) {
     const double each = prologue_.cycles() + function_.cycles() + epilogue_.cycles();
     items_ = cpu.items_for(
         static_cast<double>(rows_) * (each * static_cast<double>(function_.width()) + 60), rows_);
@@ -45,17 +46,22 @@ class Rows final : public CpuKernel {
     for_each(items_, [&](int64_t item, int thread) {
       float* row = row_.at(launch, thread);
       const Range rows = even_part(rows_, items_, item);
-      for (int64_t first = rows.begin * width; first < rows.end * width; first += width) {
-        if (!prologue_.empty()) prologue_.evaluate(launch, first, width, {}, {row});
+      for (int64_t first = rows.begin * width; first < rows.end * width; first += together_ * width) {
+        const int64_t count = std::min(together_ * width, rows.end * width - first);
+        if (!prologue_.empty()) prologue_.evaluate(launch, first, count, {}, {row});
         const In x = prologue_.empty() ? x_.in(launch) + first : In{row};
-        function_.apply(launch, x, row, epilogue_.empty() ? out + first : Out{row});
-        if (!epilogue_.empty()) epilogue_.evaluate(launch, first, width, {&row, 1}, out + first);
+        const Out y = epilogue_.empty() ? out + first : Out{row};
+        for (int64_t i = 0; i < count; i += width) function_.apply(launch, x + i, row + i, y + i);
+        if (!epilogue_.empty()) epilogue_.evaluate(launch, first, count, {&row, 1}, out + first);
       }
       if (stream_) finish_streaming();
     });
   }
 
  private:
+  /// Short rows go through the formulas several at a time, up to this many elements.
+  static constexpr int64_t formula_elements = 2048;
+
   Slot x_;
   Formula prologue_;
   RowFunction function_;
@@ -63,6 +69,7 @@ class Rows final : public CpuKernel {
   DType dtype_;
   int64_t rows_;
   bool stream_;
+  int64_t together_;
   Area row_;
   int64_t items_ = 1;
 };

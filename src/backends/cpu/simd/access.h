@@ -6,6 +6,10 @@
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
+/// Far enough to cover the latency of memory, and to cross the page boundaries at which the
+/// hardware's prefetcher stops.
+inline constexpr int64_t prefetch_bytes = 4096;
+
 using Halves = std::uint16_t __attribute__((vector_size(lanes * 2)));
 
 /// Reads `count` lanes and nothing beyond them. The other lanes are zero.

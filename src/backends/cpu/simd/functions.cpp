@@ -20,14 +20,11 @@ struct Stream {
   DType dtype;
 };
 
-/// Far enough to cover the latency of memory, and to cross the page boundaries at which the
-/// hardware's prefetcher stops.
-constexpr int64_t bytes_ahead = 2048;
-
-KINGPOST_INLINE Stream stream_of(const Grid& grid, const MapBlock& block) {
-  const int64_t pitch = grid.pitch * element_size(grid.dtype);
-  const bool has_gaps = block.rows > 1 && grid.pitch > block.columns;
-  return {static_cast<const char*>(grid.data), pitch, has_gaps ? block.rows * pitch : bytes_ahead,
+KINGPOST_INLINE Stream stream_of(const Grid& grid, int64_t rows, int64_t columns) {
+  const int64_t size = element_size(grid.dtype);
+  const bool has_gaps = rows > 1 && grid.pitch > columns;
+  return {static_cast<const char*>(grid.data), grid.pitch * size,
+          has_gaps ? rows * grid.pitch * size : prefetch_bytes,
           grid.step == 0 ? DType::boolean : grid.dtype};
 }
 
@@ -72,17 +69,26 @@ KINGPOST_INLINE void map_step(const Stream* from, Out to, int64_t index, int64_t
 template <class F>
 void map_block(const MapBlock& block) {
   constexpr int arity = scalar::arity<F>;
-  constexpr int vectors = F::traits.cycles <= 2 && lanes > 4 ? 4 : 1;
+  constexpr int vectors = lanes > 4 && F::traits.cycles <= 2 ? 4 : 1;
   constexpr bool has_whole_steps = F::traits.cycles <= 12;
+  const Grid& out = *block.out;
+  int64_t rows = block.rows;
+  int64_t columns = block.columns;
+  bool is_flat = out.is_flat(columns);
+  unroll<arity>([&](auto a) KINGPOST_LAMBDA { is_flat = is_flat && block.arguments[a]->is_flat(columns); });
+  if (is_flat) {
+    columns *= rows;
+    rows = 1;
+  }
   Stream from[arity];
-  unroll<arity>([&](auto a) KINGPOST_LAMBDA { from[a] = stream_of(block.arguments[a], block); });
-  Out to{block.out.data, block.out.dtype, block.out.stream};
-  const int64_t size = element_size(to.dtype);
-  const int64_t pitch = block.out.pitch * size;
-  const int64_t columns = block.columns;
-  for (int64_t rows = block.rows; rows > 0; --rows) {
+  unroll<arity>([&](auto a) KINGPOST_LAMBDA { from[a] = stream_of(*block.arguments[a], rows, columns); });
+  Out to{out.data, out.dtype, out.stream};
+  if (rows > 1) to = to.in_runs_of(columns);
+  const int shift = to.dtype == DType::f32 ? 2 : 1;
+  const int64_t pitch = out.pitch << shift;
+  for (; rows > 0; --rows) {
     // What streams is first brought to a vector's boundary.
-    int64_t head = to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) / size) & (lanes - 1) : 0;
+    int64_t head = to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) >> shift) & (lanes - 1) : 0;
     for (int64_t index = 0; index < columns; head = 0) {
       if constexpr (has_whole_steps) {
         for (; head == 0 && index + vectors * lanes <= columns; index += vectors * lanes) {

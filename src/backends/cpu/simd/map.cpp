@@ -27,6 +27,24 @@ void affine(In x, float scale, float shift, Out out, int64_t total) {
       out, x);
 }
 
+void spread_rows(const Grid& from, int64_t rows, int64_t columns, float* to) {
+  const auto* row = static_cast<const float*>(from.data);
+  const int64_t pitch = from.pitch;
+  with_constant<4>(ceil_div(columns, lanes), [&](auto vectors) KINGPOST_LAMBDA {
+    const auto each_row = [&](auto vector_at) KINGPOST_LAMBDA {
+      for (float* const end = to + rows * columns; to != end; to += columns, row += pitch) {
+        unroll<vectors>([&](auto v) KINGPOST_LAMBDA { store(vector_at(v), to + v * lanes); });
+      }
+    };
+    const int64_t rest = columns & (lanes - 1);
+    const auto loaded = [&](int v) KINGPOST_LAMBDA {
+      return v + 1 < vectors || rest == 0 ? load(row + v * lanes) : load(row + v * lanes, rest);
+    };
+    if (from.step == 0) return each_row([&](int) KINGPOST_LAMBDA { return splat(*row); });
+    each_row(loaded);
+  });
+}
+
 using LaneBytes = std::int8_t __attribute__((vector_size(lanes)));
 
 void widen_bytes(In from, float* to, int64_t total) {
@@ -167,6 +185,7 @@ void dequantize_u4(const std::uint8_t* codes, In scales, int64_t group, int64_t 
 }  // namespace
 
 void add_map(Routines& routines) {
+  routines.spread_rows = spread_rows;
   routines.widen_bytes = widen_bytes;
   routines.narrow_to_bool = narrow_to_bool;
   routines.affine = affine;

@@ -26,7 +26,50 @@ struct Strip {
   float* c;
   const float* earlier;
   const float* row_bias;
+  int64_t row = 0;
 };
+
+constexpr struct MinusZeros {
+  constexpr MinusZeros() {
+    for (float& value : values) value = -0.0F;
+  }
+  float values[tile_columns]{};
+} minus_zeros;
+
+/// Rows that are added to a tile. Those that are absent are minus zero, which changes nothing.
+struct Addend {
+  KINGPOST_INLINE Addend(const float* given, int64_t given_pitch, int64_t first)
+      : data(given == nullptr ? minus_zeros.values : given + first), pitch(given == nullptr ? 0 : given_pitch) {}
+
+  const float* data;
+  int64_t pitch;
+};
+
+template <int Rows, int Vectors>
+KINGPOST_INLINE void store_finished(Tile<Rows, Vectors>& tile, const Product& p, const Strip& strip,
+                                    int64_t column, int64_t last) {
+  const Finishing& f = *p.finishing;
+  const Addend bias(f.bias, 0, column);
+  Addend earlier(strip.earlier, p.earlier_pitch, column);
+  Addend before(f.before, f.pitch, strip.row * f.pitch + column);
+  Addend after(f.after, f.pitch, strip.row * f.pitch + column);
+  const float low = f.low;
+  const float high = f.high;
+  const int64_t c_pitch = p.c_pitch;
+  float* c = strip.c + column;
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    unroll<Vectors>([&](auto v) KINGPOST_LAMBDA {
+      const int64_t count = v + 1 < Vectors ? lanes : last;
+      const auto read = [&](const Addend& addend) KINGPOST_LAMBDA { return load(addend.data + v * lanes, count); };
+      const Vector sum = tile.sums[r][v] + read(earlier) + read(bias) + read(before);
+      store(min(splat(high), max(splat(low), sum)) + read(after), c + v * lanes, count);
+    });
+    c += c_pitch;
+    earlier.data += earlier.pitch;
+    before.data += before.pitch;
+    after.data += after.pitch;
+  });
+}
 
 template <Form Kind, int Rows, int Vectors>
 KINGPOST_INLINE void finish_tile(Tile<Rows, Vectors>& tile, const Product& p, const Strip& strip,
@@ -35,6 +78,9 @@ KINGPOST_INLINE void finish_tile(Tile<Rows, Vectors>& tile, const Product& p, co
   const int64_t left = p.columns - column;
   const int64_t last = left >= Vectors * lanes ? lanes : left & (lanes - 1);
   if constexpr (Kind == Form::listed) return tile.store_rows(p, c, c, lanes, as_it_is);
+  if constexpr (Kind == Form::panels || Kind == Form::unpacked) {
+    if (p.finishing != nullptr) return store_finished(tile, p, strip, column, last);
+  }
   if (strip.earlier == nullptr) {
     if (last == lanes) return tile.store_rows(p, c, c, lanes, as_it_is);
     return tile.store_rows(p, c, c, last, as_it_is);
@@ -189,7 +235,7 @@ KINGPOST_INLINE void multiply_shallow_tile(const Product& p, const float* a, con
 bool is_shallow(const Product& p) {
   return p.depth > 0 && p.depth <= Product::most_shallow_depth && p.columns > 0 &&
          p.b_offsets == nullptr && p.pairs == Pairs::none && p.earlier == nullptr &&
-         p.a_ahead == nullptr;
+         p.a_ahead == nullptr && p.finishing == nullptr;
 }
 
 /// It does the whole strips, and returns how many rows that was.
@@ -231,7 +277,7 @@ void multiply(const Product& p) {
     const Strip strip{p.a + (p.a_pitch != 0 ? row * p.a_pitch : row / tile_rows * p.a_strip),
                       p.c + row * p.c_pitch,
                       p.earlier == nullptr ? nullptr : p.earlier + row * p.earlier_pitch,
-                      p.row_bias == nullptr ? no_bias : p.row_bias + row};
+                      p.row_bias == nullptr ? no_bias : p.row_bias + row, row};
     if constexpr (tile_rows == 4) {
       const bool is_narrow = p.a_pitch != 0 && p.columns <= 4 * lanes;
       step = is_narrow ? multiply_tall(p, strip, p.rows - row) : 0;

@@ -15,6 +15,7 @@ void add_multiply(Routines& routines);
 void add_mxfp4(Routines& routines);
 void add_norm(Routines& routines);
 void add_reduce(Routines& routines);
+void add_registers(Routines& routines);
 void add_thin(Routines& routines);
 void add_totals(Routines& routines);
 

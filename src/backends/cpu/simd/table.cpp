@@ -19,6 +19,7 @@ Routines make_routines() {
   add_mxfp4(routines);
   add_norm(routines);
   add_reduce(routines);
+  add_registers(routines);
   add_thin(routines);
   add_totals(routines);
   return routines;

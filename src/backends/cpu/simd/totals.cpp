@@ -1,45 +1,12 @@
 // Reductions and scans of a block. A lane combines a block's elements in f32, and the totals from
 // block to block are in f64, so the error does not grow with the length.
-#include "backends/cpu/simd/math.h"
+#include "backends/cpu/simd/combine.h"
 #include "backends/cpu/simd/parts.h"
 #include "backends/cpu/simd/permute.h"
 #include "backends/cpu/simd/sums.h"
-#include "ops/reduction.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
-
-template <Reduction Kind>
-struct Combine {
-  static constexpr auto identity = static_cast<float>(identity_of(Kind));
-
-  /// For vectors and for single numbers.
-  template <class T>
-  KINGPOST_INLINE T operator()(T a, T b) const {
-    if constexpr (Kind == Reduction::sum) {
-      return a + b;
-    } else if constexpr (Kind == Reduction::prod) {
-      return a * b;
-    } else if constexpr (std::is_same_v<T, Vector>) {
-      return a == T(a) ? (Kind == Reduction::max ? max(a, b) : min(a, b)) : a;
-    } else {
-      return a != T(a) || (Kind == Reduction::max ? a > b : a < b) ? a : b;
-    }
-  }
-
-  /// Combines a vector of totals with x, and gives them.
-  KINGPOST_INLINE Vector into(double* totals, Vector x) const {
-    WideVector wide;
-    std::memcpy(&wide, totals, sizeof wide);
-    if constexpr (Kind == Reduction::sum || Kind == Reduction::prod) {
-      wide = (*this)(wide, widen(x));
-    } else {
-      wide = widen((*this)(narrow(wide), x));
-    }
-    std::memcpy(totals, &wide, sizeof wide);
-    return narrow(wide);
-  }
-};
 
 /// Calls body(combine, x) with the reduction and x's type known to the compiler.
 template <int Kinds = 4, class Body>
@@ -47,65 +14,75 @@ KINGPOST_INLINE void with_combine(const ReduceBlock& block, Body body) {
   with_constant<Kinds>(static_cast<int>(block.reduction) + 1, [&](auto kind) KINGPOST_LAMBDA {
     const Combine<static_cast<Reduction>(kind - 1)> combine;
     if (block.x.dtype == DType::f32) return body(combine, In{block.x.data});
-    body(combine, In{block.x.data, block.x.dtype});
+    body(combine, In{block.x.data, block.x.dtype == DType::bf16 ? DType::bf16 : DType::f16});
   });
 }
 
 template <class Combiner>
-KINGPOST_INLINE Vector fold_row(Combiner combine, In x, int64_t columns) {
-  const auto read = [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-    prefetch(x.data, i * element_size(x.dtype) + 2048);
-    return first_lanes(load(x, i, count), count, Combiner::identity);
-  };
-  if (columns <= lanes) return read(0, columns == lanes ? lanes : columns & (lanes - 1));
+KINGPOST_INLINE Vector read_lanes(Combiner /*combine*/, In x, int64_t index, int64_t count) {
+  prefetch(x.data, index * element_size(x.dtype) + prefetch_bytes);
+  return first_lanes(load(x, index, count), count, Combiner::identity);
+}
+
+template <class Combiner>
+KINGPOST_INLINE float fold_row(Combiner combine, In x, int64_t columns) {
   Vector chains[chain_count];
   unroll<chain_count>([&](auto c) KINGPOST_LAMBDA { chains[c] = splat(Combiner::identity); });
   for_chains({0, columns}, [&](auto chain, int64_t i, int64_t count) KINGPOST_LAMBDA {
-    chains[chain] = combine(chains[chain], read(i, count));
+    chains[chain] = combine(chains[chain], read_lanes(combine, x, i, count));
   });
-  return combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
+  return reduce(combine(combine(chains[0], chains[1]), combine(chains[2], chains[3])), combine);
 }
 
-/// `count` vectors hold `lanes` rows, each in `count` neighbouring lanes. Gives one lane for each.
+/// `Count` vectors hold `lanes` rows, each in `Count` neighbouring lanes. Gives one lane for each.
 /// That takes three operations for a row, where folding a vector by itself takes up to eight.
-template <class Combiner>
-KINGPOST_INLINE Vector fold_together(Combiner combine, Vector* vectors, int64_t count) {
-  for (; count > 1; count /= 2) {
-    for (int64_t i = 0; i < count / 2; ++i) {
-      Vector a = vectors[2 * i];
-      Vector b = vectors[2 * i + 1];
-      unzip(a, b);
-      vectors[i] = combine(a, b);
-    }
+template <int Count, class Combiner>
+KINGPOST_INLINE Vector fold_together(Combiner combine, Vector* vectors) {
+  if constexpr (Count == 1) {
+    return vectors[0];
+  } else {
+    unroll<Count / 2>([&](auto i) KINGPOST_LAMBDA {
+      unzip(vectors[2 * i], vectors[2 * i + 1]);
+      vectors[i] = combine(vectors[2 * i], vectors[2 * i + 1]);
+    });
+    return fold_together<Count / 2>(combine, vectors);
   }
-  return vectors[0];
 }
 
-void reduce_rows(const ReduceBlock& given) {
-  const ReduceBlock b = given;
-  const bool are_packed = b.columns < lanes && lanes % b.columns == 0 && b.x.pitch == b.columns;
-  with_combine(b, [&](auto combine, In x) KINGPOST_LAMBDA {
-    for (int64_t first = 0; first < b.rows; first += lanes) {
-      const int64_t rows = b.rows - first < lanes ? b.rows - first : lanes;
-      const In start = x + first * b.x.pitch;
-      Vector vectors[lanes];
-      const bool loads_packed = are_packed && rows == lanes;
-      for (int64_t i = 0; i < (loads_packed ? b.columns : rows); ++i) {
-        vectors[i] = loads_packed ? load(start, i * lanes) : fold_row(combine, start + i * b.x.pitch, b.columns);
-      }
-      if (rows == lanes) {
-        combine.into(b.totals + first, fold_together(combine, vectors, loads_packed ? b.columns : lanes));
-        continue;
-      }
-      for (int64_t i = 0; i < rows; ++i) {
-        b.totals[first + i] = combine(b.totals[first + i], double{reduce(vectors[i], combine)});
-      }
+/// Folds `lanes` rows of f32.
+template <class Combiner>
+KINGPOST_INLINE Vector fold_rows(Combiner combine, In x, int64_t pitch, int64_t columns) {
+  Vector sums[lanes];
+  unroll<lanes>([&](auto r) KINGPOST_LAMBDA { sums[r] = splat(Combiner::identity); });
+  for_vectors(columns, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    In row = x + i;
+    unroll<lanes>([&](auto r) KINGPOST_LAMBDA {
+      sums[r] = combine(sums[r], read_lanes(combine, row, 0, count));
+      row = row + pitch;
+    });
+  });
+  return fold_together<lanes>(combine, sums);
+}
+
+void reduce_rows(const ReduceBlock& block) {
+  const int64_t rows = block.rows;
+  const int64_t columns = block.columns;
+  const int64_t pitch = block.x.pitch;
+  double* const totals = block.totals;
+  with_combine(block, [&](auto combine, In x) KINGPOST_LAMBDA {
+    int64_t row = 0;
+    for (; x.dtype == DType::f32 && columns <= 8 * lanes && row + lanes <= rows; row += lanes) {
+      combine.into(totals + row, fold_rows(combine, In{x.data} + row * pitch, pitch, columns));
+    }
+    for (; row < rows; ++row) {
+      totals[row] = combine(totals[row], double{fold_row(combine, x + row * pitch, columns)});
     }
   });
 }
 
 void reduce_columns(const ReduceBlock& given) {
-  const ReduceBlock b = given;
+  const Grid grid{given.x.data, given.x.pitch, 1, given.x.dtype, false};
+  const ReduceBlock b{given.reduction, given.rows, given.columns, grid, given.totals};
   with_combine(b, [&](auto combine, In x) KINGPOST_LAMBDA {
     const int64_t ahead = b.rows * b.x.pitch * element_size(x.dtype);
     const auto strip = [&](auto width, int64_t column, int64_t count) KINGPOST_LAMBDA {
