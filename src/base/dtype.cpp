@@ -18,8 +18,8 @@ constexpr std::array<DTypeNames, 8> dtype_names{{{DType::f32, "f32", "float32"},
                                                  {DType::u8, "u8", "uint8"},
                                                  {DType::boolean, "bool", "boolean"},
                                                  {DType::i32, "i32", "int32"},
-{DType::i64, "i64", "int64"},
-{DType::i8, "i8", "int8"}}};
+                                                 {DType::i64, "i64", "int64"},
+                                                 {DType::i8, "i8", "int8"}}};
 
 /// bits / 2^shift, rounded to nearest even.
 std::uint32_t shift_to_nearest(std::uint32_t bits, std::uint32_t shift) {

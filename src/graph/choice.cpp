@@ -69,7 +69,8 @@ std::string expression_phrase(const Expression& expression) {
     if (term.kind == Term::Kind::literal) {
       names.push_back(literal_phrase(term));
     } else if (term.arguments[0] < 0) {
-      names.push_back(fmt::format("{}{}", term.kind == Term::Kind::operand ? 'x' : 'r', term.index));
+      names.push_back(
+          fmt::format("{}{}", term.kind == Term::Kind::operand ? 'x' : 'r', term.index));
     } else {
       const std::string applied = application_phrase(expression, term, names);
       names.push_back(fmt::format("t{}", steps.size()));
@@ -97,7 +98,8 @@ std::string describe_call(const Call& call) {
 std::string describe_problem(const Task& task) {
   Phrases operands;
   for (const Operand& operand : task.operands) {
-    operands.push_back(fmt::format("{}{}", operand.constant ? "const " : "", layout_phrase(operand.type, operand.strides, operand.offset)));
+    operands.push_back(fmt::format("{}{}", operand.constant ? "const " : "",
+                                   layout_phrase(operand.type, operand.strides, operand.offset)));
   }
   Phrases outputs;
   for (const std::optional<Output>& output : task.outputs) {

@@ -54,7 +54,8 @@ class Elider {
       return std::nullopt;
     }
     const Dims order = axes_by_stride(operand.strides);
-    const Move move{from, permuted(output.shape, order),
+    const Move move{from,
+                    permuted(output.shape, order),
                     {{permuted(output.strides, order), output.offset}, copy.writes.front().storage},
                     output.is_part};
     // Scattered stores would cost more than the copy does.
@@ -91,7 +92,8 @@ class Elider {
     bool fits = true;
     for (std::size_t i = 0; i < step.reads.size(); ++i) {
       Operand& operand = step.task.operands[i];
-      fits = fits && relocate(move, operand.type.shape, operand.strides, operand.offset, step.reads[i]);
+      fits = fits &&
+             relocate(move, operand.type.shape, operand.strides, operand.offset, step.reads[i]);
     }
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       if (step.writes[i].storage != move.from) continue;

@@ -18,7 +18,10 @@ DType held_type(DType dtype) { return is_integer(dtype) ? dtype : DType::f32; }
 
 ExpressionBuilder::ExpressionBuilder(const GraphData& graph, const Views& views,
                                      AddOperand add_operand, std::vector<int> calls)
-    : graph_(graph), views_(views), add_operand_(std::move(add_operand)), calls_(std::move(calls)) {}
+    : graph_(graph),
+      views_(views),
+      add_operand_(std::move(add_operand)),
+      calls_(std::move(calls)) {}
 
 const Dims& ExpressionBuilder::frame_of(int node) const {
   const Op& op = *graph_.nodes[node].op;
@@ -39,8 +42,8 @@ bool ExpressionBuilder::fit_domain(int node) {
   const Dims& frame = frame_of(node);
   const std::optional<Domain::Level> level = domain_->level_of(frame);
   const ReduceOp* reduction = as_reduction(graph_.nodes[node]);
-  if (!level || (reduction != nullptr &&
-                 !domain_->has_lines_of(Domain(frame, reduction->reduced_shape())))) {
+  if (!level ||
+      (reduction != nullptr && !domain_->has_lines_of(Domain(frame, reduction->reduced_shape())))) {
     return false;
   }
   return std::ranges::all_of(graph_.nodes[node].inputs, [&](int value) {
@@ -49,7 +52,8 @@ bool ExpressionBuilder::fit_domain(int node) {
     if (!is_inside(value)) return domain_->refine(frame, strides);
     Dims own = frame;
     for (int axis = 0; axis < own.rank(); ++axis) own[axis] = strides[axis] == 0 ? 1 : own[axis];
-    const bool is_in_order = is_dense(own, strides) &&
+    const bool is_in_order =
+        is_dense(own, strides) &&
         element_count(own) == element_count(graph_.values[views_.place(value).storage].type.shape);
     return is_in_order && (own == frame || domain_->has_lines_of(Domain(frame, own)));
   });
@@ -104,7 +108,9 @@ int ExpressionBuilder::converted(int term, DType dtype) {
   Term from = expression_.terms[term];
   if (from.is_integer() == is_integer(dtype)) return term;
   if (from.kind != Term::Kind::literal) {
-    return push({.dtype = held_type(dtype), .function = function_of<scalar::Copy>, .arguments = {term, -1, -1}});
+    return push({.dtype = held_type(dtype),
+                 .function = function_of<scalar::Copy>,
+                 .arguments = {term, -1, -1}});
   }
   if (!is_integer(dtype)) return literal(static_cast<float>(from.whole));
   return push({.kind = Term::Kind::literal, .dtype = DType::i64, .whole = truncated(from.real)});
@@ -145,7 +151,9 @@ int ExpressionBuilder::store_as(int value, int term) {
   const DType dtype = graph_.values[value].type.dtype;
   const bool rounds = is_float(dtype) && expression_.terms[term].dtype != dtype &&
                       std::ranges::count(kept_, value) != 0;
-  if (rounds) term = push({.dtype = dtype, .function = function_of<scalar::Copy>, .arguments = {term, -1, -1}});
+  if (rounds)
+    term =
+        push({.dtype = dtype, .function = function_of<scalar::Copy>, .arguments = {term, -1, -1}});
   return computed_[value] = term;
 }
 
@@ -157,7 +165,8 @@ int ExpressionBuilder::add_map(int node) {
   for (const int value : graph_.nodes[node].inputs) {
     if (value >= 0) *argument++ = converted(term_of(value, frame_of(node)), term.dtype);
   }
-  for (const double parameter : op.parameters()) *argument++ = literal(static_cast<float>(parameter));
+  for (const double parameter : op.parameters())
+    *argument++ = literal(static_cast<float>(parameter));
 
   if (op.function() == function_of<scalar::Copy> && result != DType::boolean) {
     term.dtype = result;
@@ -172,7 +181,10 @@ int ExpressionBuilder::add_reduction(int node) {
   const ReduceOp& op = *as_reduction(graph_.nodes[node]);
   const DType dtype = held_type(op.outputs()[0].dtype);
   const int x = converted(term_of(graph_.nodes[node].inputs.front(), frame_of(node)), dtype);
-  return push({.kind = Term::Kind::reduce, .dtype = dtype, .reduction = op.reduction(), .arguments = {x, -1, -1}});
+  return push({.kind = Term::Kind::reduce,
+               .dtype = dtype,
+               .reduction = op.reduction(),
+               .arguments = {x, -1, -1}});
 }
 
 bool ExpressionBuilder::add_nodes(const std::vector<int>& nodes) {
@@ -190,7 +202,9 @@ void ExpressionBuilder::add_copy(int value, const Place& place) {
   const TensorType& type = graph_.values[value].type;
   expression_.shape = expression_.reduced_shape = type.shape;
   const int from = leaf(value, place, type.shape);
-  push({.dtype = type.dtype == DType::boolean ? DType::f32 : type.dtype, .function = function_of<scalar::Copy>, .arguments = {from, -1, -1}});
+  push({.dtype = type.dtype == DType::boolean ? DType::f32 : type.dtype,
+        .function = function_of<scalar::Copy>,
+        .arguments = {from, -1, -1}});
 }
 
 }  // namespace kingpost

@@ -27,8 +27,8 @@ class ExpressionBuilder {
   bool computes(int value) const { return computed_.contains(value); }
   /// Makes such a value an output. It must be one of those in `will_keep`.
   void keep(int value, int output) { expression_.kept.push_back({computed_.at(value), output}); }
-  /// These are rounded to their types as they are computed, so that what reads one in this step sees
-  /// the same as what reads it in another.
+  /// These are rounded to their types as they are computed, so that what reads one in this step
+  /// sees the same as what reads it in another.
   void will_keep(const std::vector<int>& values) { kept_ = values; }
 
   /// The type of one of its values, under the expression's shape.

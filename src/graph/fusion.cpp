@@ -1,7 +1,7 @@
 // Fusion has two passes. The first walks backwards and grows an expression from each map or
-// reduction, ending on the operator that feeds it. The second walks forwards and joins each operator
-// to the group that makes its first input. So a bias and activation between two products go to the
-// first, which has its result in cache anyway.
+// reduction, ending on the operator that feeds it. The second walks forwards and joins each
+// operator to the group that makes its first input. So a bias and activation between two products
+// go to the first, which has its result in cache anyway.
 //
 // A group runs where its last node stood. So it may keep a value only for nodes after that one.
 #include "graph/fusion.h"
@@ -158,7 +158,8 @@ class Fuser {
 
   void join_producer(Group& group) {
     if (group.calls.empty()) return;
-    const auto producer = groups_.find(producer_of(graph_.nodes[group.calls.front()].inputs.front()));
+    const auto producer =
+        groups_.find(producer_of(graph_.nodes[group.calls.front()].inputs.front()));
     if (producer == groups_.end() || graph_.nodes[producer->first].outputs.size() != 1) return;
     if (join(producer->second, group)) groups_.erase(producer);
   }
@@ -170,7 +171,8 @@ class Fuser {
       return adopt(second, trial);
     }
     // A norm whose input is needed anyway does better as a part of the product after it.
-    if (first_reader(graph_.nodes[first.nodes().back()].outputs.front(), second.calls)) return false;
+    if (first_reader(graph_.nodes[first.nodes().back()].outputs.front(), second.calls))
+      return false;
     if (first.calls.size() == 1 && first.before < 0 && first.epilogue.empty() && first.after < 0) {
       trial.prologue = first.prologue;
       trial.before = first.calls.front();

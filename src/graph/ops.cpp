@@ -18,7 +18,9 @@ Value literal_beside(const Scalar& scalar, const Value& other) {
   const auto [beside, shape] = other.type();
   DType dtype = is_real ? DType::f32 : is_bool ? DType::boolean : DType::i64;
   if (is_float(beside)) dtype = shape.rank() == 0 ? beside : DType::f32;
-  if (is_integer(beside) && !is_real && shape.rank() == 0 && wrapped(to_whole(number), beside) == to_whole(number)) dtype = beside;
+  if (is_integer(beside) && !is_real && shape.rank() == 0 &&
+      wrapped(to_whole(number), beside) == to_whole(number))
+    dtype = beside;
   const std::string name = std::visit([](auto held) { return fmt::format("{}", held); }, number);
   return other.graph().constant(name, std::make_shared<Progression>(TensorType{dtype, {}}, number));
 }
@@ -58,11 +60,21 @@ Attributes with_axis(std::optional<int64_t> axis, Attributes attributes) {
 
 Value conv_transpose(const Value& x, const Value& w, const Value& bias,
                      const ConvTransposeOptions& options) {
-  return apply_op("conv_transpose", {x, w, bias}, {{"strides", options.strides}, {"pads", options.pads}, {"dilations", options.dilations}, {"group", options.group}, {"output_padding", options.output_padding}, {"output_shape", options.output_shape}, {"auto_pad", options.auto_pad}});
+  return apply_op("conv_transpose", {x, w, bias},
+                  {{"strides", options.strides},
+                   {"pads", options.pads},
+                   {"dilations", options.dilations},
+                   {"group", options.group},
+                   {"output_padding", options.output_padding},
+                   {"output_shape", options.output_shape},
+                   {"auto_pad", options.auto_pad}});
 }
 
 Value matmul(const Value& a, const Value& b, const MatmulOptions& options) {
-  return apply_op("matmul", {a, b}, with_dtype(options.dtype, {{"transpose_a", options.transpose_a}, {"transpose_b", options.transpose_b}, {"transpose_out", options.transpose_out}}));
+  return apply_op("matmul", {a, b},
+                  with_dtype(options.dtype, {{"transpose_a", options.transpose_a},
+                                             {"transpose_b", options.transpose_b},
+                                             {"transpose_out", options.transpose_out}}));
 }
 
 Value attention(const Value& q, const Value& k, const Value& v, const Value& mask,
@@ -110,12 +122,12 @@ Value selective_scan(const Value& delta, const Value& u, const Value& a, const V
 AdamwResult adamw(const Value& theta, const Value& gradient, const Value& m, const Value& v,
                   const AdamwOptions& options) {
   const std::vector<Value> outputs = apply_op_all("adamw", {theta, gradient, m, v},
-                                               {{"lr", options.lr},
-                                                {"beta1", options.beta1},
-                                                {"beta2", options.beta2},
-                                                {"eps", options.eps},
-                                                {"weight_decay", options.weight_decay},
-                                                {"step", options.step}});
+                                                  {{"lr", options.lr},
+                                                   {"beta1", options.beta1},
+                                                   {"beta2", options.beta2},
+                                                   {"eps", options.eps},
+                                                   {"weight_decay", options.weight_decay},
+                                                   {"step", options.step}});
   return {outputs[0], outputs[1], outputs[2]};
 }
 

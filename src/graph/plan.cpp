@@ -36,9 +36,8 @@ NamedKernel plan_winner(Task& task, Backend& backend) {
 NamedKernel plan_candidate(const Step& step, Backend& backend, const KernelChoice& choose) {
   const std::vector<Candidate> candidates = backend.candidates(step.task);
   if (candidates.empty()) {
-    fail(ErrorKind::unsupported, "the {} back end has no kernel for {}{}{}",
-         backend.info().backend, step.label, step.layers.empty() ? "" : " in ",
-         fmt::join(step.layers, ", "));
+    fail(ErrorKind::unsupported, "the {} back end has no kernel for {}{}{}", backend.info().backend,
+         step.label, step.layers.empty() ? "" : " in ", fmt::join(step.layers, ", "));
   }
   const Candidate& chosen = choose ? choose(candidates) : candidates.front();
   return {chosen.name, chosen.plan()};

@@ -36,8 +36,9 @@ class Scheduler {
     }
     for (int value = 0; value < std::ssize(graph_.values); ++value) {
       if (!views_.is_materialised(value)) continue;
-      steps_.emplace(graph_.values[value].producer,
-                     make_copy_step(graph_, views_, value, views_.origin(value), views_.place(value)));
+      steps_.emplace(
+          graph_.values[value].producer,
+          make_copy_step(graph_, views_, value, views_.origin(value), views_.place(value)));
     }
 
     Schedule schedule{graph_.values, {}, graph_.inputs, {}};

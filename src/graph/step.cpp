@@ -66,14 +66,17 @@ class StepBuilder {
       if (value < 0 || (feeder >= 0 && result.inputs.empty())) {
         result.inputs.push_back(-1);
       } else {
-        result.inputs.push_back(operand_in(step_, views_, graph_.values[value].type, views_.place(value)));
+        result.inputs.push_back(
+            operand_in(step_, views_, graph_.values[value].type, views_.place(value)));
       }
     }
     if (feeder >= 0) {
       // An operator on rows must have the same rows as what it feeds.
       const Dims& given = graph_.nodes[feeder].op->outputs().front().shape;
-      is_fed_whole_ = is_fed_whole_ && views_.is_whole(graph_.nodes[node].inputs.front()) &&
-                      (feeder != group_.before || (given.rank() > 0 && result.op->input(0).shape.rank() > 0 && given[-1] == result.op->input(0).shape[-1]));
+      is_fed_whole_ =
+          is_fed_whole_ && views_.is_whole(graph_.nodes[node].inputs.front()) &&
+          (feeder != group_.before || (given.rank() > 0 && result.op->input(0).shape.rank() > 0 &&
+                                       given[-1] == result.op->input(0).shape[-1]));
     }
     return result;
   }

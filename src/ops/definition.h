@@ -13,8 +13,8 @@
 namespace kingpost {
 
 /// With `make` alone, the operator is a primitive, which has a class, a reference and kernels. With
-/// `decompose` alone, it is a composite, whose shape rule, cost and reference follow from its parts.
-/// With both, `make` gives null for the cases that are composites.
+/// `decompose` alone, it is a composite, whose shape rule, cost and reference follow from its
+/// parts. With both, `make` gives null for the cases that are composites.
 struct Definition {
   Description description{};
   OpPtr (*make)(std::string_view name, InputTypes inputs, const Attributes& attributes) = nullptr;

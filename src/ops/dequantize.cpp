@@ -7,8 +7,7 @@
 namespace kingpost {
 
 DequantizeOp::DequantizeOp(InputTypes inputs, const Attributes& attributes)
-    : Op("dequantize_u4", std::move(inputs)),
-      group_(int_attribute(attributes, "group").value()) {
+    : Op("dequantize_u4", std::move(inputs)), group_(int_attribute(attributes, "group").value()) {
   if (group_ < 2 || group_ % 2 != 0) reject("group must be even and positive, not {}", group_);
   Dims shape = input(0).shape;
   if (shape.rank() == 0) reject("codes must have at least one dimension");

@@ -31,8 +31,8 @@ class AlongAxesOp : public Op {
 };
 
 /// The primitive `reduce`, named `sum`, `prod`, `max` or `min`. Floats are combined in f32 or
-/// better. The sum or product of integers or bool is i64. In a graph, it has lines, and they have at
-/// least two elements.
+/// better. The sum or product of integers or bool is i64. In a graph, it has lines, and they have
+/// at least two elements.
 class ReduceOp final : public AlongAxesOp {
  public:
   ReduceOp(std::string_view name, const InputTypes& inputs, const Attributes& attributes);

@@ -20,8 +20,8 @@ class ConstantCache {
   std::shared_ptr<const Buffer> get(const SourcePtr& source, const std::string& layout,
                                     const std::function<std::unique_ptr<Buffer>()>& pack);
 
-  /// The source that `key` describes, which `make` gives unless some program holds one. So constants
-  /// that two graphs derive in the same way are packed once.
+  /// The source that `key` describes, which `make` gives unless some program holds one. So
+  /// constants that two graphs derive in the same way are packed once.
   SourcePtr derived(const std::string& key, const std::function<SourcePtr()>& make);
 
  private:

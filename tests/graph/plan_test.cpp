@@ -148,7 +148,8 @@ TEST(FoldedConstants, AreNotReadByAPreviewAndAreSharedBetweenPrograms) {
   const auto source = std::make_shared<Counting>(TensorType{DType::f32, {64, 64}});
   const auto declared = [&] {
     Graph graph;
-    graph.output("y", matmul(graph.input("x", {DType::f32, {32, 64}}), sqrt(graph.constant("w", source))));
+    graph.output(
+        "y", matmul(graph.input("x", {DType::f32, {32, 64}}), sqrt(graph.constant("w", source))));
     return graph;
   };
   const Context context;

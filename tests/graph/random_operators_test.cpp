@@ -53,7 +53,8 @@ class OperatorChain {
 
   /// An earlier value, made to have the type and the range that a sample asks for.
   static Value fitted(const Value& earlier, const Sample::Input& input) {
-    Value x = earlier.type().shape == input.type.shape ? earlier : reshape(earlier, input.type.shape);
+    Value x =
+        earlier.type().shape == input.type.shape ? earlier : reshape(earlier, input.type.shape);
     if (!input.range && is_float(x.type().dtype)) return x;
     if (input.type.dtype == DType::boolean) return greater(x, 0);
     const auto [low, high] = input.range.value_or(std::pair(-1.0, 1.0));
@@ -69,7 +70,8 @@ class OperatorChain {
     const std::string text = pick(sample_texts(op));
     std::map<char, int64_t> sizes;
     for (const char letter : sample_letters(text)) sizes[letter] = draws_.size(12);
-    // The first input's letters take x's sizes, from the last axis on, and the first takes the rest.
+    // The first input's letters take x's sizes, from the last axis on, and the first takes the
+    // rest.
     const std::string own = sample_letters(text.substr(0, text.find(']')));
     int64_t rest = element_count(shape);
     for (int i = 1; i <= std::ssize(own); ++i) {
@@ -78,7 +80,8 @@ class OperatorChain {
       rest /= size;
     }
     const Sample sample = make_sample(op, text, dtype_, [&](char c) { return sizes.at(c); });
-    if (!sample.inputs.empty() && element_count(sample.inputs[0].value().type.shape) != element_count(shape)) {
+    if (!sample.inputs.empty() &&
+        element_count(sample.inputs[0].value().type.shape) != element_count(shape)) {
       return false;
     }
     std::vector<Value> inputs;
@@ -109,12 +112,14 @@ class OperatorChain {
 };
 
 TEST(RandomOperators, OfEveryFamily) {
-  expect_right_on_draws(150, [](Trial& t, Draws& d) { OperatorChain(t, d, 40).grow(d.between(2, 5)); });
+  expect_right_on_draws(150,
+                        [](Trial& t, Draws& d) { OperatorChain(t, d, 40).grow(d.between(2, 5)); });
 }
 
 TEST(RandomOperators, MapsAndReductions) {
   expect_right_on_draws(100, [](Trial& t, Draws& d) {
-    OperatorChain(t, d, 60).grow(d.between(2, 4), {"Activations", "Reductions and scans", "Softmax and norms"});
+    OperatorChain(t, d, 60).grow(d.between(2, 4),
+                                 {"Activations", "Reductions and scans", "Softmax and norms"});
   });
 }
 

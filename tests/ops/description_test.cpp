@@ -204,9 +204,10 @@ TEST(ConvTransposeAttributes, GiveTheSameOperatorAgain) {
   const InputTypes inputs = f32s({{1, 1, 3, 4}, {1, 1, 3, 1}});
   for (const char* auto_pad : {"NOTSET", "SAME_UPPER", "SAME_LOWER"}) {
     for (int64_t size = 0; size < 12; ++size) {
-      const OpPtr made = make_op("conv_transpose", inputs, {{"strides", List{2, 3}},
-                                   {"auto_pad", std::string(auto_pad)},
-                                   {"output_shape", List{size, 15 - size}}});
+      const OpPtr made = make_op("conv_transpose", inputs,
+                                 {{"strides", List{2, 3}},
+                                  {"auto_pad", std::string(auto_pad)},
+                                  {"output_shape", List{size, 15 - size}}});
       const auto& first = dynamic_cast<const ConvTransposeOp&>(*made);
       const ConvTransposeOp second(first.inputs(), first.attributes());
       EXPECT_EQ(second.outputs(), first.outputs());

@@ -144,7 +144,9 @@ class Dequantize final : public OnePass {
 
 }  // namespace
 
-KernelEntry elementwise_kernel() { return KernelEntry::of<Elementwise>("elementwise", feature::kept_epilogue); }
+KernelEntry elementwise_kernel() {
+  return KernelEntry::of<Elementwise>("elementwise", feature::kept_epilogue);
+}
 KernelEntry adamw_kernel() { return KernelEntry::of<Adamw>("adamw"); }
 KernelEntry dequantize_kernel() { return KernelEntry::of<Dequantize>("dequantize_u4"); }
 

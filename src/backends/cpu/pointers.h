@@ -43,8 +43,8 @@ struct Out {
 };
 
 /// Rows of elements of any type. The element in row r and column c is r * pitch + c * step from
-/// `data`. It has no defaults, so that an array of them costs nothing to make. Pass one that was just
-/// made by reference: copying it would wait for its fields to reach the cache.
+/// `data`. It has no defaults, so that an array of them costs nothing to make. Pass one that was
+/// just made by reference: copying it would wait for its fields to reach the cache.
 struct Grid {
   void* data;
   int64_t pitch;

@@ -35,7 +35,8 @@ std::vector<int> count_uses(const GraphData& graph) {
 bool Visit::is_read_once(const Value& value) const { return uses[Access::id(value)] == 1; }
 
 GraphData rewrite(const GraphData& graph, const Rule& rule) {
-  const auto result = std::make_shared<GraphData>(GraphData{graph.values, {}, graph.inputs, graph.outputs, {}});
+  const auto result =
+      std::make_shared<GraphData>(GraphData{graph.values, {}, graph.inputs, graph.outputs, {}});
   for (GraphData::ValueInfo& value : result->values) value.producer = -1;
   std::vector<int> renamed(graph.values.size());
   std::iota(renamed.begin(), renamed.end(), 0);
@@ -45,7 +46,8 @@ GraphData rewrite(const GraphData& graph, const Rule& rule) {
     GraphData::Node node = graph.nodes[index];
     for (int& input : node.inputs) input = input < 0 ? input : renamed[input];
     result->layer = node.layer;
-    const Replacement replacement = rule({view_of(result, node), Access::graph(result), index, uses});
+    const Replacement replacement =
+        rule({view_of(result, node), Access::graph(result), index, uses});
     uses.resize(result->values.size(), 1);
     for (std::size_t i = 0; i < replacement.values.size(); ++i) {
       const int old = node.outputs.at(i);
@@ -85,7 +87,8 @@ SourcePtr source_of(const Value& value) {
 
 std::optional<double> literal_of(const Value& value) {
   Value inner = value;
-  for (auto view = producer_of(inner); view && view->as<ViewOp>() != nullptr; view = producer_of(inner)) {
+  for (auto view = producer_of(inner); view && view->as<ViewOp>() != nullptr;
+       view = producer_of(inner)) {
     inner = (*view)[0];
   }
   const Progression* literal = as_literal(source_of(inner));

@@ -34,7 +34,9 @@ Value sunk(const Visit& node) {
   for (const Value& input : node.inputs) {
     if (!input) continue;
     const Dims shape = input.type().shape;
-    if (std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) <= 1 && shape != node.type().shape) continue;
+    if (std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) <= 1 &&
+        shape != node.type().shape)
+      continue;
     const std::optional<std::vector<int64_t>> own = sinkable_perm(node, input);
     if (!own || (perm && perm != own)) return {};
     perm = own;
@@ -43,7 +45,8 @@ Value sunk(const Visit& node) {
   std::vector<Value> inputs = node.inputs;
   for (Value& input : inputs) {
     if (!input) continue;
-    input = sinkable_perm(node, input) ? producer_of(input).value()[0] : transposed_back(input, *perm);
+    input =
+        sinkable_perm(node, input) ? producer_of(input).value()[0] : transposed_back(input, *perm);
   }
   return transpose(reapplied(node, inputs), *perm);
 }
@@ -51,7 +54,8 @@ Value sunk(const Visit& node) {
 }  // namespace
 
 Rule sink_views(const PassInput& /*input*/) {
-  return [](const Visit& node) { return node.as<ElementwiseOp>() != nullptr ? sunk(node) : Value(); };
+  return
+      [](const Visit& node) { return node.as<ElementwiseOp>() != nullptr ? sunk(node) : Value(); };
 }
 
 }  // namespace kingpost

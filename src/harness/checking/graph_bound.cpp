@@ -21,8 +21,8 @@ constexpr int fewest_runs = 3;
 /// Where a few leave the bound loose, because the error keeps to a few directions.
 constexpr int most_runs = 12;
 
-/// Errors need a few operators to compound. Those of a quantiser, a comparison or anything else that
-/// turns computed floats into integers are rare and large, which a few samples would miss.
+/// Errors need a few operators to compound. Those of a quantiser, a comparison or anything else
+/// that turns computed floats into integers are rare and large, which a few samples would miss.
 bool can_be_measured(const GraphData& graph) {
   std::vector<int> depths(graph.values.size());
   int deepest = 0;

@@ -3,9 +3,9 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/concatenate.h"
+#include "ops/definition.h"
 #include "ops/definitions/views.h"
 #include "ops/elementwise.h"
-#include "ops/definition.h"
 
 namespace kingpost {
 namespace {
@@ -44,7 +44,8 @@ Value squeezed(const OpCall& call) {
   Dims shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (named[axis] != 0 && x[axis] == 1) continue;
-    if (named[axis] != 0 && !call.list("axis").empty()) reject("axis {} has size {}, not 1", axis, x[axis]);
+    if (named[axis] != 0 && !call.list("axis").empty())
+      reject("axis {} has size {}, not 1", axis, x[axis]);
     shape.push_back(x[axis]);
   }
   return reshape(call[0], shape);
@@ -127,7 +128,8 @@ Value margin_of(const OpCall& call, const Value& x, int axis, int64_t width, boo
   if (mode == PadMode::wrap) {
     return is_after ? part_of(x, axis, 0, width) : part_of(x, axis, length - width, length);
   }
-  const Value end = is_after ? part_of(x, axis, length - needed, length) : part_of(x, axis, 0, needed);
+  const Value end =
+      is_after ? part_of(x, axis, length - needed, length) : part_of(x, axis, 0, needed);
   if (mode == PadMode::edge) return broadcast_to(end, shape);
   return part_of(flip(end, axis), axis, is_after ? 1 : 0, is_after ? width + 1 : width);
 }
@@ -179,7 +181,9 @@ Value ranged(const OpCall& call) {
   const Number start = call.number("start");
   const Number stop = call.number("stop");
   const Number step = call.number("step");
-  const auto wide = [](Number each) { return std::visit([](auto held) { return static_cast<long double>(held); }, each); };
+  const auto wide = [](Number each) {
+    return std::visit([](auto held) { return static_cast<long double>(held); }, each);
+  };
   const auto steps = static_cast<double>((wide(stop) - wide(start)) / wide(step));
   if (!std::isfinite(steps) || steps > 0x1p53) reject("the range has no end");
   const TensorType type{generated_type(call, {start, stop, step}),
@@ -191,28 +195,140 @@ Value ranged(const OpCall& call) {
 
 std::vector<Definition> layout_definitions() {
   return {
-{.description = {.signature = "reshape(x:any; shape:ints)", .summary = "The same elements in the same order. One size may be −1, for whatever is left", .samples = "; shape=[N,M]", .torch = "x.reshape(shape)", .onnx = "Reshape(x, shape; allowzero=1)"}, .make = make_reshape},
-{.description = {.signature = "flatten(x:any)", .summary = "The elements along one axis", .torch = "x.flatten()"}, .decompose = [](const OpCall& call) { return reshape(call[0], {element_count(call.shape())}); }},
-{.description = {.signature = "squeeze(x:any; axis=[])", .summary = "Without these axes of size 1, or without all such", .samples = "x[M,1,N]; axis=1", .torch = "x.squeeze(dims(x, axis))", .onnx = "Squeeze(x, axis)"}, .decompose = squeezed},
-{.description = {.signature = "expand_dims(x:any; axis:int)", .summary = "With a new axis of size 1", .samples = "; axis=-2", .torch = "x.unsqueeze(axis)", .onnx = "Unsqueeze(x, axis)"}, .decompose = [](const OpCall& call) { return with_new_axis(call[0], call.integer("axis")); }},
-{.description = {.signature = "transpose(x:any; perm=[])", .summary = "Axis i is axis `perm[i]` of x. By default the axes are reversed", .samples = "x[M,N] | x:i64[M,K,N]~-9..9; perm=[1,2,0]", .torch = "x.permute(perm)", .onnx = "Transpose"}, .make = make_transpose},
-{.description = {.signature = "slice(x:any; starts:ints, ends=[], axes=[], steps=[])", .summary = "Python's `x[start:end:step]` along each of the axes, which by default are the first", .samples = "; starts=[1,1], ends=[-1,-1] | x[M,K,N]; starts=[-1,0], ends=[-99999,N], axes=[2,0], steps=[-3,2]", .torch = "sliced(x, starts, ends, axes, steps)"}, .make = make_slice},
-{.description = {.signature = "flip(x:any; axis=[])", .summary = "Reversed along these axes, or along all", .samples = "; axis=-1 | x:u8[M,N]~0..256", .torch = "x.flip(dims(x, axis))"}, .decompose = flipped},
-{.description = {.signature = "broadcast_to(x:any; shape:ints)", .summary = "x, repeated along its axes of size 1 and along new first ones", .samples = "x[M,1]; shape=[M,N] | x[N]; shape=[2,M,N]", .torch = "x.broadcast_to(shape)", .onnx = "Expand(x, shape)"}, .make = make_broadcast},
-{.description = {.signature = "diagonal(x:any; offset=0, axis1=0, axis2=1)", .summary = "A diagonal of two axes, as the last axis", .samples = "x[M,N] | x[M,K,N]; offset=-1, axis1=2, axis2=0", .torch = "x.diagonal(offset, axis1, axis2)"}, .make = make_diagonal},
-{.description = {.signature = "sliding_window_view(x:any; window_shape:ints, axis=[])", .summary = "Every window along these axes, or the last ones. The axes within a window come last", .samples = "x[M,N,8]; window_shape=[3]", .torch = "windows(x, window_shape, axis)"}, .make = make_windows},
-{.description = {.signature = "concatenate(parts:any...; axis=0)", .summary = "One after another along the axis, in their promoted type", .samples = "a[M,N] b[M,K]; axis=1 | a[M,N] b:i8[K,N]~-9..9 c[1,N]", .torch = "torch.cat(parts, axis)", .onnx = "Concat"}, .make = make_concatenate, .decompose = concatenate_promoted},
-{.description = {.signature = "stack(parts:any...; axis=0)", .summary = "One after another along a new axis, in their promoted type", .samples = "a[M,N] b[M,N] | a[M,N] b[M,N] c[M,N]; axis=-1", .torch = "torch.stack(parts, axis)"}, .decompose = stacked},
-{.description = {.signature = "split(x:any; indices_or_sections:ints, axis=0)", .summary = "So many equal parts, or the parts between these places", .samples = "x[M,3,N]; indices_or_sections=3, axis=1 | ; indices_or_sections=[1,-1], axis=1", .torch = "x.tensor_split(indices_or_sections, axis)"}, .decompose = split_parts},
-{.description = {.signature = "tile(x:any; reps:ints)", .summary = "Copies of x side by side, so many along each of the last axes", .samples = "; reps=[2,3] | x[N]; reps=[2,1,2]", .torch = "x.tile(reps)"}, .decompose = tiled},
-{.description = {.signature = "repeat(x:any; repeats:int, axis:int)", .summary = "Each element so many times along the axis", .samples = "; repeats=2, axis=0 | ; repeats=3, axis=-1", .torch = "x.repeat_interleave(repeats, axis)"}, .decompose = [](const OpCall& call) { return repeated(call[0], call.axis(), call.integer("repeats"), false); }},
-{.description = {.signature = "roll(x:any; shift:int, axis:int)", .summary = "Moved along the axis, with what leaves one end coming in at the other", .samples = "; shift=3, axis=-1 | ; shift=-70, axis=0", .torch = "x.roll(shift, axis)"}, .decompose = rolled},
-{.description = {.signature = "pad(x:any; pad_width:ints, mode=constant, constant_values:number=0)", .summary = "With margins: before and after each axis in turn, or the same for all. The mode may also be `edge`, `reflect` or `wrap`", .samples = "; pad_width=[1,2] | ; pad_width=[0,2,3,0], constant_values=-inf | ; pad_width=2, mode=edge | x[M,9]; pad_width=[0,0,8,2], mode=reflect | x[9,N]; pad_width=[3,9,0,0], mode=wrap", .torch = "padded(x, pad_width, mode, constant_values)"}, .decompose = padded},
-{.description = {.signature = "tril(x:any; k=0)", .summary = "x with zeros above its kth diagonal", .samples = "x[M,N] | x:bool[2,M,N]; k=-2", .torch = "x.tril(k)", .onnx = "Trilu(x, k; upper=0)"}, .decompose = triangle_of},
-{.description = {.signature = "triu(x:any; k=0)", .summary = "x with zeros below its kth diagonal", .samples = "x[M,N] | x:i64[2,M,N]~-9..9; k=1", .torch = "x.triu(k)", .onnx = "Trilu(x, k; upper=1)"}, .decompose = triangle_of},
-{.description = {.signature = "full(; shape:ints, fill_value:number, dtype:dtype?)", .summary = "One value throughout. By default an integer is i64, and a real is f32", .samples = "; shape=[M,N], fill_value=0.5 | ; shape=[N], fill_value=-3, dtype=i8", .torch = "torch.full(shape, fill_value, dtype=dtype)"}, .decompose = filled},
-{.description = {.signature = "arange(; start:number, stop:number, step:number=1, dtype:dtype?)", .summary = "From start up to stop, which is left out", .samples = "; start=0, stop=N | ; start=2.5, stop=-N, step=-0.25", .torch = "torch.arange(start, stop, step, dtype=dtype)"}, .decompose = ranged},
-};
+      {.description =
+           {.signature = "reshape(x:any; shape:ints)",
+            .summary =
+                "The same elements in the same order. One size may be −1, for whatever is left",
+            .samples = "; shape=[N,M]",
+            .torch = "x.reshape(shape)",
+            .onnx = "Reshape(x, shape; allowzero=1)"},
+       .make = make_reshape},
+      {.description = {.signature = "flatten(x:any)",
+                       .summary = "The elements along one axis",
+                       .torch = "x.flatten()"},
+       .decompose =
+           [](const OpCall& call) { return reshape(call[0], {element_count(call.shape())}); }},
+      {.description = {.signature = "squeeze(x:any; axis=[])",
+                       .summary = "Without these axes of size 1, or without all such",
+                       .samples = "x[M,1,N]; axis=1",
+                       .torch = "x.squeeze(dims(x, axis))",
+                       .onnx = "Squeeze(x, axis)"},
+       .decompose = squeezed},
+      {.description = {.signature = "expand_dims(x:any; axis:int)",
+                       .summary = "With a new axis of size 1",
+                       .samples = "; axis=-2",
+                       .torch = "x.unsqueeze(axis)",
+                       .onnx = "Unsqueeze(x, axis)"},
+       .decompose =
+           [](const OpCall& call) { return with_new_axis(call[0], call.integer("axis")); }},
+      {.description = {.signature = "transpose(x:any; perm=[])",
+                       .summary = "Axis i is axis `perm[i]` of x. By default the axes are reversed",
+                       .samples = "x[M,N] | x:i64[M,K,N]~-9..9; perm=[1,2,0]",
+                       .torch = "x.permute(perm)",
+                       .onnx = "Transpose"},
+       .make = make_transpose},
+      {.description = {.signature = "slice(x:any; starts:ints, ends=[], axes=[], steps=[])",
+                       .summary = "Python's `x[start:end:step]` along each of the axes, which by "
+                                  "default are the first",
+                       .samples = "; starts=[1,1], ends=[-1,-1] | x[M,K,N]; starts=[-1,0], "
+                                  "ends=[-99999,N], axes=[2,0], steps=[-3,2]",
+                       .torch = "sliced(x, starts, ends, axes, steps)"},
+       .make = make_slice},
+      {.description = {.signature = "flip(x:any; axis=[])",
+                       .summary = "Reversed along these axes, or along all",
+                       .samples = "; axis=-1 | x:u8[M,N]~0..256",
+                       .torch = "x.flip(dims(x, axis))"},
+       .decompose = flipped},
+      {.description = {.signature = "broadcast_to(x:any; shape:ints)",
+                       .summary = "x, repeated along its axes of size 1 and along new first ones",
+                       .samples = "x[M,1]; shape=[M,N] | x[N]; shape=[2,M,N]",
+                       .torch = "x.broadcast_to(shape)",
+                       .onnx = "Expand(x, shape)"},
+       .make = make_broadcast},
+      {.description = {.signature = "diagonal(x:any; offset=0, axis1=0, axis2=1)",
+                       .summary = "A diagonal of two axes, as the last axis",
+                       .samples = "x[M,N] | x[M,K,N]; offset=-1, axis1=2, axis2=0",
+                       .torch = "x.diagonal(offset, axis1, axis2)"},
+       .make = make_diagonal},
+      {.description = {.signature = "sliding_window_view(x:any; window_shape:ints, axis=[])",
+                       .summary = "Every window along these axes, or the last ones. The axes "
+                                  "within a window come last",
+                       .samples = "x[M,N,8]; window_shape=[3]",
+                       .torch = "windows(x, window_shape, axis)"},
+       .make = make_windows},
+      {.description = {.signature = "concatenate(parts:any...; axis=0)",
+                       .summary = "One after another along the axis, in their promoted type",
+                       .samples = "a[M,N] b[M,K]; axis=1 | a[M,N] b:i8[K,N]~-9..9 c[1,N]",
+                       .torch = "torch.cat(parts, axis)",
+                       .onnx = "Concat"},
+       .make = make_concatenate,
+       .decompose = concatenate_promoted},
+      {.description = {.signature = "stack(parts:any...; axis=0)",
+                       .summary = "One after another along a new axis, in their promoted type",
+                       .samples = "a[M,N] b[M,N] | a[M,N] b[M,N] c[M,N]; axis=-1",
+                       .torch = "torch.stack(parts, axis)"},
+       .decompose = stacked},
+      {.description =
+           {.signature = "split(x:any; indices_or_sections:ints, axis=0)",
+            .summary = "So many equal parts, or the parts between these places",
+            .samples =
+                "x[M,3,N]; indices_or_sections=3, axis=1 | ; indices_or_sections=[1,-1], axis=1",
+            .torch = "x.tensor_split(indices_or_sections, axis)"},
+       .decompose = split_parts},
+      {.description = {.signature = "tile(x:any; reps:ints)",
+                       .summary = "Copies of x side by side, so many along each of the last axes",
+                       .samples = "; reps=[2,3] | x[N]; reps=[2,1,2]",
+                       .torch = "x.tile(reps)"},
+       .decompose = tiled},
+      {.description = {.signature = "repeat(x:any; repeats:int, axis:int)",
+                       .summary = "Each element so many times along the axis",
+                       .samples = "; repeats=2, axis=0 | ; repeats=3, axis=-1",
+                       .torch = "x.repeat_interleave(repeats, axis)"},
+       .decompose =
+           [](const OpCall& call) {
+             return repeated(call[0], call.axis(), call.integer("repeats"), false);
+           }},
+      {.description = {.signature = "roll(x:any; shift:int, axis:int)",
+                       .summary =
+                           "Moved along the axis, with what leaves one end coming in at the other",
+                       .samples = "; shift=3, axis=-1 | ; shift=-70, axis=0",
+                       .torch = "x.roll(shift, axis)"},
+       .decompose = rolled},
+      {.description = {.signature =
+                           "pad(x:any; pad_width:ints, mode=constant, constant_values:number=0)",
+                       .summary = "With margins: before and after each axis in turn, or the same "
+                                  "for all. The mode may also be `edge`, `reflect` or `wrap`",
+                       .samples = "; pad_width=[1,2] | ; pad_width=[0,2,3,0], constant_values=-inf "
+                                  "| ; pad_width=2, mode=edge | x[M,9]; pad_width=[0,0,8,2], "
+                                  "mode=reflect | x[9,N]; pad_width=[3,9,0,0], mode=wrap",
+                       .torch = "padded(x, pad_width, mode, constant_values)"},
+       .decompose = padded},
+      {.description = {.signature = "tril(x:any; k=0)",
+                       .summary = "x with zeros above its kth diagonal",
+                       .samples = "x[M,N] | x:bool[2,M,N]; k=-2",
+                       .torch = "x.tril(k)",
+                       .onnx = "Trilu(x, k; upper=0)"},
+       .decompose = triangle_of},
+      {.description = {.signature = "triu(x:any; k=0)",
+                       .summary = "x with zeros below its kth diagonal",
+                       .samples = "x[M,N] | x:i64[2,M,N]~-9..9; k=1",
+                       .torch = "x.triu(k)",
+                       .onnx = "Trilu(x, k; upper=1)"},
+       .decompose = triangle_of},
+      {.description = {.signature = "full(; shape:ints, fill_value:number, dtype:dtype?)",
+                       .summary =
+                           "One value throughout. By default an integer is i64, and a real is f32",
+                       .samples =
+                           "; shape=[M,N], fill_value=0.5 | ; shape=[N], fill_value=-3, dtype=i8",
+                       .torch = "torch.full(shape, fill_value, dtype=dtype)"},
+       .decompose = filled},
+      {.description = {.signature =
+                           "arange(; start:number, stop:number, step:number=1, dtype:dtype?)",
+                       .summary = "From start up to stop, which is left out",
+                       .samples = "; start=0, stop=N | ; start=2.5, stop=-N, step=-0.25",
+                       .torch = "torch.arange(start, stop, step, dtype=dtype)"},
+       .decompose = ranged},
+  };
 }
 
 }  // namespace kingpost

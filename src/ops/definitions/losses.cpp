@@ -26,7 +26,8 @@ Value smooth_l1_of(const OpCall& call) {
 
 Value binary_entropy_of(const OpCall& call) {
   constexpr double least_log = -100;
-  return total_loss(call, (call[1] - 1) * maximum(log1p(-call[0]), least_log) - call[1] * maximum(log(call[0]), least_log));
+  return total_loss(call, (call[1] - 1) * maximum(log1p(-call[0]), least_log) -
+                              call[1] * maximum(log(call[0]), least_log));
 }
 
 Value divergence_of(const OpCall& call) {
@@ -59,7 +60,9 @@ Value cosine_of(const OpCall& call) {
 }
 
 Value triplet_of(const OpCall& call) {
-  const auto distance = [&](const Value& other) { return norm(call[0] - other + call.real("eps"), 2, -1); };
+  const auto distance = [&](const Value& other) {
+    return norm(call[0] - other + call.real("eps"), 2, -1);
+  };
   return total_loss(call, relu(distance(call[1]) - distance(call[2]) + call.real("margin")));
 }
 
@@ -67,18 +70,96 @@ Value triplet_of(const OpCall& call) {
 
 std::vector<Definition> loss_definitions() {
   return {
-{.description = {.signature = "mse_loss(x, target; reduction=mean)", .summary = "(x − target)². Each loss has a `reduction`: `mean`, `sum` or `none`", .samples = "x[M,N] target[M,N] | ; reduction=none", .torch = "F.mse_loss(x, target, reduction=reduction)"}, .decompose = [](const OpCall& call) { return total_loss(call, square(call[0] - call[1])); }, .in_f32 = true},
-{.description = {.signature = "l1_loss(x, target; reduction=mean)", .summary = "abs(x − target)", .samples = "x[M,N] target[M,N] | ; reduction=sum", .torch = "F.l1_loss(x, target, reduction=reduction)"}, .decompose = [](const OpCall& call) { return total_loss(call, abs(call[0] - call[1])); }, .in_f32 = true},
-{.description = {.signature = "huber_loss(x, target; delta=1.0, reduction=mean)", .summary = "Half the squared error up to delta, and straight beyond it", .samples = "x[M,N] target[M,N] | ; reduction=none", .torch = "F.huber_loss(x, target, reduction, delta)"}, .decompose = [](const OpCall& call) { return total_loss(call, huber_of(call, call.real("delta"))); }, .in_f32 = true},
-{.description = {.signature = "smooth_l1_loss(x, target; beta=1.0, reduction=mean)", .summary = "The Huber loss over beta", .samples = "x[M,N] target[M,N] | ; beta=0.3, reduction=none", .torch = "F.smooth_l1_loss(x, target, reduction=reduction, beta=beta)"}, .decompose = smooth_l1_of, .in_f32 = true},
-{.description = {.signature = "binary_cross_entropy(x, target; reduction=mean)", .summary = "−target·log x − (1 − target)·log(1 − x), with logarithms of at least −100", .samples = "x[M,N]~0.02..0.98 target[M,N]~0..1", .torch = "F.binary_cross_entropy(x, target, reduction=reduction)"}, .decompose = binary_entropy_of, .in_f32 = true},
-{.description = {.signature = "binary_cross_entropy_with_logits(x, target; reduction=mean)", .summary = "`binary_cross_entropy` of sigmoid(x)", .samples = "x[M,N] target[M,N]~0..1", .torch = "F.binary_cross_entropy_with_logits(x, target, reduction=reduction)"}, .decompose = [](const OpCall& call) { return total_loss(call, (1 - call[1]) * call[0] + softplus(-call[0])); }, .in_f32 = true},
-{.description = {.signature = "kl_div(x, target; reduction=mean)", .summary = "target·(log target − x), where x holds logarithms", .samples = "x[M,N]~-4..0 target[M,N]~0..1; reduction=sum", .torch = "F.kl_div(x, target, reduction=reduction)"}, .decompose = divergence_of, .in_f32 = true},
-{.description = {.signature = "nll_loss(x, target:index; ignore_index=-100, reduction=mean)", .summary = "−x at each target's class, for x [batch, classes, ...]. Ignored targets count for nothing", .samples = "x[M,N]~-4..0 target:i64[M]~0..N | x[M,5,N] target:i32[M,N]~0..5; ignore_index=2, reduction=none", .torch = "F.nll_loss(x, target.long(), ignore_index=ignore_index, reduction=reduction)"}, .decompose = [](const OpCall& call) { check_classes(call); return class_loss(call, 0); }, .in_f32 = true},
-{.description = {.signature = "cross_entropy(x, target:index; ignore_index=-100, reduction=mean)", .summary = "`nll_loss` of log_softmax(x), whose classes are on axis 1", .samples = "x[M,N] target:i64[M]~0..N | x[M,5,N] target:i32[M,N]~0..5; ignore_index=2, reduction=sum", .torch = "F.cross_entropy(x, target.long(), ignore_index=ignore_index, reduction=reduction)"}, .decompose = [](const OpCall& call) { check_classes(call); return class_loss(call, logsumexp(call[0], 1)); }, .in_f32 = true},
-{.description = {.signature = "cosine_similarity(a, b; axis=1, eps=1e-8)", .summary = "a·b over their norms, each of which is at least eps", .torch = "F.cosine_similarity(a, b, axis, eps)"}, .decompose = cosine_of, .in_f32 = true},
-{.description = {.signature = "triplet_margin_loss(anchor, positive, negative; margin=1.0, eps=1e-6, reduction=mean)", .summary = "max(distance to the positive − distance to the negative + margin, 0)", .torch = "F.triplet_margin_loss(anchor, positive, negative, margin, eps=eps, reduction=reduction)"}, .decompose = triplet_of, .in_f32 = true},
-};
+      {.description = {.signature = "mse_loss(x, target; reduction=mean)",
+                       .summary =
+                           "(x − target)². Each loss has a `reduction`: `mean`, `sum` or `none`",
+                       .samples = "x[M,N] target[M,N] | ; reduction=none",
+                       .torch = "F.mse_loss(x, target, reduction=reduction)"},
+       .decompose = [](const OpCall& call) { return total_loss(call, square(call[0] - call[1])); },
+       .in_f32 = true},
+      {.description = {.signature = "l1_loss(x, target; reduction=mean)",
+                       .summary = "abs(x − target)",
+                       .samples = "x[M,N] target[M,N] | ; reduction=sum",
+                       .torch = "F.l1_loss(x, target, reduction=reduction)"},
+       .decompose = [](const OpCall& call) { return total_loss(call, abs(call[0] - call[1])); },
+       .in_f32 = true},
+      {.description = {.signature = "huber_loss(x, target; delta=1.0, reduction=mean)",
+                       .summary = "Half the squared error up to delta, and straight beyond it",
+                       .samples = "x[M,N] target[M,N] | ; reduction=none",
+                       .torch = "F.huber_loss(x, target, reduction, delta)"},
+       .decompose =
+           [](const OpCall& call) { return total_loss(call, huber_of(call, call.real("delta"))); },
+       .in_f32 = true},
+      {.description = {.signature = "smooth_l1_loss(x, target; beta=1.0, reduction=mean)",
+                       .summary = "The Huber loss over beta",
+                       .samples = "x[M,N] target[M,N] | ; beta=0.3, reduction=none",
+                       .torch = "F.smooth_l1_loss(x, target, reduction=reduction, beta=beta)"},
+       .decompose = smooth_l1_of,
+       .in_f32 = true},
+      {.description =
+           {.signature = "binary_cross_entropy(x, target; reduction=mean)",
+            .summary = "−target·log x − (1 − target)·log(1 − x), with logarithms of at least −100",
+            .samples = "x[M,N]~0.02..0.98 target[M,N]~0..1",
+            .torch = "F.binary_cross_entropy(x, target, reduction=reduction)"},
+       .decompose = binary_entropy_of,
+       .in_f32 = true},
+      {.description = {.signature = "binary_cross_entropy_with_logits(x, target; reduction=mean)",
+                       .summary = "`binary_cross_entropy` of sigmoid(x)",
+                       .samples = "x[M,N] target[M,N]~0..1",
+                       .torch =
+                           "F.binary_cross_entropy_with_logits(x, target, reduction=reduction)"},
+       .decompose =
+           [](const OpCall& call) {
+             return total_loss(call, (1 - call[1]) * call[0] + softplus(-call[0]));
+           },
+       .in_f32 = true},
+      {.description = {.signature = "kl_div(x, target; reduction=mean)",
+                       .summary = "target·(log target − x), where x holds logarithms",
+                       .samples = "x[M,N]~-4..0 target[M,N]~0..1; reduction=sum",
+                       .torch = "F.kl_div(x, target, reduction=reduction)"},
+       .decompose = divergence_of,
+       .in_f32 = true},
+      {.description =
+           {.signature = "nll_loss(x, target:index; ignore_index=-100, reduction=mean)",
+            .summary = "−x at each target's class, for x [batch, classes, ...]. Ignored targets "
+                       "count for nothing",
+            .samples = "x[M,N]~-4..0 target:i64[M]~0..N | x[M,5,N] target:i32[M,N]~0..5; "
+                       "ignore_index=2, reduction=none",
+            .torch =
+                "F.nll_loss(x, target.long(), ignore_index=ignore_index, reduction=reduction)"},
+       .decompose =
+           [](const OpCall& call) {
+             check_classes(call);
+             return class_loss(call, 0);
+           },
+       .in_f32 = true},
+      {.description = {.signature =
+                           "cross_entropy(x, target:index; ignore_index=-100, reduction=mean)",
+                       .summary = "`nll_loss` of log_softmax(x), whose classes are on axis 1",
+                       .samples = "x[M,N] target:i64[M]~0..N | x[M,5,N] target:i32[M,N]~0..5; "
+                                  "ignore_index=2, reduction=sum",
+                       .torch = "F.cross_entropy(x, target.long(), ignore_index=ignore_index, "
+                                "reduction=reduction)"},
+       .decompose =
+           [](const OpCall& call) {
+             check_classes(call);
+             return class_loss(call, logsumexp(call[0], 1));
+           },
+       .in_f32 = true},
+      {.description = {.signature = "cosine_similarity(a, b; axis=1, eps=1e-8)",
+                       .summary = "a·b over their norms, each of which is at least eps",
+                       .torch = "F.cosine_similarity(a, b, axis, eps)"},
+       .decompose = cosine_of,
+       .in_f32 = true},
+      {.description = {.signature = "triplet_margin_loss(anchor, positive, negative; margin=1.0, "
+                                    "eps=1e-6, reduction=mean)",
+                       .summary =
+                           "max(distance to the positive − distance to the negative + margin, 0)",
+                       .torch = "F.triplet_margin_loss(anchor, positive, negative, margin, "
+                                "eps=eps, reduction=reduction)"},
+       .decompose = triplet_of,
+       .in_f32 = true},
+  };
 }
 
 }  // namespace kingpost

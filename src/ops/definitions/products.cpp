@@ -1,18 +1,37 @@
 #include "ops/attention.h"
 #include "ops/conv_transpose.h"
+#include "ops/definition.h"
 #include "ops/matmul.h"
 #include "ops/mxfp4.h"
-#include "ops/definition.h"
 
 namespace kingpost {
 
 std::vector<Definition> product_definitions() {
   return {
-{.description = {.signature = "matmul(a, b; transpose_a=false, transpose_b=false, transpose_out=false, dtype:dtype?)", .summary = "NumPy's matrix product", .samples = "a[M,K] b[K,N]"}, .make = make_as<MatmulOp>},
-{.description = {.signature = "conv_transpose(x, w, bias?; strides=[], pads=[], dilations=[], group=1, output_padding=[], output_shape=[], auto_pad=NOTSET, kernel_shape=[])", .summary = "ONNX's ConvTranspose, in 1 to 3 dimensions", .samples = "x[2,K,N] w[K,M,3]; strides=[2]"}, .make = make_as<ConvTransposeOp>},
-{.description = {.signature = "attention(q, k, v, mask:mask?, position:i32?; causal=false, causal_offset=0, scale:real?)", .summary = "softmax(scale·q·kᵀ + mask)·v, on tensors of [batch, heads, length, width]", .samples = "q[1,2,M,K] k[1,2,N,K] v[1,2,N,K] | q[2,4,M,K] k[2,2,N,K] v[2,2,N,K] mask[2,1,M,N]"}, .make = make_as<AttentionOp>},
-{.description = {.signature = "matmul_mxfp4(a:any, a_scales:u8?, b:u8, b_scales:u8; dtype:dtype=f32)", .summary = "a·bᵀ, where b is in MXFP4, and a may be", .samples = "a[M,64] b:u8[N,32]~0..256 b_scales:u8[N,2]~124..128"}, .make = make_as<MatmulMxfp4Op>},
-};
+      {.description = {.signature = "matmul(a, b; transpose_a=false, transpose_b=false, "
+                                    "transpose_out=false, dtype:dtype?)",
+                       .summary = "NumPy's matrix product",
+                       .samples = "a[M,K] b[K,N]"},
+       .make = make_as<MatmulOp>},
+      {.description =
+           {.signature = "conv_transpose(x, w, bias?; strides=[], pads=[], dilations=[], group=1, "
+                         "output_padding=[], output_shape=[], auto_pad=NOTSET, kernel_shape=[])",
+            .summary = "ONNX's ConvTranspose, in 1 to 3 dimensions",
+            .samples = "x[2,K,N] w[K,M,3]; strides=[2]"},
+       .make = make_as<ConvTransposeOp>},
+      {.description =
+           {.signature = "attention(q, k, v, mask:mask?, position:i32?; causal=false, "
+                         "causal_offset=0, scale:real?)",
+            .summary = "softmax(scale·q·kᵀ + mask)·v, on tensors of [batch, heads, length, width]",
+            .samples = "q[1,2,M,K] k[1,2,N,K] v[1,2,N,K] | q[2,4,M,K] k[2,2,N,K] v[2,2,N,K] "
+                       "mask[2,1,M,N]"},
+       .make = make_as<AttentionOp>},
+      {.description = {.signature =
+                           "matmul_mxfp4(a:any, a_scales:u8?, b:u8, b_scales:u8; dtype:dtype=f32)",
+                       .summary = "a·bᵀ, where b is in MXFP4, and a may be",
+                       .samples = "a[M,64] b:u8[N,32]~0..256 b_scales:u8[N,2]~124..128"},
+       .make = make_as<MatmulMxfp4Op>},
+  };
 }
 
 }  // namespace kingpost

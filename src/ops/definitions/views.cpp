@@ -103,7 +103,8 @@ OpPtr make_diagonal(std::string_view name, InputTypes inputs, const Attributes& 
   const int down = checked_axis(int_attribute(attributes, "axis1").value(), x);
   const int across = checked_axis(int_attribute(attributes, "axis2").value(), x);
   const Dims named = named_axes({down, across}, x);
-  const int64_t offset = std::clamp(int_attribute(attributes, "offset").value(), -x[down], x[across]);
+  const int64_t offset =
+      std::clamp(int_attribute(attributes, "offset").value(), -x[down], x[across]);
   const int64_t row = std::max<int64_t>(-offset, 0);
   const int64_t column = std::max<int64_t>(offset, 0);
   Dims shape;

@@ -1,5 +1,6 @@
-// The errors of the commonest scalar functions, derived by hand. That is tighter than the rule which
-// serves the others, and quicker, since the loops vectorise. A new function needs nothing here.
+// The errors of the commonest scalar functions, derived by hand. That is tighter than the rule
+// which serves the others, and quicker, since the loops vectorise. A new function needs nothing
+// here.
 #pragma once
 
 #include <numbers>
@@ -49,7 +50,7 @@ inline Estimate derived_estimate(scalar::Gelu /*function*/, Estimate x) {
   using std::numbers::inv_sqrtpi;
   using std::numbers::sqrt2;
   return gated_estimate(x, std::erfc(-x.value / sqrt2) / 2,
-               exponential(-x.value * x.value / 2) * inv_sqrtpi / sqrt2);
+                        exponential(-x.value * x.value / 2) * inv_sqrtpi / sqrt2);
 }
 
 inline Estimate derived_estimate(scalar::GeluTanh /*function*/, Estimate x) {

@@ -127,21 +127,21 @@ void ReduceOp::reference(ReferenceCall& call) const {
 }
 
 void ArgReduceOp::reference(ReferenceCall& call) const {
-  for_each_line_of(call, input(0).shape, axes(), element_count(reduced_shape()),
-                   [&](int64_t index, const LineScratch& scratch) {
-                     const EstimateBuffer& line = scratch.stored;
-                     const int64_t best =
-                         extreme_place(line, line_length(), name() == "argmax" ? 1 : -1);
-                     int64_t furthest = 0;
-                     for (int64_t i = 0; i < line_length(); ++i) {
-                       if (may_swap(line[best], line[i])) {
-                         furthest = std::max(furthest, std::abs(i - best));
-                       }
-                     }
-                     write_one(*call.outputs[0], index,
-                               {static_cast<double>(best),
-                                static_cast<double>(furthest) / (allowed_sigmas - 1)});
-                   });
+  for_each_line_of(
+      call, input(0).shape, axes(), element_count(reduced_shape()),
+      [&](int64_t index, const LineScratch& scratch) {
+        const EstimateBuffer& line = scratch.stored;
+        const int64_t best = extreme_place(line, line_length(), name() == "argmax" ? 1 : -1);
+        int64_t furthest = 0;
+        for (int64_t i = 0; i < line_length(); ++i) {
+          if (may_swap(line[best], line[i])) {
+            furthest = std::max(furthest, std::abs(i - best));
+          }
+        }
+        write_one(
+            *call.outputs[0], index,
+            {static_cast<double>(best), static_cast<double>(furthest) / (allowed_sigmas - 1)});
+      });
 }
 
 void CumulativeOp::reference(ReferenceCall& call) const {
@@ -149,17 +149,17 @@ void CumulativeOp::reference(ReferenceCall& call) const {
   const Dims along = named_axes({axis_}, type.shape);
   const Walk walk = Walk::by_lines(type.shape, dense_strides(type.shape), along);
   const int64_t length = type.shape[axis_];
-  for_each_line_of(call, type.shape, along, element_count(type.shape) / length,
-                   [&](int64_t index, LineScratch& line) {
-                     RunningTotal running(reduction(), type.dtype);
-                     line.results.make_room(length);
-                     for (int64_t i = 0; i < length; ++i) {
-                       running.add(line.stored[i], line.computed[i]);
-                       line.results.set(i, running.estimate());
-                     }
-                     walk.write_moved(*call.outputs[0], {index * length, (index + 1) * length},
-                                      line.results);
-                   });
+  for_each_line_of(
+      call, type.shape, along, element_count(type.shape) / length,
+      [&](int64_t index, LineScratch& line) {
+        RunningTotal running(reduction(), type.dtype);
+        line.results.make_room(length);
+        for (int64_t i = 0; i < length; ++i) {
+          running.add(line.stored[i], line.computed[i]);
+          line.results.set(i, running.estimate());
+        }
+        walk.write_moved(*call.outputs[0], {index * length, (index + 1) * length}, line.results);
+      });
 }
 
 void TopKOp::reference(ReferenceCall& call) const {
@@ -183,7 +183,8 @@ void TopKOp::reference(ReferenceCall& call) const {
     const auto write = [&](const ReferenceTensor* tensor, const auto& estimate) {
       line.results.make_room(k());
       for (int64_t i = 0; i < k(); ++i) line.results.set(i, estimate(i));
-      if (tensor != nullptr) walk.write_moved(*tensor, {index * k(), (index + 1) * k()}, line.results);
+      if (tensor != nullptr)
+        walk.write_moved(*tensor, {index * k(), (index + 1) * k()}, line.results);
     };
     write(call.outputs[0], [&](int64_t i) { return Estimate{ranked(i).value, computed}; });
     write(call.outputs[1], [&](int64_t i) {

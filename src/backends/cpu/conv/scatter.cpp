@@ -233,6 +233,8 @@ class ConvByScatter final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_scatter_kernel() { return KernelEntry::of<ConvByScatter>("conv_transpose.scatter"); }
+KernelEntry conv_scatter_kernel() {
+  return KernelEntry::of<ConvByScatter>("conv_transpose.scatter");
+}
 
 }  // namespace kingpost::cpu

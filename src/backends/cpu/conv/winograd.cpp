@@ -310,6 +310,8 @@ class WinogradConv final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_winograd_kernel() { return KernelEntry::of<WinogradConv>("conv_transpose.winograd"); }
+KernelEntry conv_winograd_kernel() {
+  return KernelEntry::of<WinogradConv>("conv_transpose.winograd");
+}
 
 }  // namespace kingpost::cpu

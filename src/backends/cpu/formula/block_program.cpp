@@ -10,8 +10,8 @@ namespace {
 
 /// The buffers are on the stack.
 constexpr int64_t all_buffer_bytes = 192 << 10;
-/// Long enough to repay the call of a routine, and short enough that a few buffers stay in L1 beside
-/// the lines that are on their way.
+/// Long enough to repay the call of a routine, and short enough that a few buffers stay in L1
+/// beside the lines that are on their way.
 constexpr int64_t buffered_block = 2048;
 /// Without buffers, only the f32 sums within a block limit it.
 constexpr int64_t unbuffered_block = 8192;
@@ -26,10 +26,13 @@ class BlockProgram::Compiler {
  public:
   Compiler(BlockProgram& program, const Expression& expression, std::vector<int> sinks,
            const std::vector<int>& known)
-      : program_(program), terms_(expression.terms), sinks_(std::move(sinks)), is_source_(terms_.size()) {
+      : program_(program),
+        terms_(expression.terms),
+        sinks_(std::move(sinks)),
+        is_source_(terms_.size()) {
     for (int i = 0; i < count(); ++i) {
-      is_source_[i] = terms_[i].kind == Term::Kind::operand || terms_[i].kind == Term::Kind::result ||
-                      std::ranges::count(known, i) != 0;
+      is_source_[i] = terms_[i].kind == Term::Kind::operand ||
+                      terms_[i].kind == Term::Kind::result || std::ranges::count(known, i) != 0;
     }
     skip_widenings();
     count_uses();
@@ -57,7 +60,9 @@ class BlockProgram::Compiler {
   static bool is_real(const Instruction& instruction) { return !instruction.term.is_integer(); }
 
   int count() const { return static_cast<int>(terms_.size()); }
-  bool is_computed(int i, Function function) const { return !is_source_[i] && is_applied(terms_[i], function); }
+  bool is_computed(int i, Function function) const {
+    return !is_source_[i] && is_applied(terms_[i], function);
+  }
   bool is_conversion(int i) const { return is_computed(i, function_of<scalar::Copy>); }
 
   /// The routines widen any float as they read it.
@@ -87,9 +92,12 @@ class BlockProgram::Compiler {
       if (uses_[i] == 0 || term.is_integer()) continue;
       for (int side = 0; side < 2 && is_computed(i, function_of<scalar::Add>); ++side) {
         const int product = term.arguments[side];
-        if (!is_computed(product, function_of<scalar::Mul>) || uses_[product] != 1 || terms_[product].dtype != DType::f32) continue;
+        if (!is_computed(product, function_of<scalar::Mul>) || uses_[product] != 1 ||
+            terms_[product].dtype != DType::f32)
+          continue;
         term.function = function_of<scalar::Fma>;
-        term.arguments = {terms_[product].arguments[0], terms_[product].arguments[1], term.arguments[1 - side]};
+        term.arguments = {terms_[product].arguments[0], terms_[product].arguments[1],
+                          term.arguments[1 - side]};
       }
       if (!is_conversion(i)) continue;
       const int from = term.arguments[0];
@@ -116,11 +124,13 @@ class BlockProgram::Compiler {
 
   void emit_term(int i) {
     const Term& term = terms_[i];
-    Instruction instruction{.term = term, .held = term.is_integer() ? DType::i64 : term.dtype, .value = i};
+    Instruction instruction{
+        .term = term, .held = term.is_integer() ? DType::i64 : term.dtype, .value = i};
     const auto sink = std::ranges::find(sinks_, i) - sinks_.begin();
     if (is_source_[i]) {
       instruction.code = feeds_routine(i) || !term.is_integer() ? Code::load : Code::take;
-      instruction.port = static_cast<int>(std::ranges::find(program_.sources_, i) - program_.sources_.begin());
+      instruction.port =
+          static_cast<int>(std::ranges::find(program_.sources_, i) - program_.sources_.begin());
       if (!is_float(term.dtype)) {
         charge(term.is_integer() ? 16 : 2);
         program_.converts_sources_ = true;
@@ -132,7 +142,8 @@ class BlockProgram::Compiler {
       instruction.code = reduces ? Code::reduce : is_conversion(i) ? Code::convert : Code::map;
       instruction.arity = reduces ? 1 : arity_of(term.function);
       // The last sink may overwrite a source, so nothing may come after it.
-      const bool may_be_direct = sink + 1 < std::ssize(sinks_) || (sink + 1 == std::ssize(sinks_) && i == std::ranges::max(sinks_));
+      const bool may_be_direct = sink + 1 < std::ssize(sinks_) ||
+                                 (sink + 1 == std::ssize(sinks_) && i == std::ranges::max(sinks_));
       if (reduces || (uses_[i] == 1 && may_be_direct)) instruction.port = port_of_sink(sink);
       charge(term.is_integer() ? 24 : reduces ? 2 : traits_of(term.function).cycles);
     }
@@ -142,7 +153,11 @@ class BlockProgram::Compiler {
   void emit_store(std::ptrdiff_t sink, int value) {
     const auto is_done = [&](const Instruction& each) { return each.port == port_of_sink(sink); };
     if (sinks_[sink] != value || std::ranges::any_of(program_.instructions_, is_done)) return;
-    program_.instructions_.push_back({.code = Code::store, .term = {.arguments = {value, -1, -1}}, .value = -1, .arity = 1, .port = port_of_sink(sink)});
+    program_.instructions_.push_back({.code = Code::store,
+                                      .term = {.arguments = {value, -1, -1}},
+                                      .value = -1,
+                                      .arity = 1,
+                                      .port = port_of_sink(sink)});
     charge(1);
   }
 
@@ -162,10 +177,13 @@ class BlockProgram::Compiler {
     std::vector<int> busy_until{-1};
     for (int index = 0; index < std::ssize(instructions); ++index) {
       Instruction& instruction = instructions[index];
-      if (instruction.code == Code::take || instruction.code == Code::literal || instruction.code == Code::store) continue;
+      if (instruction.code == Code::take || instruction.code == Code::literal ||
+          instruction.code == Code::store)
+        continue;
       auto free = std::ranges::find_if(busy_until, [&](int last) { return last < index; });
       if (free == busy_until.end()) free = busy_until.insert(free, 0);
-      *free = std::max<int>(last_use[instruction.value], static_cast<int>(program_.sources_.size()));
+      *free =
+          std::max<int>(last_use[instruction.value], static_cast<int>(program_.sources_.size()));
       instruction.buffer = static_cast<int>(free - busy_until.begin());
     }
     // Buffers are an odd number of lines apart, so that they fall into different cache sets.
@@ -191,11 +209,13 @@ BlockProgram::BlockProgram(const Routines& routines, const Expression& expressio
 }
 
 int64_t BlockProgram::best_size(int64_t columns) const {
-  const bool is_direct = in_registers_ ? in_registers_->suits(columns) : passes_ <= 1 && columns >= routines_.short_row();
+  const bool is_direct = in_registers_ ? in_registers_->suits(columns)
+                                       : passes_ <= 1 && columns >= routines_.short_row();
   return std::min(is_direct && !converts_sources_ ? unbuffered_block : buffered_block, capacity_);
 }
 
-const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows, int64_t columns) const {
+const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows,
+                                 int64_t columns) const {
   const bool is_plain = source.dtype == DType::f32 && (source.step == 0 || source.step == 1);
   if (is_plain && rows > 1 && columns < routines_.short_row() && !source.is_flat(columns)) {
     // Short rows are made dense, so that every term can take the block as one long row.
@@ -203,7 +223,8 @@ const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows,
     routines_.spread_rows(source, rows, columns, static_cast<float*>(buffer.data));
     return &buffer;
   }
-  if (is_plain || source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype))) return &source;
+  if (is_plain || source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype)))
+    return &source;
   // What is broadcast stays so.
   const int64_t own_columns = source.step == 0 ? 1 : columns;
   buffer.pitch = source.pitch == 0 ? 0 : own_columns;
@@ -218,7 +239,8 @@ void BlockProgram::reduce(const Term& term, const Grid& x, const Grid& buffer, c
   if (term.is_integer()) return reduce_integers(term.reduction, x, totals, rows, columns);
   if (x.step != 1) move_block(routines_, x, buffer, rows, columns);
   const auto routine = totals.step == 0 ? routines_.reduce_rows : routines_.reduce_columns;
-  routine({term.reduction, rows, columns, x.step == 1 ? x : buffer, static_cast<double*>(totals.data)});
+  routine(
+      {term.reduction, rows, columns, x.step == 1 ? x : buffer, static_cast<double*>(totals.data)});
 }
 
 void BlockProgram::convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink,
@@ -227,16 +249,22 @@ void BlockProgram::convert(const Term& term, const Grid& x, const Grid& buffer, 
     return move_block(routines_, x, *sink, rows, columns);
   }
   move_block(routines_, x, buffer, rows, columns);
-  if (term.dtype != buffer.dtype) wrap_integers(static_cast<int64_t*>(buffer.data), rows * columns, term.dtype);
+  if (term.dtype != buffer.dtype)
+    wrap_integers(static_cast<int64_t*>(buffer.data), rows * columns, term.dtype);
   if (sink != nullptr) move_block(routines_, buffer, *sink, rows, columns);
 }
 
 void BlockProgram::map(const Term& term, const Grid* const* values, const Grid& buffer,
                        const Grid* sink, int64_t rows, int64_t columns) const {
-  const bool is_direct = sink != nullptr && sink->step == 1 &&
-                         (sink->dtype == buffer.dtype || (buffer.dtype == DType::f32 && is_float(sink->dtype)));
+  const bool is_direct =
+      sink != nullptr && sink->step == 1 &&
+      (sink->dtype == buffer.dtype || (buffer.dtype == DType::f32 && is_float(sink->dtype)));
   const auto& [a, b, c] = term.arguments;
-  const MapBlock block{term.function, rows, columns, {values[a], values[b < 0 ? a : b], values[c < 0 ? a : c]}, is_direct ? sink : &buffer};
+  const MapBlock block{term.function,
+                       rows,
+                       columns,
+                       {values[a], values[b < 0 ? a : b], values[c < 0 ? a : c]},
+                       is_direct ? sink : &buffer};
   if (buffer.dtype == DType::i64) {
     map_integers(block, term.dtype);
   } else {
@@ -253,7 +281,8 @@ void BlockProgram::run(const Grid* ports, int64_t rows, int64_t columns) const {
   std::array<const Grid*, most_terms> values;
   for (const Instruction& instruction : instructions_) {
     if (in_registers_ && &instruction == &instructions_[sources_.size()]) {
-      const RegisterProgram::Buffers spare{&buffers[sources_.size() * buffer_bytes_], buffer_bytes_};
+      const RegisterProgram::Buffers spare{&buffers[sources_.size() * buffer_bytes_],
+                                           buffer_bytes_};
       if (in_registers_->run(values.data(), ports + sources_.size(), spare, rows, columns)) return;
     }
     const Term& term = instruction.term;
@@ -274,7 +303,8 @@ void BlockProgram::run(const Grid* ports, int64_t rows, int64_t columns) const {
       case Code::take: values[instruction.value] = port; break;
       case Code::load: values[instruction.value] = loaded(*port, own, rows, columns); break;
       case Code::literal:
-        own.data = const_cast<void*>(term.is_integer() ? static_cast<const void*>(&term.whole) : &term.real);
+        own.data = const_cast<void*>(term.is_integer() ? static_cast<const void*>(&term.whole)
+                                                       : &term.real);
         own.pitch = own.step = 0;
         break;
       case Code::convert: convert(term, x(), own, port, rows, columns); break;

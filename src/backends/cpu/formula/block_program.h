@@ -12,17 +12,17 @@ namespace kingpost::cpu {
 /// Some terms of an expression, ready to be evaluated on blocks of rows and columns.
 ///
 /// Memory is passed over once, and what is broadcast along the rows or the columns is read where it
-/// lies. Long runs of floats are worked out in registers. Anything else goes one term at a time over
-/// the whole block, through buffers that stay in L1.
+/// lies. Long runs of floats are worked out in registers. Anything else goes one term at a time
+/// over the whole block, through buffers that stay in L1.
 class BlockProgram {
  public:
   static constexpr int most_terms = 96;
 
   /// It computes the `sinks`. The caller gives the operands, the results, and the terms in `known`.
-  /// A sink that is a reduction, and not known, is combined with the totals that its grid points to,
-  /// which are f64 or i64.
-  BlockProgram(const Routines& routines, const Expression& expression, const std::vector<int>& sinks,
-               const std::vector<int>& known = {});
+  /// A sink that is a reduction, and not known, is combined with the totals that its grid points
+  /// to, which are f64 or i64.
+  BlockProgram(const Routines& routines, const Expression& expression,
+               const std::vector<int>& sinks, const std::vector<int>& known = {});
 
   /// The terms that the caller must give.
   const std::vector<int>& sources() const { return sources_; }
@@ -32,8 +32,8 @@ class BlockProgram {
   /// A rough cost for each element.
   double cycles() const { return cycles_; }
 
-  /// `ports` has a grid for each source, and then for each sink. The last sink may be where a source
-  /// is.
+  /// `ports` has a grid for each source, and then for each sink. The last sink may be where a
+  /// source is.
   void run(const Grid* ports, int64_t rows, int64_t columns) const;
 
  private:
@@ -64,9 +64,12 @@ class BlockProgram {
 
   // Each has a buffer that it may use, and may have a sink for its result.
   const Grid* loaded(const Grid& source, Grid& buffer, int64_t rows, int64_t columns) const;
-  void convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink, int64_t rows, int64_t columns) const;
-  void map(const Term& term, const Grid* const* values, const Grid& buffer, const Grid* sink, int64_t rows, int64_t columns) const;
-  void reduce(const Term& term, const Grid& x, const Grid& buffer, const Grid& totals, int64_t rows, int64_t columns) const;
+  void convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink, int64_t rows,
+               int64_t columns) const;
+  void map(const Term& term, const Grid* const* values, const Grid& buffer, const Grid* sink,
+           int64_t rows, int64_t columns) const;
+  void reduce(const Term& term, const Grid& x, const Grid& buffer, const Grid& totals, int64_t rows,
+              int64_t columns) const;
 
   const Routines& routines_;
   std::vector<int> sources_;

@@ -36,7 +36,8 @@ Formula::Formula(const Routines& routines, const Task& task, const Expression& e
     const bool is_operand = term.kind == TermKind::operand;
     ports_.push_back({is_operand ? Port::Kind::operand : Port::Kind::result, term.index,
                       Slot(task, is_operand ? term.index : -1)});
-    strides_.push_back(is_operand ? strides_over(task.operands[term.index], shape_) : dense_strides(shape_));
+    strides_.push_back(is_operand ? strides_over(task.operands[term.index], shape_)
+                                  : dense_strides(shape_));
   }
   for (const auto& [term, output] : expression.kept) {
     ports_.push_back({Port::Kind::kept, output});
@@ -48,7 +49,8 @@ Formula::Formula(const Routines& routines, const Task& task, const Expression& e
 
 In Formula::dense_operand(const Launch& launch) const {
   for (std::size_t i = 0; i < ports_.size(); ++i) {
-    if (ports_[i].kind == Port::Kind::operand && is_dense(shape_, strides_[i])) return ports_[i].slot.in(launch);
+    if (ports_[i].kind == Port::Kind::operand && is_dense(shape_, strides_[i]))
+      return ports_[i].slot.in(launch);
   }
   return {};
 }
@@ -65,11 +67,15 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
     // A block is some whole rows, or a part of one. That ends on a cache line of an output that
     // streams, so that the next streams whole lines.
     const Dims index = rank == 1 ? Dims{first + done} : unravel(first + done, shape_);
-    const auto skew = [&] { return reinterpret_cast<std::intptr_t>((out + done).data) % cache_line; };
-    const int64_t room = out.stream && width > size ? size - skew() / element_size(out.dtype) : size;
+    const auto skew = [&] {
+      return reinterpret_cast<std::intptr_t>((out + done).data) % cache_line;
+    };
+    const int64_t room =
+        out.stream && width > size ? size - skew() / element_size(out.dtype) : size;
     const int64_t most = std::min(room, count - done);
     const int64_t columns = std::min(width - index[-1], most);
-    const int64_t rows = columns == width && rank > 1 ? std::min(most / width, shape_[-2] - index[-2]) : 1;
+    const int64_t rows =
+        columns == width && rank > 1 ? std::min(most / width, shape_[-2] - index[-2]) : 1;
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const Port& port = ports_[i];
       if (port.kind == Port::Kind::operand) {
@@ -80,7 +86,8 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
       } else if (port.kind == Port::Kind::result) {
         grids[i] = grid_of(In{results[port.index] + done}, columns);
       } else {
-        grids[i] = grid_of(Out{pointer(launch.outputs[port.index]), port.slot.dtype} + (first + done), columns);
+        grids[i] = grid_of(
+            Out{pointer(launch.outputs[port.index]), port.slot.dtype} + (first + done), columns);
       }
     }
     grids[ports_.size()] = grid_of(out + done, columns);

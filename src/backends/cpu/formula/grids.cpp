@@ -64,8 +64,10 @@ void write_from(Grid from, Grid to, int64_t rows, int64_t columns) {
     return std::is_integral_v<Held> ? static_cast<int64_t>(x) : truncated(static_cast<double>(x));
   };
   switch (to.dtype) {
-    case DType::f16: return each(std::uint16_t(), [](Held x) { return float_to_f16(static_cast<float>(x)); });
-    case DType::bf16: return each(std::uint16_t(), [](Held x) { return float_to_bf16(static_cast<float>(x)); });
+    case DType::f16:
+      return each(std::uint16_t(), [](Held x) { return float_to_f16(static_cast<float>(x)); });
+    case DType::bf16:
+      return each(std::uint16_t(), [](Held x) { return float_to_bf16(static_cast<float>(x)); });
     case DType::boolean: return each(std::uint8_t(), [](Held x) { return x != 0; });
     case DType::i32: return each(std::int32_t(), whole);
     case DType::i64: return each(int64_t(), whole);
@@ -74,7 +76,8 @@ void write_from(Grid from, Grid to, int64_t rows, int64_t columns) {
 }
 
 /// Between two types of which neither is f32 or i64.
-void move_through_buffer(const Routines& routines, Grid from, Grid to, int64_t rows, int64_t columns) {
+void move_through_buffer(const Routines& routines, Grid from, Grid to, int64_t rows,
+                         int64_t columns) {
   std::array<int64_t, 256> buffer;  // NOLINT(*-member-init)
   const bool is_real = is_float(from.dtype) || is_float(to.dtype);
   const Grid held{buffer.data(), 0, 1, is_real ? DType::f32 : DType::i64, false};
@@ -96,14 +99,20 @@ bool move_by_routine(const Routines& routines, Grid from, Grid to, int64_t rows,
   };
   if (are_floats && are_rows && rows == 1) {
     routines.convert({from.data, from.dtype}, {to.data, to.dtype, to.stream}, columns);
-  } else if (are_floats && (are_rows || (from.step == 0 && to.step == 1 && from.dtype == DType::f32))) {
+  } else if (are_floats &&
+             (are_rows || (from.step == 0 && to.step == 1 && from.dtype == DType::f32))) {
     routines.map({function_of<scalar::Copy>, rows, columns, {&from}, &to});
   } else if (are_floats && from.pitch == 1 && to.step == 1 && from.step > 1 && rows > 3) {
-    routines.transpose({from.data, from.dtype}, from.step, columns, rows, {to.data, to.dtype}, to.pitch);
+    routines.transpose({from.data, from.dtype}, from.step, columns, rows, {to.data, to.dtype},
+                       to.pitch);
   } else if (are_rows && element_size(from.dtype) == 1 && to.dtype == DType::f32) {
-    by_row([&](void* a, void* b) { routines.widen_bytes({a, from.dtype}, static_cast<float*>(b), columns); });
+    by_row([&](void* a, void* b) {
+      routines.widen_bytes({a, from.dtype}, static_cast<float*>(b), columns);
+    });
   } else if (are_rows && from.dtype == DType::f32 && to.dtype == DType::boolean) {
-    by_row([&](void* a, void* b) { routines.narrow_to_bool(static_cast<float*>(a), static_cast<std::uint8_t*>(b), columns); });
+    by_row([&](void* a, void* b) {
+      routines.narrow_to_bool(static_cast<float*>(a), static_cast<std::uint8_t*>(b), columns);
+    });
   } else {
     return false;
   }
@@ -124,7 +133,8 @@ void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int6
   if (from.dtype == to.dtype) return move_bits(from, to, rows, columns);
   if (to.dtype == DType::f32) return read_as<float>(from, to, rows, columns);
   if (from.dtype == DType::f32) return write_from<float>(from, to, rows, columns);
-  if (to.dtype == DType::i64 && !is_float(from.dtype)) return read_as<int64_t>(from, to, rows, columns);
+  if (to.dtype == DType::i64 && !is_float(from.dtype))
+    return read_as<int64_t>(from, to, rows, columns);
   if (from.dtype == DType::i64) return write_from<int64_t>(from, to, rows, columns);
   move_through_buffer(routines, from, to, rows, columns);
 }

@@ -7,7 +7,9 @@
 namespace kingpost::cpu {
 namespace {
 
-int64_t* integers_in(const Grid& grid, int64_t row) { return static_cast<int64_t*>(grid.at(row, 0)); }
+int64_t* integers_in(const Grid& grid, int64_t row) {
+  return static_cast<int64_t*>(grid.at(row, 0));
+}
 
 template <class F>
 void map_integer_row(const MapBlock& block, int64_t row) {
@@ -20,7 +22,9 @@ void map_integer_row(const MapBlock& block, int64_t row) {
   const int64_t* third = integers_in(c, row);
   int64_t* out = integers_in(*block.out, row);
   for (int64_t i = 0, columns = block.columns; i < columns; ++i) {
-    out[i] = scalar::integer_body<F, scalar::Whole>(first[i * a.step], second[i * b.step], third[i * c.step]).value;
+    out[i] = scalar::integer_body<F, scalar::Whole>(first[i * a.step], second[i * b.step],
+                                                    third[i * c.step])
+                 .value;
   }
 }
 

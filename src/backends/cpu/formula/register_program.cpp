@@ -17,7 +17,10 @@ class RegisterProgram::Compiler {
  public:
   Compiler(RegisterProgram& program, const std::vector<Term>& terms, std::vector<int> uses,
            const std::vector<int>& sources, const std::vector<int>& sinks)
-      : program_(program), codes_(program.routines_.in_registers), terms_(terms), uses_(std::move(uses)) {
+      : program_(program),
+        codes_(program.routines_.in_registers),
+        terms_(terms),
+        uses_(std::move(uses)) {
     for (const int source : sources) {
       homes_[source] = bind({.kind = Kind::source, .index = source, .dtype = terms[source].dtype});
       if (terms[source].kind == Term::Kind::operand) emit(codes_.prefetch, homes_[source]);
@@ -40,7 +43,9 @@ class RegisterProgram::Compiler {
     return static_cast<int>(program_.bindings_.size()) - 1;
   }
 
-  void emit(ChunkStep::Code code, int first, int second = 0) { program_.steps_.push_back({code, first, second}); }
+  void emit(ChunkStep::Code code, int first, int second = 0) {
+    program_.steps_.push_back({code, first, second});
+  }
 
   bool is_wide(int term) const {
     const auto home = homes_.find(term);
@@ -67,7 +72,8 @@ class RegisterProgram::Compiler {
       const auto sink = static_cast<int>(std::ranges::find(sinks, index) - sinks.begin());
       hold(term.arguments[0]);
       --uses_[held_];
-      emit(codes_.reduce(term.reduction), bind({.kind = Kind::total, .index = sink, .reduction = term.reduction}));
+      emit(codes_.reduce(term.reduction),
+           bind({.kind = Kind::total, .index = sink, .reduction = term.reduction}));
       uses_[index] = 0;
     } else {
       apply(term);
@@ -106,7 +112,8 @@ class RegisterProgram::Compiler {
     }
     if (uses_[own] > 0 && !homes_.contains(own)) spill();
     streams.resize(2);
-    if (term.function != function_of<scalar::Copy>) emit(codes_.map(term.function, from_chunk), streams[0], streams[1]);
+    if (term.function != function_of<scalar::Copy>)
+      emit(codes_.map(term.function, from_chunk), streams[0], streams[1]);
   }
 
   void write(int term, int sink) {
@@ -154,12 +161,14 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
   using Kind = Binding::Kind;
   const auto is_flat = [&](const Binding& binding) {
     if (binding.kind == Kind::source) return values[binding.index]->is_flat(columns);
-    return binding.kind != Kind::sink || !is_writable(sinks[binding.index]) || sinks[binding.index].is_flat(columns);
+    return binding.kind != Kind::sink || !is_writable(sinks[binding.index]) ||
+           sinks[binding.index].is_flat(columns);
   };
   // Short rows can be taken as one. What is to be reduced is then stored, and reduced afterwards.
   const bool joins_rows = !suits(columns);
   if (std::ssize(bindings_) > most_streams) return false;
-  if (joins_rows && !(suits(rows * columns) && std::ranges::all_of(bindings_, is_flat))) return false;
+  if (joins_rows && !(suits(rows * columns) && std::ranges::all_of(bindings_, is_flat)))
+    return false;
 
   // For a sink that the steps cannot write themselves: the grid that they write, and its size.
   const auto stand_in = [&](const Binding& binding) {
@@ -167,11 +176,16 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
     const bool by_row = is_total && sinks[binding.index].step == 0;
     const int64_t own_columns = by_row ? routines_.lanes : columns;
     const bool by_column = is_total && !by_row;
-    const Grid grid{buffers.data + binding.index * buffers.pitch_bytes, by_column ? 0 : own_columns, 1, DType::f32, false};
-    return std::tuple(grid, by_column ? 1 : rows, own_columns, by_row ? Role::row_total : by_column ? Role::column_totals : Role::output);
+    const Grid grid{buffers.data + binding.index * buffers.pitch_bytes, by_column ? 0 : own_columns,
+                    1, DType::f32, false};
+    return std::tuple(grid, by_column ? 1 : rows, own_columns,
+                      by_row      ? Role::row_total
+                      : by_column ? Role::column_totals
+                                  : Role::output);
   };
   const auto has_stand_in = [&](const Binding& binding) {
-    return binding.kind == Kind::total || (binding.kind == Kind::sink && !is_writable(sinks[binding.index]));
+    return binding.kind == Kind::total ||
+           (binding.kind == Kind::sink && !is_writable(sinks[binding.index]));
   };
 
   // NOLINTBEGIN(*-member-init)
@@ -184,19 +198,23 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
       const auto [grid, own_rows, own_columns, role] = stand_in(binding);
       point(*stream, grid, role);
       if (role != Role::output) {
-        std::fill_n(static_cast<float*>(grid.data), own_rows * own_columns, static_cast<float>(identity_of(binding.reduction)));
+        std::fill_n(static_cast<float*>(grid.data), own_rows * own_columns,
+                    static_cast<float>(identity_of(binding.reduction)));
       }
     } else if (binding.kind == Kind::sink) {
       point(*stream, sinks[binding.index], Role::output);
     } else if (binding.kind == Kind::source) {
-      point(*stream, *values[binding.index], values[binding.index]->step == 0 ? Role::number : Role::input);
+      point(*stream, *values[binding.index],
+            values[binding.index]->step == 0 ? Role::number : Role::input);
     } else {
-      point(*stream, grid_of(In{&binding.number, binding.dtype}, 0), binding.kind == Kind::literal ? Role::number : Role::temporary);
+      point(*stream, grid_of(In{&binding.number, binding.dtype}, 0),
+            binding.kind == Kind::literal ? Role::number : Role::temporary);
     }
     ++stream;
   }
-  routines_.in_registers.run(steps_.data(), streams.data(), static_cast<int>(bindings_.size()), spare.data(),
-                             joins_rows ? 1 : rows, joins_rows ? rows * columns : columns);
+  routines_.in_registers.run(steps_.data(), streams.data(), static_cast<int>(bindings_.size()),
+                             spare.data(), joins_rows ? 1 : rows,
+                             joins_rows ? rows * columns : columns);
 
   for (const Binding& binding : bindings_) {
     if (!has_stand_in(binding)) continue;

@@ -29,7 +29,8 @@ class RegisterProgram {
 
   /// `values` has the sources' grids by term, each of floats with a step of 1, or of f32 with 0.
   /// Returns false, having done nothing, if the block's rows do not suit it.
-  bool run(const Grid* const* values, const Grid* sinks, Buffers buffers, int64_t rows, int64_t columns) const;
+  bool run(const Grid* const* values, const Grid* sinks, Buffers buffers, int64_t rows,
+           int64_t columns) const;
 
  private:
   /// What one of the steps' streams is.

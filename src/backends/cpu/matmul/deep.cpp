@@ -60,8 +60,7 @@ class DeepMatmul final : public CpuKernel {
     for (int64_t row = 0; row < p_.rows; ++row) {
       float* total = sums_.at(launch) + row * pitch_;
       for (int64_t part = 1; part < parts_; ++part) {
-        add_into(routines_, total, sums_.at(launch, part) + row * pitch_,
-                      p_.columns);
+        add_into(routines_, total, sums_.at(launch, part) + row * pitch_, p_.columns);
       }
       p_.epilogue->evaluate(launch, row * p_.columns, p_.columns, {&total, 1},
                             out + row * p_.columns);
@@ -128,6 +127,8 @@ class DeepMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry deep_matmul_kernel() { return KernelEntry::of<DeepMatmul>("matmul.deep", MatmulProblem::features); }
+KernelEntry deep_matmul_kernel() {
+  return KernelEntry::of<DeepMatmul>("matmul.deep", MatmulProblem::features);
+}
 
 }  // namespace kingpost::cpu

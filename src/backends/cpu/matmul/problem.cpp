@@ -105,8 +105,7 @@ bool add_stages(MatmulProblem& p, const Task& task, const MatmulGeometry& geomet
                 const Routines& routines) {
   const Op& op = *task.calls.front().op;
   const Dims left_shape = op.inputs()[0].value().shape;
-  if (!Formula::accepts(task, task.prologue) ||
-      !Formula::accepts(task, task.epilogue) ||
+  if (!Formula::accepts(task, task.prologue) || !Formula::accepts(task, task.epilogue) ||
       (task.before && !RowFunction::accepts(task, *task.before)) ||
       (task.after && !RowFunction::accepts(task, *task.after))) {
     return false;

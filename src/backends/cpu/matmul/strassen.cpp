@@ -251,6 +251,8 @@ class StrassenMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry strassen_matmul_kernel() { return KernelEntry::of<StrassenMatmul>("matmul.strassen", MatmulProblem::features); }
+KernelEntry strassen_matmul_kernel() {
+  return KernelEntry::of<StrassenMatmul>("matmul.strassen", MatmulProblem::features);
+}
 
 }  // namespace kingpost::cpu

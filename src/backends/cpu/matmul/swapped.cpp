@@ -184,6 +184,8 @@ class SwappedMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry swapped_matmul_kernel() { return KernelEntry::of<SwappedMatmul>("matmul.swapped", MatmulProblem::features); }
+KernelEntry swapped_matmul_kernel() {
+  return KernelEntry::of<SwappedMatmul>("matmul.swapped", MatmulProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -200,6 +200,8 @@ class ThinMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry thin_matmul_kernel() { return KernelEntry::of<ThinMatmul>("matmul.thin", MatmulProblem::features); }
+KernelEntry thin_matmul_kernel() {
+  return KernelEntry::of<ThinMatmul>("matmul.thin", MatmulProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -42,11 +42,13 @@ std::optional<TileEpilogue> TileEpilogue::from(const Task& task, int64_t columns
     const bool follows = latest >= 0 && (a == latest || (b == latest && c < 0));
     const Term* other = b < 0 ? nullptr : &terms[a == latest ? b : a];
     const Function f = term.function;
-    const bool fits = follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other)
-                                  : f == function_of<scalar::Relu>    ? epilogue.clamp(&zero, nullptr)
-                                  : f == function_of<scalar::Maximum> ? epilogue.clamp(other, nullptr)
-                                  : f == function_of<scalar::Minimum> ? epilogue.clamp(nullptr, other)
-                                  : f == function_of<scalar::Clip> && epilogue.clamp(other, &terms[c]));
+    const bool fits =
+        follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other)
+                    : f == function_of<scalar::Relu>    ? epilogue.clamp(&zero, nullptr)
+                    : f == function_of<scalar::Maximum> ? epilogue.clamp(other, nullptr)
+                    : f == function_of<scalar::Minimum>
+                        ? epilogue.clamp(nullptr, other)
+                        : f == function_of<scalar::Clip> && epilogue.clamp(other, &terms[c]));
     if (!fits) return std::nullopt;
     latest = index;
   }

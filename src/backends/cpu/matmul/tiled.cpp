@@ -3,10 +3,10 @@
 // A block of the right matrix, a few hundred deep and wide, stays in one core's L2. Strips of the
 // left matrix go by it, each staying in L1 while the micro-kernel runs along the block. Sums that
 // are not finished wait in scratch memory; a strip's finished sums go through the epilogue while
-// they are still in L1, or in their registers if it is only a bias, a residual and a clip. The left operand is packed once, which is where its prologue and norm
-// happen. The right is packed just before it is used, or when compiling if it is a constant.
-// The tiles prefetch the next strip and what the next block is made from, so nothing waits for
-// memory.
+// they are still in L1, or in their registers if it is only a bias, a residual and a clip. The left
+// operand is packed once, which is where its prologue and norm happen. The right is packed just
+// before it is used, or when compiling if it is a constant. The tiles prefetch the next strip and
+// what the next block is made from, so nothing waits for memory.
 //
 // If the right matrix is small, each thread packs all of it and takes whole rows, to which it can
 // apply a softmax or norm while they are in cache. Otherwise the threads pack a slab of rows
@@ -40,7 +40,8 @@ class TiledMatmul final : public CpuKernel {
         stream_(cpu.should_stream(byte_size(task.output()))),
         held_(cpu.threads()) {
     for (const Factor& right : p_.rights) rights_.emplace_back(p_, right, routines_);
-    if (p_.words() > Product::most_shallow_depth && !p_.has_pairs && !p_.rights[0].mxfp4 && (p_.after || stores_directly_)) {
+    if (p_.words() > Product::most_shallow_depth && !p_.has_pairs && !p_.rights[0].mxfp4 &&
+        (p_.after || stores_directly_)) {
       in_tile_ = TileEpilogue::from(task, p_.columns);
     }
     if (in_tile_ && choose(task, "finishes_in_tile", 1, {0}) == 0) in_tile_.reset();
@@ -58,7 +59,8 @@ class TiledMatmul final : public CpuKernel {
     return fmt::format("{} x {} {}tiles, blocks {} deep by {} wide, {} rows at a time, by {}{}",
                        routines_.tile_rows, routines_.tile_columns, p_.has_pairs ? "bf16 " : "",
                        blocking_.block_depth * (p_.has_pairs ? 2 : 1), blocking_.block_columns,
-                       blocking_.item_rows, blocking_.by_rows ? "rows" : "columns", in_tile_ ? ", finished in the tile" : "");
+                       blocking_.item_rows, blocking_.by_rows ? "rows" : "columns",
+                       in_tile_ ? ", finished in the tile" : "");
   }
 
   bool packs(int operand) const override {
@@ -377,14 +379,18 @@ class TiledMatmul final : public CpuKernel {
     const bool is_joined =
         p_.columns <= routines_.tile_columns && block.depth.begin == 0 && twins() == 1 && !p_.after;
     const bool is_whole = !is_joined || columns.size() % routines_.lanes == 0;
-    const bool is_direct = (p_.epilogue->empty() || in_tile_) && (p_.after || stores_directly_) && is_whole;
+    const bool is_direct =
+        (p_.epilogue->empty() || in_tile_) && (p_.after || stores_directly_) && is_whole;
     Prefetcher epilogue_ahead;
-    if (prefetches_ && !blocking_.by_rows && (!is_direct || p_.epilogue->dense_operand(piece.launch))) {
+    if (prefetches_ && !blocking_.by_rows &&
+        (!is_direct || p_.epilogue->dense_operand(piece.launch))) {
       epilogue_ahead = {epilogue_region(piece, row, product.rows, columns), turns};
       product.c_ahead = &epilogue_ahead;
     }
     if (is_direct) {
-      const Finishing finishing = in_tile_ ? in_tile_->at(piece.launch, position(piece, row) + columns.begin, columns.begin) : Finishing{};
+      const Finishing finishing =
+          in_tile_ ? in_tile_->at(piece.launch, position(piece, row) + columns.begin, columns.begin)
+                   : Finishing{};
       product.finishing = in_tile_ ? &finishing : nullptr;
       product.columns = columns.size();
       product.c = static_cast<float*>(destination(piece, row, columns.begin).data);
@@ -460,6 +466,8 @@ class TiledMatmul final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry tiled_matmul_kernel() { return KernelEntry::of<TiledMatmul>("matmul.tiled", MatmulProblem::features); }
+KernelEntry tiled_matmul_kernel() {
+  return KernelEntry::of<TiledMatmul>("matmul.tiled", MatmulProblem::features);
+}
 
 }  // namespace kingpost::cpu

@@ -95,6 +95,8 @@ class DequantizeMxfp4 final : public BlockPass {
 }  // namespace
 
 KernelEntry quantize_mxfp4_kernel() { return KernelEntry::of<QuantizeMxfp4>("quantize_mxfp4"); }
-KernelEntry dequantize_mxfp4_kernel() { return KernelEntry::of<DequantizeMxfp4>("dequantize_mxfp4"); }
+KernelEntry dequantize_mxfp4_kernel() {
+  return KernelEntry::of<DequantizeMxfp4>("dequantize_mxfp4");
+}
 
 }  // namespace kingpost::cpu

@@ -15,7 +15,8 @@ class Chain final : public CpuKernel {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
     const Expression& expression = task.epilogue;
-    const bool is_short = expression.terms.size() + expression.kept.size() < BlockProgram::most_terms / 2;
+    const bool is_short =
+        expression.terms.size() + expression.kept.size() < BlockProgram::most_terms / 2;
     return fit_if(task.calls.empty() && is_short, expression.reduces());
   }
 
@@ -27,14 +28,16 @@ class Chain final : public CpuKernel {
         slot_bytes_(round_up(tiling_.tile[tiling_.line_axis], 16) * 8 + 2 * cache_line) {
     for (int i = 0; i < std::ssize(task.operands); ++i) operands_.emplace_back(task, i);
     const int64_t words = plan_.slots * slot_bytes_ / 4;
-    slots_ = tiling_.parts == 1 ? thread_areas(words) : shared_areas(words, tiling_.tiles * tiling_.parts);
+    slots_ = tiling_.parts == 1 ? thread_areas(words)
+                                : shared_areas(words, tiling_.tiles * tiling_.parts);
   }
 
   std::string describe() const override {
     const ChainTiling& t = tiling_;
     return fmt::format("{} {} over {} tiles of {}{}, in blocks of {} x {}", plan_.passes.size(),
                        plan_.passes.size() == 1 ? "pass" : "passes", t.tiles, to_string(t.tile),
-                       t.parts == 1 ? "" : fmt::format(" in {} parts", t.parts), t.block[t.row_axis], t.block[-1]);
+                       t.parts == 1 ? "" : fmt::format(" in {} parts", t.parts),
+                       t.block[t.row_axis], t.block[-1]);
   }
 
   void enqueue(const Launch& launch) override {
@@ -71,7 +74,8 @@ class Chain final : public CpuKernel {
     ChainTiling::Work work{static_cast<int>(plan_.passes.size()), {}, INT64_MAX};
     work.block_size = [this](int64_t columns) {
       int64_t size = INT64_MAX;
-      for (const Pass& pass : plan_.passes) size = std::min(size, pass.over_elements.program.best_size(columns));
+      for (const Pass& pass : plan_.passes)
+        size = std::min(size, pass.over_elements.program.best_size(columns));
       return size;
     };
     for (const Pass& pass : plan_.passes) {
@@ -92,25 +96,32 @@ class Chain final : public CpuKernel {
   }
 
   /// Runs a stage on the block that starts at `at`, with its rows and columns along these axes.
-  void run_block(const Stage& stage, const Tile& tile, const Dims& at, int row_axis, int column_axis,
-                 int64_t rows, int64_t columns) const {
+  void run_block(const Stage& stage, const Tile& tile, const Dims& at, int row_axis,
+                 int column_axis, int64_t rows, int64_t columns) const {
     std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
     Grid* grid = grids.data();
     const int line_axis = tiling_.line_axis;
     for (const Port& port : stage.ports) {
       if (port.kind == Port::Kind::held || port.kind == Port::Kind::totals) {
-        const Out lines{slot<char>(port.kind == Port::Kind::held ? tile.held : tile.totals, port.index), port.dtype};
+        const Out lines{
+            slot<char>(port.kind == Port::Kind::held ? tile.held : tile.totals, port.index),
+            port.dtype};
         const int64_t step = column_axis == line_axis ? 1 : 0;
         *grid++ = grid_of(lines + (at[line_axis] - tile.box.begin[line_axis]), 1 - step, step);
         continue;
       }
       const bool is_operand = port.kind == Port::Kind::operand;
-      const Dims& strides = tiling_.strides[is_operand ? port.index : operands_.size() + port.index];
+      const Dims& strides =
+          tiling_.strides[is_operand ? port.index : operands_.size() + port.index];
       int64_t offset = 0;
       for (int axis = 0; axis < at.rank(); ++axis) offset += at[axis] * strides[axis];
-      *grid = is_operand ? grid_of(operands_[port.index].in(tile.launch) + offset, strides[row_axis], strides[column_axis])
-                         : grid_of(Out{pointer(tile.launch.outputs[port.index]), port.dtype} + offset, strides[row_axis], strides[column_axis]);
-      grid->stream = !is_operand && stream_ && (grid->is_flat(columns) ? rows * columns : columns) >= 512;
+      *grid = is_operand
+                  ? grid_of(operands_[port.index].in(tile.launch) + offset, strides[row_axis],
+                            strides[column_axis])
+                  : grid_of(Out{pointer(tile.launch.outputs[port.index]), port.dtype} + offset,
+                            strides[row_axis], strides[column_axis]);
+      grid->stream =
+          !is_operand && stream_ && (grid->is_flat(columns) ? rows * columns : columns) >= 512;
       ++grid;
     }
     stage.program.run(grids.data(), rows, columns);
@@ -128,8 +139,10 @@ class Chain final : public CpuKernel {
   void run_over_elements(const Pass& pass, const Tile& tile) const {
     for (const ChainPasses::Total& total : pass.totals) {
       const double identity = identity_of(total.reduction);
-      const int64_t bits = total.is_integer ? truncated(identity) : std::bit_cast<int64_t>(identity);
-      std::fill_n(slot<int64_t>(tile.totals, total.totals_slot), round_up(lines_in(tile), 16), bits);
+      const int64_t bits =
+          total.is_integer ? truncated(identity) : std::bit_cast<int64_t>(identity);
+      std::fill_n(slot<int64_t>(tile.totals, total.totals_slot), round_up(lines_in(tile), 16),
+                  bits);
     }
     const auto& [begin, end] = tile.box;
     const Dims& block = tiling_.block;
@@ -150,9 +163,11 @@ class Chain final : public CpuKernel {
   void hold_totals(const Pass& pass, const Tile& tile) const {
     for (const ChainPasses::Total& total : pass.totals) {
       if (total.is_integer) {
-        std::copy_n(slot<int64_t>(tile.totals, total.totals_slot), lines_in(tile), slot<int64_t>(tile.held, total.held_slot));
+        std::copy_n(slot<int64_t>(tile.totals, total.totals_slot), lines_in(tile),
+                    slot<int64_t>(tile.held, total.held_slot));
       } else {
-        routines_.round_totals(slot<double>(tile.totals, total.totals_slot), slot<float>(tile.held, total.held_slot), lines_in(tile));
+        routines_.round_totals(slot<double>(tile.totals, total.totals_slot),
+                               slot<float>(tile.held, total.held_slot), lines_in(tile));
       }
     }
   }
@@ -179,22 +194,26 @@ class Chain final : public CpuKernel {
       return Tile{launch, tiling_.tile_at(index), slots_of(index * parts), slots_of(index * parts)};
     };
     for (const Pass& pass : plan_.passes) {
-      for (int64_t index = 0; index < tiling_.tiles; ++index) run_over_lines(pass.before, tile_at(index));
+      for (int64_t index = 0; index < tiling_.tiles; ++index)
+        run_over_lines(pass.before, tile_at(index));
       // Neighbouring items are neighbours in memory, if the tiles lie side by side in each row.
       for_each(tiling_.tiles * parts, [&](int64_t item, int /*thread*/) {
         const int64_t index = item % tiling_.tiles;
         const int64_t part = item / tiling_.tiles;
         const Tile tile = tile_at(index);
-        run_over_elements(pass, {launch, tiling_.part_of(tile.box, part), tile.held, slots_of(index * parts + part)});
+        run_over_elements(pass, {launch, tiling_.part_of(tile.box, part), tile.held,
+                                 slots_of(index * parts + part)});
         if (stream_) finish_streaming();
       });
       for (int64_t index = 0; index < tiling_.tiles; ++index) {
         const Tile tile = tile_at(index);
-        for (int64_t part = 1; part < parts; ++part) gather_totals(pass, tile, slots_of(index * parts + part));
+        for (int64_t part = 1; part < parts; ++part)
+          gather_totals(pass, tile, slots_of(index * parts + part));
         hold_totals(pass, tile);
       }
     }
-    for (int64_t index = 0; index < tiling_.tiles; ++index) run_over_lines(plan_.after.value(), tile_at(index));
+    for (int64_t index = 0; index < tiling_.tiles; ++index)
+      run_over_lines(plan_.after.value(), tile_at(index));
     if (stream_) finish_streaming();
   }
 
@@ -209,7 +228,8 @@ class Chain final : public CpuKernel {
 }  // namespace
 
 KernelEntry chain_kernel() {
-  return KernelEntry::of<Chain>("chain", feature::reductions | feature::kept_epilogue | feature::strided_outputs);
+  return KernelEntry::of<Chain>(
+      "chain", feature::reductions | feature::kept_epilogue | feature::strided_outputs);
 }
 
 }  // namespace kingpost::cpu

@@ -16,7 +16,8 @@ class PassPlanner {
   PassPlanner(const Routines& routines, const Task& task, ChainPasses& plan)
       : routines_(routines), task_(task), expression_(task.epilogue), plan_(plan) {
     for (const Term& term : expression_.terms) {
-      bool is_full = !expression_.reduces() || (term.kind == Term::Kind::operand && varies_in_line(term));
+      bool is_full =
+          !expression_.reduces() || (term.kind == Term::Kind::operand && varies_in_line(term));
       int ready = 0;
       for (const int argument : term.arguments) {
         if (argument < 0) continue;
@@ -36,7 +37,8 @@ class PassPlanner {
     Sinks by_line;
     for (int term = 0; term < count(); ++term) {
       if (expression_.terms[term].kind != Term::Kind::reduce) continue;
-      by_pass[ready_[term] - 1].emplace_back(term, Port{Port::Kind::totals, plan_.slots++, DType::i64});
+      by_pass[ready_[term] - 1].emplace_back(term,
+                                             Port{Port::Kind::totals, plan_.slots++, DType::i64});
     }
     for (const auto& [term, index] : outputs) {
       const Output& output = task_.outputs[index].value();
@@ -54,13 +56,15 @@ class PassPlanner {
     const Operand& operand = task_.operands[term.index];
     const Dims strides = broadcast_strides(operand.type.shape, operand.strides, expression_.shape);
     for (int axis = 0; axis < strides.rank(); ++axis) {
-      if (strides[axis] != 0 && expression_.shape[axis] != expression_.reduced_shape[axis]) return true;
+      if (strides[axis] != 0 && expression_.shape[axis] != expression_.reduced_shape[axis])
+        return true;
     }
     return false;
   }
 
   Port new_slot(int term) {
-    return {Port::Kind::held, plan_.slots++, expression_.terms[term].is_integer() ? DType::i64 : DType::f32};
+    return {Port::Kind::held, plan_.slots++,
+            expression_.terms[term].is_integer() ? DType::i64 : DType::f32};
   }
 
   ChainPasses::Stage stage(const Sinks& sinks) const {
@@ -71,7 +75,9 @@ class PassPlanner {
     ChainPasses::Stage result{BlockProgram(routines_, expression_, terms, known), {}};
     for (const int source : result.program.sources()) {
       const Term& term = expression_.terms[source];
-      result.ports.push_back(held_.contains(source) ? held_.at(source) : Port{Port::Kind::operand, term.index, term.dtype});
+      result.ports.push_back(held_.contains(source)
+                                 ? held_.at(source)
+                                 : Port{Port::Kind::operand, term.index, term.dtype});
     }
     for (const auto& [term, port] : sinks) result.ports.push_back(port);
     return result;
@@ -105,7 +111,8 @@ class PassPlanner {
       if (port.kind != Port::Kind::totals) continue;
       const Term& term = expression_.terms[index];
       held_[index] = new_slot(index);
-      plan_.passes.back().totals.push_back({term.reduction, term.is_integer(), port.index, held_[index].index});
+      plan_.passes.back().totals.push_back(
+          {term.reduction, term.is_integer(), port.index, held_[index].index});
     }
   }
 

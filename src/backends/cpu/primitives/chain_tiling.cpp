@@ -48,7 +48,9 @@ ChainTiling::ChainTiling(const Task& task, const Cpu& cpu, const Work& work)
   items = std::min(wanted, tiles);
 
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    const auto pieces = [&](int each) { return is_reduced(each) ? ceil_div(shape[each], block[each]) : 0; };
+    const auto pieces = [&](int each) {
+      return is_reduced(each) ? ceil_div(shape[each], block[each]) : 0;
+    };
     if (pieces(axis) > pieces(split_axis_)) split_axis_ = axis;
   }
   const int64_t threads = std::min(wanted, cpu.threads());
@@ -119,10 +121,10 @@ int64_t ChainTiling::line_length() const {
 
 void ChainTiling::cut_map(const Work& work) {
   constexpr int64_t square = 64;
-  const bool transposes = std::ranges::any_of(strides, [&](const Dims& each) {
-    return each[row_axis] == 1 && std::abs(each[-1]) > 1;
-  });
-  const int64_t size = transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
+  const bool transposes = std::ranges::any_of(
+      strides, [&](const Dims& each) { return each[row_axis] == 1 && std::abs(each[-1]) > 1; });
+  const int64_t size =
+      transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
   block[-1] = even_piece(shape[-1], transposes ? square : size);
   block[row_axis] = even_piece(shape[row_axis], size / block[-1]);
   block[row_axis] = std::clamp<int64_t>(size / block[-1], 1, block[row_axis]);
@@ -134,7 +136,8 @@ void ChainTiling::cut_rows(const Work& work, int64_t wanted_tiles) {
   const int64_t outer = element_count(shape) / line_length() / shape[row_axis];
   int64_t lines = work.passes > 1 ? elements_in_l1 / line_length() : most_lines;
   lines = std::min({lines, most_lines, ceil_div(shape[row_axis], ceil_div(wanted_tiles, outer))});
-  int64_t rows = std::clamp<int64_t>(work.block_size(shape[-1]) / block[-1], 1, std::max<int64_t>(lines, 1));
+  int64_t rows =
+      std::clamp<int64_t>(work.block_size(shape[-1]) / block[-1], 1, std::max<int64_t>(lines, 1));
   if (rows > 16) rows -= rows % 16;
   block[row_axis] = rows;
   tile[row_axis] = std::max(lines / rows * rows, rows);
@@ -152,7 +155,8 @@ void ChainTiling::cut_columns(const Work& work, const Cpu& cpu) {
 }
 
 void ChainTiling::count_tiles() {
-  for (int axis = 0; axis < shape.rank(); ++axis) tile_counts_.push_back(ceil_div(shape[axis], tile[axis]));
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    tile_counts_.push_back(ceil_div(shape[axis], tile[axis]));
   tiles = element_count(tile_counts_);
 }
 

@@ -1,5 +1,6 @@
-// Copies of floats that move elements without arithmetic: plain ones, and transposes. A transpose goes by
-// square blocks that fit L1 together with their image, so that whole lines are read and written.
+// Copies of floats that move elements without arithmetic: plain ones, and transposes. A transpose
+// goes by square blocks that fit L1 together with their image, so that whole lines are read and
+// written.
 #include <cstring>
 
 #include "backends/cpu/kernels.h"

@@ -38,7 +38,8 @@ class AlongIndices : public CpuKernel {
       : CpuKernel(cpu),
         op_(std::static_pointer_cast<const AlongIndicesOp>(task.calls.front().op)),
         shape_(op_->index_shape()),
-        strides_{listed, placed, broadcast_strides(task.input(1).type.shape, task.input(1).strides, shape_)},
+        strides_{listed, placed,
+                 broadcast_strides(task.input(1).type.shape, task.input(1).strides, shape_)},
         axis_stride_(std::exchange(strides_[1][op_->axis()], 0)),
         indices_(input_slot(task, 1)) {}
 
@@ -46,13 +47,20 @@ class AlongIndices : public CpuKernel {
 
   Run run_at(const Launch& launch, int64_t position, int64_t most) const {
     const auto offset = [&](int tensor) { return offset_of(position, shape_, strides_[tensor]); };
-    return {std::min(most, shape_[-1] - position % shape_[-1]), offset(0), strides_[0][-1], offset(1), strides_[1][-1], indices_.in(launch) + offset(2), strides_[2][-1]};
+    return {std::min(most, shape_[-1] - position % shape_[-1]),
+            offset(0),
+            strides_[0][-1],
+            offset(1),
+            strides_[1][-1],
+            indices_.in(launch) + offset(2),
+            strides_[2][-1]};
   }
 
   /// The offset of the run's element i in the tensor that the indices point into.
   int64_t place(const Run& run, int64_t i) const {
     const void* index = (run.indices + i * run.index_step).data;
-    const int64_t given = indices_.dtype == DType::i32 ? *static_cast<const std::int32_t*>(index) : *static_cast<const int64_t*>(index);
+    const int64_t given = indices_.dtype == DType::i32 ? *static_cast<const std::int32_t*>(index)
+                                                       : *static_cast<const int64_t*>(index);
     return run.placed + i * run.placed_step + op_->place_of(given) * axis_stride_;
   }
 
@@ -72,11 +80,14 @@ class Take final : public AlongIndices {
   Take(const Task& task, Cpu& cpu)
       : AlongIndices(task, cpu, task.output().strides, source_strides(task)),
         x_(input_slot(task, 0)),
-        items_(cpu.items_for(real(element_count(shape_)), ceil_div(element_count(shape_), cache_line))) {
+        items_(cpu.items_for(real(element_count(shape_)),
+                             ceil_div(element_count(shape_), cache_line))) {
     merge();
   }
 
-  std::string describe() const override { return fmt::format("rows of {} in {} items", shape_[-1], items_); }
+  std::string describe() const override {
+    return fmt::format("rows of {} in {} items", shape_[-1], items_);
+  }
 
   void enqueue(const Launch& launch) override {
     for_each(items_, [&](int64_t item, int /*thread*/) {
@@ -96,11 +107,13 @@ class Take final : public AlongIndices {
 
   void take(const Run& run, In x, Out out) const {
     if (run.index_step == 0) {
-      return move_block(routines_, grid_of(x + place(run, 0), 0, run.placed_step), grid_of(out, 0, run.listed_step), 1, run.count);
+      return move_block(routines_, grid_of(x + place(run, 0), 0, run.placed_step),
+                        grid_of(out, 0, run.listed_step), 1, run.count);
     }
     with_size_of(x.dtype, [&]<class Element>(Element /*type*/) {
       for (int64_t i = 0; i < run.count; ++i) {
-        static_cast<Element*>(out.data)[i * run.listed_step] = static_cast<const Element*>(x.data)[place(run, i)];
+        static_cast<Element*>(out.data)[i * run.listed_step] =
+            static_cast<const Element*>(x.data)[place(run, i)];
       }
     });
   }
@@ -113,7 +126,8 @@ class Take final : public AlongIndices {
 class Put final : public AlongIndices {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
-    return fit_if(is_only<PutOp>(task) && is_dense(task.input(0).type.shape, task.input(0).strides));
+    return fit_if(is_only<PutOp>(task) &&
+                  is_dense(task.input(0).type.shape, task.input(0).strides));
   }
 
   Put(const Task& task, Cpu& cpu)
@@ -128,13 +142,16 @@ class Put final : public AlongIndices {
     merge();
   }
 
-  std::string describe() const override { return fmt::format("a copy and rows of {} in {} items", shape_[-1], items_); }
+  std::string describe() const override {
+    return fmt::format("a copy and rows of {} in {} items", shape_[-1], items_);
+  }
 
   void enqueue(const Launch& launch) override {
     const Out out{pointer(launch.outputs[0]), x_.dtype};
     for_each(items_, [&](int64_t item, int /*thread*/) {
       const Range slabs = even_part(slabs_, items_, item);
-      routines_.convert(x_.in(launch) + slabs.begin * slab_size_, out + slabs.begin * slab_size_, slabs.size() * slab_size_);
+      routines_.convert(x_.in(launch) + slabs.begin * slab_size_, out + slabs.begin * slab_size_,
+                        slabs.size() * slab_size_);
       for (int64_t position = slabs.begin * slab_indices_; position < slabs.end * slab_indices_;) {
         const Run run = run_at(launch, position, slabs.end * slab_indices_ - position);
         put(run, values_.in(launch) + run.listed, out);
@@ -145,24 +162,29 @@ class Put final : public AlongIndices {
 
  private:
   static Dims value_strides(const Task& task) {
-    return broadcast_strides(task.input(2).type.shape, task.input(2).strides, task.main<PutOp>()->index_shape());
+    return broadcast_strides(task.input(2).type.shape, task.input(2).strides,
+                             task.main<PutOp>()->index_shape());
   }
 
   void put(const Run& run, In values, Out out) const {
     const auto each = [&]<class Element>(Element /*type*/, auto combine) {
       for (int64_t i = 0; i < run.count; ++i) {
         Element& element = static_cast<Element*>(out.data)[place(run, i)];
-        element = static_cast<Element>(combine(element, static_cast<const Element*>(values.data)[i * run.listed_step]));
+        element = static_cast<Element>(
+            combine(element, static_cast<const Element*>(values.data)[i * run.listed_step]));
       }
     };
     if (!adds_) {
-      with_size_of(out.dtype, [&](auto type) { each(type, [](auto, auto value) { return value; }); });
+      with_size_of(out.dtype,
+                   [&](auto type) { each(type, [](auto, auto value) { return value; }); });
     } else if (out.dtype == DType::f32) {
       each(float(), std::plus());
     } else if (out.dtype == DType::f16) {
-      each(std::uint16_t(), [](auto a, auto b) { return float_to_f16(f16_to_float(a) + f16_to_float(b)); });
+      each(std::uint16_t(),
+           [](auto a, auto b) { return float_to_f16(f16_to_float(a) + f16_to_float(b)); });
     } else if (out.dtype == DType::bf16) {
-      each(std::uint16_t(), [](auto a, auto b) { return float_to_bf16(bf16_to_float(a) + bf16_to_float(b)); });
+      each(std::uint16_t(),
+           [](auto a, auto b) { return float_to_bf16(bf16_to_float(a) + bf16_to_float(b)); });
     } else {
       with_size_of(out.dtype, [&](auto type) { each(type, std::plus()); });
     }
@@ -176,9 +198,12 @@ class Put final : public AlongIndices {
 }  // namespace
 
 KernelEntry take_kernel() {
-  return KernelEntry::of<Take>("take", feature::gaps | feature::any_strides | feature::strided_outputs);
+  return KernelEntry::of<Take>("take",
+                               feature::gaps | feature::any_strides | feature::strided_outputs);
 }
 
-KernelEntry put_kernel() { return KernelEntry::of<Put>("put", feature::gaps | feature::any_strides); }
+KernelEntry put_kernel() {
+  return KernelEntry::of<Put>("put", feature::gaps | feature::any_strides);
+}
 
 }  // namespace kingpost::cpu

@@ -15,10 +15,14 @@ struct Ranked {
   std::uint64_t key;
   int64_t place;
 
-  bool operator<(const Ranked& other) const { return key != other.key ? key < other.key : place < other.place; }
+  bool operator<(const Ranked& other) const {
+    return key != other.key ? key < other.key : place < other.place;
+  }
 };
 
-std::uint64_t ordered_key(int64_t value) { return static_cast<std::uint64_t>(value) ^ (1ULL << 63); }
+std::uint64_t ordered_key(int64_t value) {
+  return static_cast<std::uint64_t>(value) ^ (1ULL << 63);
+}
 
 /// Both zeros have one key, and NaN has the greatest.
 std::uint64_t ordered_key(float value) {
@@ -28,7 +32,9 @@ std::uint64_t ordered_key(float value) {
 
 class Sort final : public CpuKernel {
  public:
-  static Fit fit(const Task& task, const Cpu& /*cpu*/) { return fit_if_plain_and_dense<TopKOp>(task); }
+  static Fit fit(const Task& task, const Cpu& /*cpu*/) {
+    return fit_if_plain_and_dense<TopKOp>(task);
+  }
 
   Sort(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
@@ -42,26 +48,30 @@ class Sort final : public CpuKernel {
         ranks_(thread_areas(checked_mul(4, lines_.length))) {}
 
   std::string describe() const override {
-    return fmt::format("{} of each of {} lines of {}", k_, lines_.outer * lines_.inner, lines_.length);
+    return fmt::format("{} of each of {} lines of {}", k_, lines_.outer * lines_.inner,
+                       lines_.length);
   }
 
   void enqueue(const Launch& launch) override {
-    for_each_line(lines_.outer * lines_.inner, 4 * lines_.length + 64 * k_, [&](int64_t line, int thread) {
-      const int64_t inner = lines_.inner;
-      const In x = x_.in(launch) + (line / inner * lines_.length * inner + line % inner);
-      auto* ranks = ranks_.at<Ranked>(launch, thread);
-      if (is_integer(x.dtype)) {
-        rank(x, elements_.at<int64_t>(launch, thread), DType::i64, ranks);
-      } else {
-        rank(x, elements_.at<float>(launch, thread), DType::f32, ranks);
-      }
-      const int64_t first = line / inner * k_ * inner + line % inner;
-      const Out values = stores_values_ ? Out{pointer(launch.outputs[0]), x.dtype} + first : Out{};
-      for (int64_t i = 0; i < k_; ++i) {
-        if (stores_places_) pointer<int64_t>(launch.outputs[1])[first + i * inner] = ranks[i].place;
-        if (values) routines_.convert(x + ranks[i].place * inner, values + i * inner, 1);
-      }
-    });
+    for_each_line(
+        lines_.outer * lines_.inner, 4 * lines_.length + 64 * k_, [&](int64_t line, int thread) {
+          const int64_t inner = lines_.inner;
+          const In x = x_.in(launch) + (line / inner * lines_.length * inner + line % inner);
+          auto* ranks = ranks_.at<Ranked>(launch, thread);
+          if (is_integer(x.dtype)) {
+            rank(x, elements_.at<int64_t>(launch, thread), DType::i64, ranks);
+          } else {
+            rank(x, elements_.at<float>(launch, thread), DType::f32, ranks);
+          }
+          const int64_t first = line / inner * k_ * inner + line % inner;
+          const Out values =
+              stores_values_ ? Out{pointer(launch.outputs[0]), x.dtype} + first : Out{};
+          for (int64_t i = 0; i < k_; ++i) {
+            if (stores_places_)
+              pointer<int64_t>(launch.outputs[1])[first + i * inner] = ranks[i].place;
+            if (values) routines_.convert(x + ranks[i].place * inner, values + i * inner, 1);
+          }
+        });
   }
 
  private:

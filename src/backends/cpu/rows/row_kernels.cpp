@@ -46,7 +46,8 @@ class Rows final : public CpuKernel {
     for_each(items_, [&](int64_t item, int thread) {
       float* row = row_.at(launch, thread);
       const Range rows = even_part(rows_, items_, item);
-      for (int64_t first = rows.begin * width; first < rows.end * width; first += together_ * width) {
+      for (int64_t first = rows.begin * width; first < rows.end * width;
+           first += together_ * width) {
         const int64_t count = std::min(together_ * width, rows.end * width - first);
         if (!prologue_.empty()) prologue_.evaluate(launch, first, count, {}, {row});
         const In x = prologue_.empty() ? x_.in(launch) + first : In{row};
@@ -116,7 +117,10 @@ class ColumnSoftmax final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry row_kernel() { return KernelEntry::of<Rows>("rows", feature::reshapes | feature::kept_prologue | feature::kept_epilogue); }
+KernelEntry row_kernel() {
+  return KernelEntry::of<Rows>("rows",
+                               feature::reshapes | feature::kept_prologue | feature::kept_epilogue);
+}
 KernelEntry column_softmax_kernel() { return KernelEntry::of<ColumnSoftmax>("softmax.columns"); }
 
 }  // namespace kingpost::cpu

@@ -38,10 +38,12 @@ KINGPOST_INLINE void fetch(const Stream& from, int64_t index, int64_t count, Vec
       to[i] = load(In{from.data, dtype}, index + i * lanes, count);
     });
   };
-  if (__builtin_expect(static_cast<int>(from.dtype == DType::f32), 1) != 0) return fetch_as(DType::f32);
+  if (__builtin_expect(static_cast<int>(from.dtype == DType::f32), 1) != 0)
+    return fetch_as(DType::f32);
   if (from.dtype == DType::bf16) return fetch_as(DType::bf16);
   if (from.dtype == DType::f16) return fetch_as(DType::f16);
-  unroll<Count>([&](auto i) KINGPOST_LAMBDA { to[i] = splat(*reinterpret_cast<const float*>(from.data)); });
+  unroll<Count>([&](auto i)
+                    KINGPOST_LAMBDA { to[i] = splat(*reinterpret_cast<const float*>(from.data)); });
 }
 
 template <int Count>
@@ -51,7 +53,8 @@ KINGPOST_INLINE void put(const Vector* from, Out to, int64_t index, int64_t coun
       store(from[i], Out{to.data, dtype, streams}, index + i * lanes, count);
     });
   };
-  if (to.dtype == DType::f32) return to.stream ? put_as(DType::f32, true) : put_as(DType::f32, false);
+  if (to.dtype == DType::f32)
+    return to.stream ? put_as(DType::f32, true) : put_as(DType::f32, false);
   return to.dtype == DType::bf16 ? put_as(DType::bf16, to.stream) : put_as(DType::f16, false);
 }
 
@@ -75,20 +78,23 @@ void map_block(const MapBlock& block) {
   int64_t rows = block.rows;
   int64_t columns = block.columns;
   bool is_flat = out.is_flat(columns);
-  unroll<arity>([&](auto a) KINGPOST_LAMBDA { is_flat = is_flat && block.arguments[a]->is_flat(columns); });
+  unroll<arity>([&](auto a)
+                    KINGPOST_LAMBDA { is_flat = is_flat && block.arguments[a]->is_flat(columns); });
   if (is_flat) {
     columns *= rows;
     rows = 1;
   }
   Stream from[arity];
-  unroll<arity>([&](auto a) KINGPOST_LAMBDA { from[a] = stream_of(*block.arguments[a], rows, columns); });
+  unroll<arity>([&](auto a)
+                    KINGPOST_LAMBDA { from[a] = stream_of(*block.arguments[a], rows, columns); });
   Out to{out.data, out.dtype, out.stream};
   if (rows > 1) to = to.in_runs_of(columns);
   const int shift = to.dtype == DType::f32 ? 2 : 1;
   const int64_t pitch = out.pitch << shift;
   for (; rows > 0; --rows) {
     // What streams is first brought to a vector's boundary.
-    int64_t head = to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) >> shift) & (lanes - 1) : 0;
+    int64_t head =
+        to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) >> shift) & (lanes - 1) : 0;
     for (int64_t index = 0; index < columns; head = 0) {
       if constexpr (has_whole_steps) {
         for (; head == 0 && index + vectors * lanes <= columns; index += vectors * lanes) {
@@ -107,7 +113,8 @@ void map_block(const MapBlock& block) {
 }
 
 template <int... Index>
-KINGPOST_INLINE void map_among(const MapBlock& block, std::integer_sequence<int, Index...> /*all*/) {
+KINGPOST_INLINE void map_among(const MapBlock& block,
+                               std::integer_sequence<int, Index...> /*all*/) {
   static constexpr void (*loops[])(const MapBlock&) = {map_block<scalar::FunctionAt<Index>>...};
   loops[static_cast<int>(block.function)](block);
 }

@@ -195,10 +195,12 @@ KINGPOST_INLINE Vector turned_sine(Vector x) {
   // π/2 is split so that n times each of its first three parts is exact.
   const Vector biased = x * 0.636619772F + 0x1.8p23F;
   const Vector n = biased - 0x1.8p23F;
-  const Vector r = (((x - n * 0x1.92p0F) - n * 0x1.fb4p-12F) - n * 0x1.444p-24F) - n * 0x1.68c234p-39F;
+  const Vector r =
+      (((x - n * 0x1.92p0F) - n * 0x1.fb4p-12F) - n * 0x1.444p-24F) - n * 0x1.68c234p-39F;
   const Vector z = r * r;
   const Vector sine = r + r * z * polynomial(z, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
-  const Vector cosine = polynomial(z, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
+  const Vector cosine =
+      polynomial(z, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
   const Bits quarter = as<Bits>(biased) + Quarters;
   return as<Vector>(as<Bits>((quarter & 1U) != 0 ? cosine : sine) ^ (quarter & 2U) << 30);
 }

@@ -39,7 +39,8 @@ constexpr struct MinusZeros {
 /// Rows that are added to a tile. Those that are absent are minus zero, which changes nothing.
 struct Addend {
   KINGPOST_INLINE Addend(const float* given, int64_t given_pitch, int64_t first)
-      : data(given == nullptr ? minus_zeros.values : given + first), pitch(given == nullptr ? 0 : given_pitch) {}
+      : data(given == nullptr ? minus_zeros.values : given + first),
+        pitch(given == nullptr ? 0 : given_pitch) {}
 
   const float* data;
   int64_t pitch;
@@ -60,7 +61,8 @@ KINGPOST_INLINE void store_finished(Tile<Rows, Vectors>& tile, const Product& p,
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
     unroll<Vectors>([&](auto v) KINGPOST_LAMBDA {
       const int64_t count = v + 1 < Vectors ? lanes : last;
-      const auto read = [&](const Addend& addend) KINGPOST_LAMBDA { return load(addend.data + v * lanes, count); };
+      const auto read = [&](const Addend& addend)
+                            KINGPOST_LAMBDA { return load(addend.data + v * lanes, count); };
       const Vector sum = tile.sums[r][v] + read(earlier) + read(bias) + read(before);
       store(min(splat(high), max(splat(low), sum)) + read(after), c + v * lanes, count);
     });

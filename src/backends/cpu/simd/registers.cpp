@@ -15,7 +15,8 @@ constexpr int64_t chunk_size = chunk_vectors * lanes;
 
 /// `count` is how many of the chunk's elements mean anything.
 using StepFunction = void (*)(const ChunkStep* step, const ChunkStream* streams, int64_t index,
-                              int64_t count, Vector, Vector, Vector, Vector, Vector, Vector, Vector, Vector);
+                              int64_t count, Vector, Vector, Vector, Vector, Vector, Vector, Vector,
+                              Vector);
 
 /// Where a step is.
 struct Site {
@@ -34,7 +35,8 @@ void step_of(const ChunkStep* step, const ChunkStream* streams, int64_t index, i
              Vector a, Vector b, Vector c, Vector d, Vector e, Vector f, Vector g, Vector h) {
   Chunk x{a, b, c, d, e, f, g, h};
   Action::act({streams[step->first], streams[step->second], index, count}, x);
-  reinterpret_cast<StepFunction>(step[1].code)(step + 1, streams, index, count, x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]);
+  reinterpret_cast<StepFunction>(step[1].code)(step + 1, streams, index, count, x[0], x[1], x[2],
+                                               x[3], x[4], x[5], x[6], x[7]);
 }
 
 template <class Action>
@@ -42,13 +44,15 @@ ChunkStep::Code code_of() {
   return reinterpret_cast<ChunkStep::Code>(static_cast<StepFunction>(step_of<Action>));
 }
 
-void finish(const ChunkStep*, const ChunkStream*, int64_t, int64_t, Vector, Vector, Vector, Vector, Vector, Vector, Vector, Vector) {}  // NOLINT(readability-named-parameter)
+void finish(const ChunkStep*, const ChunkStream*, int64_t, int64_t, Vector, Vector, Vector, Vector,
+            Vector, Vector, Vector, Vector) {}  // NOLINT(readability-named-parameter)
 
 struct Prefetch {
   static KINGPOST_INLINE void act(const Site& site, Chunk& /*x*/) {
     const ChunkStream& from = site.first;
     if (from.prefetch_bytes == 0) return;
-    const char* start = from.row + (site.index << (from.dtype == DType::f32 ? 2 : 1)) + from.prefetch_bytes;
+    const char* start =
+        from.row + (site.index << (from.dtype == DType::f32 ? 2 : 1)) + from.prefetch_bytes;
     unroll<chunk_size / 16>([&](auto line) KINGPOST_LAMBDA { prefetch(start, line * 64); });
   }
 };
@@ -73,7 +77,8 @@ struct Store {
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { store(x[i], start, i * lanes); });
     };
     const bool streams = to.streams && site.count == chunk_size;
-    if (to.dtype == DType::f32) return streams ? store_as(DType::f32, true) : store_as(DType::f32, false);
+    if (to.dtype == DType::f32)
+      return streams ? store_as(DType::f32, true) : store_as(DType::f32, false);
     return to.dtype == DType::bf16 ? store_as(DType::bf16, streams) : store_as(DType::f16, false);
   }
 };
@@ -94,7 +99,9 @@ struct Reduce {
     unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { own[i] = x[i]; });
     if (site.count != chunk_size) {
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA {
-        own[i] = lane_numbers() < static_cast<std::int32_t>(site.count - i * lanes) ? x[i] : splat(combine.identity);
+        own[i] = lane_numbers() < static_cast<std::int32_t>(site.count - i * lanes)
+                     ? x[i]
+                     : splat(combine.identity);
       });
     }
     unroll<4>([&](auto i) KINGPOST_LAMBDA { own[i] = combine(own[i], own[i + 4]); });
@@ -122,7 +129,8 @@ struct Map {
       float held[chunk_size];
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { store(x[i], held + i * lanes); });
 #pragma GCC unroll 1
-      for (int64_t i = 0; i < chunk_vectors; ++i) store(mapped(load(held + i * lanes), i), held + i * lanes);
+      for (int64_t i = 0; i < chunk_vectors; ++i)
+        store(mapped(load(held + i * lanes), i), held + i * lanes);
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { x[i] = load(held + i * lanes); });
     }
   }
@@ -149,9 +157,11 @@ ChunkStep::Code reduce_code(Reduction reduction) {
   return code;
 }
 
-KINGPOST_INLINE void run_chunk(const ChunkStep* steps, const ChunkStream* streams, int64_t index, int64_t count) {
+KINGPOST_INLINE void run_chunk(const ChunkStep* steps, const ChunkStream* streams, int64_t index,
+                               int64_t count) {
   const Vector none{};
-  reinterpret_cast<StepFunction>(steps->code)(steps, streams, index, count, none, none, none, none, none, none, none, none);
+  reinterpret_cast<StepFunction>(steps->code)(steps, streams, index, count, none, none, none, none,
+                                              none, none, none, none);
 }
 
 /// The last elements of a row go through `spare`, so that no step reads or writes beyond them.
@@ -173,7 +183,8 @@ void run_remainder(const ChunkStep* steps, ChunkStream* streams, int stream_coun
   for (int i = 0; i < stream_count; ++i) {
     ChunkStream& stream = streams[i];
     const int64_t size = element_size(stream.dtype);
-    if (stream.role == Role::output) std::memcpy(stream.data + index * size, stream.row, count * size);
+    if (stream.role == Role::output)
+      std::memcpy(stream.data + index * size, stream.row, count * size);
     if (stream.role == Role::input || stream.role == Role::output) stream.moves = -1;
   }
 }
@@ -183,9 +194,15 @@ void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, f
   for (int i = 0; i < stream_count; ++i) {
     ChunkStream& stream = streams[i];
     const bool has_gaps = rows > 1 && stream.pitch_bytes > columns * element_size(stream.dtype);
-    const bool is_passed_once = stream.role == Role::input && (rows == 1 || stream.pitch_bytes != 0);
-    stream.prefetch_bytes = !is_passed_once ? 0 : has_gaps ? stream.pitch_bytes * (columns < 512 ? 4 : 2) : prefetch_bytes;
-    stream.moves = stream.role == Role::input || stream.role == Role::output || stream.role == Role::column_totals ? -1 : 0;
+    const bool is_passed_once =
+        stream.role == Role::input && (rows == 1 || stream.pitch_bytes != 0);
+    stream.prefetch_bytes = !is_passed_once ? 0
+                            : has_gaps      ? stream.pitch_bytes * (columns < 512 ? 4 : 2)
+                                            : prefetch_bytes;
+    stream.moves = stream.role == Role::input || stream.role == Role::output ||
+                           stream.role == Role::column_totals
+                       ? -1
+                       : 0;
     stream.row = reinterpret_cast<char*>(spare + i * chunk_size);
   }
   for (int64_t row = 0; row < rows; ++row) {
@@ -197,11 +214,13 @@ void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, f
         stream.row = stream.data;
       } else if (row == 0 || stream.pitch_bytes != 0) {
         const Vector number = splat(*reinterpret_cast<const float*>(stream.data));
-        unroll<chunk_vectors>([&](auto v) KINGPOST_LAMBDA { store(number, spare + i * chunk_size + v * lanes); });
+        unroll<chunk_vectors>(
+            [&](auto v) KINGPOST_LAMBDA { store(number, spare + i * chunk_size + v * lanes); });
       }
     }
     int64_t index = 0;
-    for (; index + chunk_size <= columns; index += chunk_size) run_chunk(steps, streams, index, chunk_size);
+    for (; index + chunk_size <= columns; index += chunk_size)
+      run_chunk(steps, streams, index, chunk_size);
     if (index < columns) run_remainder(steps, streams, stream_count, spare, index, columns - index);
   }
 }
@@ -209,8 +228,13 @@ void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, f
 }  // namespace
 
 void add_registers(Routines& routines) {
-  routines.in_registers = {code_of<Prefetch>(), code_of<Load>(), code_of<Store>(),
-                           reinterpret_cast<ChunkStep::Code>(finish), map_code, reduce_code, run_steps};
+  routines.in_registers = {code_of<Prefetch>(),
+                           code_of<Load>(),
+                           code_of<Store>(),
+                           reinterpret_cast<ChunkStep::Code>(finish),
+                           map_code,
+                           reduce_code,
+                           run_steps};
 }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

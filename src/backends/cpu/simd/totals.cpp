@@ -96,7 +96,8 @@ void reduce_columns(const ReduceBlock& given) {
             sums[v] = combine(sums[v], first_lanes(load(x, i, count), count, combine.identity));
           });
         }
-        unroll<width>([&](auto v) KINGPOST_LAMBDA { combine.into(b.totals + column + v * lanes, sums[v]); });
+        unroll<width>(
+            [&](auto v) KINGPOST_LAMBDA { combine.into(b.totals + column + v * lanes, sums[v]); });
       });
     };
     int64_t done = 0;
@@ -123,7 +124,8 @@ KINGPOST_INLINE Vector prefixes(Combiner combine, Vector x) {
   if constexpr (Distance == lanes) {
     return x;
   } else {
-    const Vector before = shuffle(splat(Combiner::identity), x, [](int lane) { return lanes + lane - Distance; });
+    const Vector before =
+        shuffle(splat(Combiner::identity), x, [](int lane) { return lanes + lane - Distance; });
     return prefixes<2 * Distance>(combine, combine(x, before));
   }
 }
