@@ -56,10 +56,17 @@ KINGPOST_BODY I integer_body(const I& a, const I& b, const I& c) {
   if constexpr (arity<F> == 3) return F::integer(a, b, c);
 }
 
-template <class Visit, int... Index>
-KINGPOST_BODY void visit_among(Function function, const Visit& visit,
-                               std::integer_sequence<int, Index...> /*all*/) {
-  ((static_cast<int>(function) == Index ? visit(FunctionAt<Index>()) : void()), ...);
+/// By halves, since nvcc would make a long chain of branches of a list.
+template <int Begin, int End, class Visit>
+KINGPOST_BODY void visit_among(Function function, const Visit& visit) {
+  constexpr int middle = (Begin + End) / 2;
+  if constexpr (middle == Begin) {
+    visit(FunctionAt<Begin>());
+  } else if (static_cast<int>(function) < middle) {
+    visit_among<Begin, middle>(function, visit);
+  } else {
+    visit_among<middle, End>(function, visit);
+  }
 }
 
 }  // namespace kingpost::scalar
@@ -72,7 +79,7 @@ inline constexpr auto function_of = static_cast<Function>(scalar::index_in_table
 /// Calls visit(F()) for the struct F that `function` stands for.
 template <class Visit>
 KINGPOST_BODY void with_function(Function function, const Visit& visit) {
-  scalar::visit_among(function, visit, std::make_integer_sequence<int, scalar::function_count>());
+  scalar::visit_among<0, scalar::function_count>(function, visit);
 }
 
 }  // namespace kingpost
