@@ -7,7 +7,7 @@ target_link_libraries(webgpu_test PRIVATE kingpost_test_support)
 add_test(NAME webgpu COMMAND webgpu_test --gtest_brief=1)
 
 set(quick ConvTransposeDraws.TwoDimensions ConvTransposeDraws.Depthwise KnownConvTranspose.Dilation
-  KnownNumerics.*Norm* KnownNumerics.Activations* QuantizeMxfp4.* DequantizeMxfp4.* MatmulMxfp4.*
+  KnownNumerics.*Norm* KnownNumerics.Activations* KnownNumerics.*Mask* QuantizeMxfp4.* DequantizeMxfp4.* MatmulMxfp4.*
   MatmulDraws.Batched AttentionDraws.Short ElementwiseDraws.* RowDraws.*
   NonFinite.ConvTransposeWeights NonFinite.Operators* NonFinite.Gated* NonFinite.Adamw*
   LongSums.* Extremes.Norms* Extremes.Mxfp4* Extremes.Adamw* Defined/EveryOperator.* Primitives.*)

@@ -168,10 +168,12 @@ class TiledAttentionKernel final : public AttentionKernel {
 }  // namespace
 
 KernelEntry tiled_attention_kernel() {
-  return KernelEntry::of<TiledAttentionKernel>("tiled attention", feature::gaps);
+  return KernelEntry::of<TiledAttentionKernel>("tiled attention",
+                                               feature::gaps | feature::additive_masks);
 }
 KernelEntry thin_attention_kernel() {
-  return KernelEntry::of<ThinAttentionKernel>("thin attention", feature::gaps);
+  return KernelEntry::of<ThinAttentionKernel>("thin attention",
+                                              feature::gaps | feature::additive_masks);
 }
 
 }  // namespace kingpost::cuda

@@ -32,11 +32,22 @@ class Head {
 
   __device__ __forceinline__ bool is_masked() const { return p_.mask.data != nullptr; }
 
-  /// The query's row of the mask.
-  __device__ __forceinline__ const std::uint8_t* mask(int64_t query) const {
+  __device__ __forceinline__ bool has_additive_mask() const {
+    return is_masked() && p_.mask.dtype != DType::boolean;
+  }
+
+  /// Where the mask's element for a score is.
+  __device__ __forceinline__ int64_t mask_offset(int64_t query, int64_t key) const {
     const int64_t* strides = p_.mask.strides;
-    return static_cast<const std::uint8_t*>(p_.mask.data) + sample_ * strides[0] +
-           head_ * strides[1] + query * strides[2];
+    return sample_ * strides[0] + head_ * strides[1] + query * strides[2] + key * p_.mask.step;
+  }
+
+  /// What the mask adds to a score. Minus infinity hides the key.
+  __device__ __forceinline__ float bias(int64_t query, int64_t key) const {
+    if (!is_masked()) return 0;
+    const int64_t offset = mask_offset(query, key);
+    if (has_additive_mask()) return load_element({p_.mask.data, p_.mask.dtype}, offset);
+    return static_cast<const std::uint8_t*>(p_.mask.data)[offset] != 0 ? 0 : -infinity;
   }
 
  private:

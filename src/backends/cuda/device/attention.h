@@ -16,7 +16,7 @@ struct AttentionParams {
   static constexpr int tile = 64;
 
   Heads q, k, v;
-  /// Bytes; there may be none.
+  /// Bool or floats; there may be none.
   Heads mask;
   Line out;
   const std::int32_t* position = nullptr;

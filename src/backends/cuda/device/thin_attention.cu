@@ -71,7 +71,8 @@ __device__ __forceinline__ void attend_one(const AttentionParams& p, int64_t hea
   float weights = 0;
   Chunk sums{};
   const auto attend = [&](int64_t key) {
-    const bool seen = key < end && (!head.is_masked() || head.mask(query)[key * p.mask.step] != 0);
+    const float bias = key < end ? head.bias(query, key) : -infinity;
+    const bool seen = bias != -infinity;
     RawChunk raw{};
     float score = 0;
     if (seen) {
@@ -83,7 +84,7 @@ __device__ __forceinline__ void attend_one(const AttentionParams& p, int64_t hea
         for_each([&](int i) { score = fmaf(a[i], b[i], score); });
       }
     }
-    score = across_lanes(score, p.lanes, Sum{}) * p.scale;
+    score = across_lanes(score, p.lanes, Sum{}) * p.scale + bias;
     if (!seen) return;
     const float origin = exp_origin(fmaxf(top, score));
     const float fade = expf(top - origin);

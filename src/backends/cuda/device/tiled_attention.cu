@@ -103,12 +103,21 @@ class QueryTile {
 #pragma unroll 1
     for (int i = 0; i < Count; ++i) {
       const int64_t own = key + offset(i);
-      if (own < horizon &&
-          (!head_.is_masked() || head_.mask(first_ + row)[own * p_.mask.step] != 0)) {
-        bits |= 1U << i;
-      }
+      if (own < horizon && head_.bias(first_ + row, own) != -infinity) bits |= 1U << i;
     }
     return bits;
+  }
+
+  __device__ __forceinline__ bool has_additive_mask() const { return head_.has_additive_mask(); }
+
+  /// Adds such a mask to `score(i)`, for the keys that `seen` gave.
+  template <int Count, class Offset, class Score>
+  __device__ __forceinline__ void add_mask(int row, int64_t key, Offset offset, uint32_t seen,
+                                           Score score) const {
+    const Line line = shifted(p_.mask, head_.mask_offset(first_ + row, key));
+    for_each<Count>([&](int i) {
+      if ((seen >> i & 1) != 0) score(i) += load_element(line, offset(i));
+    });
   }
 
   /// If the tile of keys that starts here ends one of several spans, settles each of the thread's
@@ -231,12 +240,13 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
 #pragma unroll 1
   for (int64_t key = 0; key < tile.end(); key += attention_tile) {
     tile.request_keys<float, Width>(buffer, key);
+    const auto offset = [](int j) { return lanes * j; };
     uint32_t seen = ~0U;
     if (!tile.sees_all(key)) {
       seen = 0;
 #pragma unroll 1
       for (int i = 0; i < 8; ++i) {
-        seen |= tile.seen<4>(row + 8 * i, key + lane, [](int j) { return lanes * j; }) << (4 * i);
+        seen |= tile.seen<4>(row + 8 * i, key + lane, offset) << (4 * i);
       }
     }
     await_tiles();
@@ -245,11 +255,14 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
     __syncthreads();
     tile.request_values<float, Width>(buffer, key);
     for_each<8>([&](int i) {
-      float top = tops[i];
+      const auto score = [&](int j) -> float& { return scores[i][j]; };
       for_each<4>([&](int j) {
-        scores[i][j] = (seen >> (4 * i + j) & 1) != 0 ? scores[i][j] * p.scale : -infinity;
-        top = fmaxf(top, scores[i][j]);
+        score(j) = (seen >> (4 * i + j) & 1) != 0 ? score(j) * p.scale : -infinity;
       });
+      if (tile.has_additive_mask())
+        tile.add_mask<4>(row + 8 * i, key + lane, offset, seen >> (4 * i), score);
+      float top = tops[i];
+      for_each<4>([&](int j) { top = fmaxf(top, score(j)); });
       top = across_lanes(top, lanes, Largest{});
       const float fade = expf(tops[i] - exp_origin(top));
       tops[i] = top;
@@ -280,12 +293,13 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
   tile.store(buffer, pitch);
 }
 
-/// Turns a thread's scores into weights, for its two rows. `scale` gives powers of two.
+constexpr float log2_e = 1.44269504F;
+
+/// Turns a thread's scores into weights, for its two rows. A score times `unit` is a power of two.
 template <int Fragments>
-__device__ __forceinline__ void soften_fragments(float (&scores)[8][4], float scale, uint32_t seen,
+__device__ __forceinline__ void soften_fragments(float (&scores)[8][4], float unit, uint32_t seen,
                                                  float (&tops)[2], float (&totals)[2],
                                                  float (&sums)[Fragments][4]) {
-  for_each<32>([&](int i) { scores[i / 4][i % 4] *= scale; });
   for_each<2>([&](int lower) {
     const auto score = [&](int i) -> float& { return scores[i / 2][2 * lower + i % 2]; };
     if (seen != ~0U) {
@@ -295,12 +309,14 @@ __device__ __forceinline__ void soften_fragments(float (&scores)[8][4], float sc
     float top = tops[lower];
     for_each<16>([&](int i) { top = fmaxf(top, score(i)); });
     top = across_lanes(top, 4, Largest{});
-    const float fade = quick_exp2(tops[lower] - exp_origin(top));
+    const float fade = quick_exp2((tops[lower] - exp_origin(top)) * unit);
     tops[lower] = top;
     totals[lower] *= fade;
     for_each<2 * Fragments>([&](int i) { sums[i / 2][2 * lower + i % 2] *= fade; });
+    for_each<16>([&](int i) { score(i) -= exp_origin(top); });
+    if (unit != 1) for_each<16>([&](int i) { score(i) *= unit; });
     for_each<16>([&](int i) {
-      score(i) = quick_exp2(score(i) - exp_origin(top));
+      score(i) = quick_exp2(score(i));
       totals[lower] += score(i);
     });
   });
@@ -332,9 +348,9 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
 #pragma unroll 1
   for (int64_t key = 0; key < tile.end(); key += attention_tile) {
     tile.request_values<Bits, Width>(values, key);
+    const auto offset = [](int i) { return i / 2 * 8 + i % 2; };
     uint32_t seen = ~0U;
     if (!tile.sees_all(key)) {
-      const auto offset = [](int i) { return i / 2 * 8 + i % 2; };
       seen = tile.seen<16>(row, key + lane % 4 * 2, offset) |
              tile.seen<16>(row + 8, key + lane % 4 * 2, offset) << 16;
     }
@@ -351,7 +367,17 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
     if (key + attention_tile < tile.end()) {
       tile.request_keys<Bits, Width>(keys, key + attention_tile);
     }
-    soften_fragments(scores, p.scale * 1.44269504F, seen, tops, totals, sums);
+    // The scale usually takes in the change of base, but the lowest float in a mask would overflow.
+    const bool adds = tile.has_additive_mask();
+    const float unit = adds ? log2_e : 1;
+    const float scale = adds ? p.scale : p.scale * log2_e;
+    for_each<32>([&](int i) { scores[i / 4][i % 4] *= scale; });
+    for_each<2>([&](int lower) {
+      if (!adds) return;
+      tile.add_mask<16>(row + 8 * lower, key + lane % 4 * 2, offset, seen >> (16 * lower),
+                        [&](int i) -> float& { return scores[i / 2][2 * lower + i % 2]; });
+    });
+    soften_fragments(scores, unit, seen, tops, totals, sums);
     for_each<4>([&](int k) {
       uint32_t a[4];
       for_each<4>([&](int i) {
@@ -368,7 +394,7 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
     tile.settle_after<Width>(
         key, tops, totals,
         [&](int lower, int i) -> float& { return sums[i / 2][2 * lower + i % 2]; },
-        [](float x) { return quick_exp2(x); });
+        [=](float x) { return quick_exp2(x * unit); });
     await_tiles();
   }
 

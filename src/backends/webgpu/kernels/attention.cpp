@@ -76,6 +76,7 @@ class Attention final : public ShaderKernel {
                                        {g.batch, g.heads, g.queries, g.keys});
     }
     shader.read("mask", input_of(task, 3), Reach::anywhere, 1);
+    shader.define_flag("ADDS_MASK", task.main<AttentionOp>()->has_additive_mask());
     shader.define_vector("MASK_STRIDES", mask_strides);
     shader.read("position", input_of(task, 4));
     define_causality(shader, g, input_of(task, 4) >= 0);
@@ -85,7 +86,8 @@ class Attention final : public ShaderKernel {
 }  // namespace
 
 KernelEntry attention_kernel() {
-  return KernelEntry::of<Attention>("attention", feature::gaps | feature::reshapes);
+  return KernelEntry::of<Attention>("attention",
+                                    feature::gaps | feature::additive_masks | feature::reshapes);
 }
 
 }  // namespace kingpost::webgpu

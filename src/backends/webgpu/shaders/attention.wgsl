@@ -49,9 +49,14 @@ fn scores_of(rows: Rows, keys: vec4u) -> array<vec4f, KEYS_EACH> {
   return scores;
 }
 
-fn sees(rows: Rows, key: u32, offset: i32) -> vec4<bool> {
-  let at = rows.image * MASK_STRIDES.x + rows.heads * MASK_STRIDES.y + rows.queries * MASK_STRIDES.z + key * MASK_STRIDES.w;
-  return vec4<bool>(key < KEYS) & (vec4i(i32(key)) <= vec4i(rows.queries) + offset) & (mask_get4(at) != vec4f());
+fn mask_of(rows: Rows, key: u32) -> vec4f {
+  return mask_get4(rows.image * MASK_STRIDES.x + rows.heads * MASK_STRIDES.y + rows.queries * MASK_STRIDES.z + key * MASK_STRIDES.w);
+}
+
+// A mask hides a key with false, or with minus infinity if it is added.
+fn sees(rows: Rows, key: u32, offset: i32, mask: vec4f) -> vec4<bool> {
+  let is_shown = bitcast<vec4u>(mask) != vec4u(select(0u, 0xff800000u, ADDS_MASK));
+  return vec4<bool>(key < KEYS) & (vec4i(i32(key)) <= vec4i(rows.queries) + offset) & is_shown;
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
@@ -84,8 +89,10 @@ fn main(thread: Thread) {
     var visible: array<vec4<bool>, KEYS_EACH>;
     var next = largest;
     for (var n = 0u; n < KEYS_EACH; n++) {  // unroll
-      visible[n] = sees(rows, keys[n], offset);
+      let mask = mask_of(rows, keys[n]);
+      visible[n] = sees(rows, keys[n], offset, mask);
       scores[n] *= SCALE;
+      if ADDS_MASK { scores[n] += mask; }
       next = select(next, max(next, scores[n]), visible[n]);
     }
     // Its barriers also end the last block's reading of the weights.
