@@ -31,6 +31,7 @@ FAMILIES = Counter(op["family"] for op in OPERATORS.values())
 # The small families are those that passes and fusion are about.
 WEIGHTS = [FAMILIES[op["family"]] ** -0.5 for op in OPERATORS.values()]
 COMMON = ["add", "mul", "sub", "matmul", "transpose", "reshape", "sum", "slice", "concatenate"]
+WITHOUT_SUMS = ("Element-wise", "Activations", "Layout", "Indices and order")
 DISTURBANCE = {"float32": 2.0**-19, "float16": 2.0**-9, "bfloat16": 2.0**-6}
 # Values stay where every type has its full precision.
 LARGEST, SMALLEST = 1e4, 1e-20
@@ -47,7 +48,7 @@ class RandomGraph:
     def __init__(self, seed):
         self.random, self.generator = random.Random(seed), torch.Generator().manual_seed(seed)
         self.dtype = "bfloat16" if seed % 5 == 4 else "float32"
-        self.sizes = {letter: self.random.choice([1, 2, 3, 7, 16, 17, 35]) for letter in "MNK"}
+        self.sizes = {letter: self.random.choice([1, 2, 3, 7, 16, 17, 35, 67]) for letter in "MNK"}
         self.graph, self.inputs, self.tensors, self.nodes = kp.Graph(), [], [], []
         length = self.random.randint(2, 9)
         while len(self.nodes) < length:
@@ -91,6 +92,8 @@ class RandomGraph:
         if self.random.random() < 0.3:
             sizes = dict(zip("MNK", self.random.sample(list(sizes.values()), 3), strict=True))
         fresh, attributes = drawn_sample(name, index, self.dtype, sizes, self.generator)
+        # Indices are drawn for the sample's shape.
+        may_vary = not any(each[1] in ("index", "i32") for each in op["inputs"])
         operands = []
         for place, x in enumerate(fresh):
             kind, choice = op["inputs"][min(place, len(op["inputs"]) - 1)][1], self.random.random()
@@ -103,7 +106,7 @@ class RandomGraph:
                     number = self.random.choice([0, 1, 2, -1, 0.5, 1.0])
                     x = Tensor(number, widened(torch.tensor(number)))
                 elif not place or choice < 0.7:
-                    x = self.earlier(x, any_shape=not place and choice < 0.6) or x
+                    x = self.earlier(x, any_shape=may_vary and not place and choice < 0.6) or x
             operands.append(x)
         try:
             self.add(name, operands, attributes)
@@ -147,21 +150,24 @@ class RandomGraph:
     def disturbed(self, seed, sign):
         generator, moved = torch.Generator().manual_seed(seed), {}
 
-        def disturb(x, dtype, scale):
+        def disturb(x, dtype, scale, keeps_zeros):
             if dtype not in DISTURBANCE:
                 return x
             noise = torch.rand(x.shape, generator=generator) - 0.5
             noise = sign * (noise + noise.sign() / 2)
             return x + noise * (
-                DISTURBANCE[dtype] * x.abs() + DISTURBANCE["float32"] * scale * (x != 0)
+                DISTURBANCE[dtype] * x.abs()
+                + DISTURBANCE["float32"] * scale * ((x != 0) | (not keeps_zeros))
             )
 
         for name, operands, attributes, results in self.nodes:
             given = [x and moved.get(x, x.exact) for x in operands]
             # A result that is small by cancellation has the error of its operands.
             scale = min([x.double().abs().mean().item() for x in given if x is not None] + [1]) / 4
+            keeps_zeros = OPERATORS[name]["family"] in WITHOUT_SUMS
+            terms = max(given[0].numel() / results[0].exact.numel(), 1) if given else 1
             for result, x in zip(results, in_torch(name, given, attributes), strict=True):
-                moved[result] = disturb(x, result.value.dtype, scale)
+                moved[result] = disturb(x, result.value.dtype, scale * terms**0.5, keeps_zeros)
         return [moved[x] for x in self.outputs]
 
     def allowances(self):

@@ -55,8 +55,11 @@ void check_classes(const OpCall& call) {
 
 Value cosine_of(const OpCall& call) {
   const int64_t axis = call.integer("axis");
-  const auto length = [&](const Value& x) { return maximum(norm(x, 2, axis), call.real("eps")); };
-  return sum(call[0] * call[1], axis) / length(call[0]) / length(call[1]);
+  const Value products = call[0] * call[1];
+  const auto length = [&](const Value& x) {
+    return maximum(norm(broadcast_to(x, products.type().shape), 2, axis), call.real("eps"));
+  };
+  return sum(products, axis) / length(call[0]) / length(call[1]);
 }
 
 Value triplet_of(const OpCall& call) {
@@ -148,6 +151,7 @@ std::vector<Definition> loss_definitions() {
        .in_f32 = true},
       {.description = {.signature = "cosine_similarity(a, b; axis=1, eps=1e-8)",
                        .summary = "a·b over their norms, each of which is at least eps",
+                       .samples = "a[M,N] b[M,N] | a[M,K,N] b[K,1]; axis=2",
                        .torch = "F.cosine_similarity(a, b, axis, eps)"},
        .decompose = cosine_of,
        .in_f32 = true},
