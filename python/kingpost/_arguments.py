@@ -14,7 +14,7 @@ def checked_axis(op: str, axis: Any, may_be_none: bool) -> Any:
     """Refuses what means one thing to NumPy, and would pass for another here."""
     if axis is None and not may_be_none:
         raise TypeError(f"{op}: axis must be an integer, not None")
-    if isinstance(axis, tuple | list) and not axis:
+    if may_be_none and isinstance(axis, tuple | list) and not axis:
         raise ValueError(f"{op}: axis is empty; None stands for all axes")
     return axis
 

@@ -5,10 +5,18 @@ import os
 
 import pytest
 import torch
-from torch_meaning import OPERATORS, contexts, disagreement, drawn_sample, in_kingpost, in_torch
+from torch_meaning import (
+    GPUS,
+    OPERATORS,
+    PROCESSORS,
+    disagreement,
+    drawn_sample,
+    in_kingpost,
+    in_torch,
+)
 
 EXTENSIVE = os.environ.get("KINGPOST_EXTENSIVE") == "1"
-CONTEXTS = contexts()
+CONTEXTS = PROCESSORS | (GPUS if EXTENSIVE else {})
 SIZES = [{"M": 7, "N": 67, "K": 5}, {"M": 33, "N": 4, "K": 17}]
 SIZES += [{"M": 3, "N": 1031, "K": 2}, {"M": 130, "N": 129, "K": 31}] if EXTENSIVE else []
 # Of f32: what the longest of the scalar functions' approximations needs, with room to spare.

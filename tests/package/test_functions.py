@@ -81,6 +81,15 @@ def test_a_number_keeps_the_arrays_type_and_has_its_own_plan():
     same(kp.mul(np.int32([1, 2]), 0.5), np.float32([0.5, 1]))
 
 
+def test_numbers_and_conversions_follow_the_manuals_rules():
+    assert kp.less(np.uint8([1, 200]), 300).all()
+    assert not kp.equal(np.float16([0.1]), 0.1).any()
+    same(kp.floor_divide(np.int32([7]), 0), np.int32([0]))
+    floats = np.float32([np.nan, 1e30, -2.7, 300])
+    same(kp.copy(floats, "int64"), np.int64([0, 2**63 - 1, -2, 300]))
+    same(kp.copy(floats, "uint8"), np.uint8([0, 255, 254, 44]))
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -14,8 +14,9 @@ import kingpost as kp
 import pytest
 import torch
 from torch_meaning import (
+    GPUS,
     OPERATORS,
-    contexts,
+    PROCESSORS,
     disagreement,
     drawn_sample,
     in_torch,
@@ -26,7 +27,7 @@ from torch_meaning import (
 
 BATCHES = 100 if os.environ.get("KINGPOST_EXTENSIVE") == "1" else 5
 GRAPHS_IN_A_BATCH = 30
-CONTEXTS = contexts()
+ONE_ON_A_GPU_IN = 12
 FAMILIES = Counter(op["family"] for op in OPERATORS.values())
 # The small families are those that passes and fusion are about.
 WEIGHTS = [FAMILIES[op["family"]] ** -0.5 for op in OPERATORS.values()]
@@ -185,9 +186,10 @@ class Misfit(Exception):
     """The operator does not take these operands, or its results are not fit to go on with."""
 
 
-def ways_to_compile():
-    yield from ((name, context, {}) for name, context in CONTEXTS.items())
-    yield from ((name, context, {"fuse": False}) for name, context in CONTEXTS.items())
+def ways_to_compile(seed):
+    contexts = PROCESSORS | (GPUS if seed % ONE_ON_A_GPU_IN == 0 else {})
+    yield from ((name, context, {}) for name, context in contexts.items())
+    yield from ((name, context, {"fuse": False}) for name, context in contexts.items())
     yield from (("default", None, {"without": [name]}) for name in kp.pass_names())
 
 
@@ -203,7 +205,7 @@ def test_random_graphs(batch):
             continue
         for output, allowed in zip(made.outputs, allowances, strict=True):
             tight.append((allowed <= 1e-3 * (1 + output.exact.double().abs())).double().mean())
-        for where, context, options in ways_to_compile():
+        for where, context, options in ways_to_compile(seed):
             try:
                 results = run_graph(made.graph, made.inputs, context, **options)
             except Exception as error:

@@ -25,16 +25,20 @@ OPERATORS = {
 }
 
 
-def contexts():
-    """One for each instruction set and back end that runs here."""
-    choices = [{"isa": isa, "threads": 2} for isa in ("portable", "avx2", "avx512", "neon")]
+def contexts(choices):
+    """Those that this build and machine have."""
     found = {}
-    for options in [*choices, {"backend": "webgpu"}, {"backend": "cuda"}]:
+    for options in choices:
         try:
             found[next(iter(options.values()))] = kp.Context(**options)
         except (ValueError, RuntimeError):
             continue
     return found
+
+
+PROCESSORS = contexts({"isa": isa, "threads": 2} for isa in ("portable", "avx2", "avx512", "neon"))
+# Each program takes them a tenth of a second to compile.
+GPUS = contexts({"backend": backend} for backend in ("webgpu", "cuda"))
 
 
 def drawn(shape, dtype, bounds, generator):

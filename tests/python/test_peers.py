@@ -173,7 +173,7 @@ def test_a_peer_runs_what_the_definitions_say(kingpost, needs_peer, suite, peer,
     found = one_line_suites(["f32", "bf16"] if EXTENSIVE else ["f32"])
     cases = [each for each, has_onnx in found if has_onnx or peer == "torch"]
     if peer == "onnxruntime":  # It subtracts 1 from exp(x), which fails the bound near 0.
-        cases = [each for each in cases if each["graph"] not in ("elu", "selu", "celu")]
+        cases = [each for each in cases if each["graph"] != "celu"]
     assert len(check_routes(kingpost, suite(cases), peer, routes)) >= len(cases)
 
 

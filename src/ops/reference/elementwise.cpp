@@ -118,8 +118,9 @@ void estimate_by_trying(const ElementwiseOp& op, ExactFunction exact, ArgumentBu
     } else if (traits.typing == Typing::bitwise && dtype != DType::boolean) {
       y.sigma = sigmas[0] + sigmas[1] > 0 ? unbounded_sigma : 0;
     } else if (std::isfinite(y.value)) {
-      y.sigma = inherited_sigma(exact, x, sigmas, y.value, is_whole) +
-                traits.ulps * per_ulp * std::max(std::abs(y.value), least_sigma);
+      y.sigma =
+          inherited_sigma(exact, x, sigmas, y.value, is_whole) +
+          per_ulp * (traits.ulps * std::max(std::abs(y.value), least_sigma) + traits.absolute_ulps);
     }
     arguments[0].set(i, stored_estimate(y, dtype, is_whole));
   }

@@ -51,6 +51,7 @@ struct Elu {
                                                          .torch = "F.elu(x, alpha)",
                                                          .onnx = "Elu"},
                                          .ulps = 6,
+                                         .absolute_ulps = 2,
                                          .cycles = 9};
   static double exact(double x, double alpha) { return x < 0 ? alpha * std::expm1(x) : x; }
   template <class V>

@@ -31,6 +31,8 @@ struct FunctionTraits {
   /// of each argument.
   double ulps = 0;
   double argument_ulps = 0;
+  /// The same in those of 1, where the usual formula subtracts from 1 or 1 from something.
+  double absolute_ulps = 0;
   /// Roughly what one vector takes.
   int cycles = 2;
   int flops = 1;

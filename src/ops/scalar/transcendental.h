@@ -377,6 +377,7 @@ struct Erf {
                                                          .torch = "x.erf()",
                                                          .onnx = "Erf"},
                                          .ulps = 6,
+                                         .absolute_ulps = 5,
                                          .cycles = 16};
   static double exact(double x) { return std::erf(x); }
   template <class V>
