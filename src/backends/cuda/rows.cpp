@@ -41,8 +41,9 @@ class RowKernel final : public GpuKernel {
     const int last = type.shape.rank() - 1;
     const auto* norm = task.main<NormOp>();
     const int axis = norm != nullptr ? last : task.main<SoftmaxOp>()->axis();
-    for (FormulaTensor& input : formula_.tensors)
+    for (FormulaTensor& input : formula_.tensors) {
       input.strides = with_axis_last(input.strides, axis);
+    }
     const RowSplit split{with_axis_last(type.shape, axis), last};
 
     RowParams& p = rows_.params;

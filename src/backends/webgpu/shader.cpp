@@ -127,8 +127,9 @@ void Shader::offsets(std::string_view name, const Dims& shape, const Dims& strid
   int64_t inner = 1;
   for (int axis = element_count(shape) == 0 ? -1 : sizes.rank() - 1; axis >= 0; --axis) {
     const std::string wrap = axis == 0 ? "" : fmt::format(" % {}u", sizes[axis]);
-    if (steps[axis] != 0)
+    if (steps[axis] != 0) {
       sum += fmt::format(" + i / {}u{} * {}u", inner, wrap, wrapped_stride(steps[axis]));
+    }
     inner *= sizes[axis];
   }
   define(fmt::format("{}_positions", name), element_count(shape));  // Only to refuse too many.
@@ -153,7 +154,7 @@ std::string Shader::applied(const Expression& expression, const Term& term) {
     function = function_name(term.function, sort);
     if (functions_.insert(function).second) append(function_text(term.function, sort));
   }
-  const std::string value = fmt::format("{}({})", function, fmt::join(arguments, ", "));
+  std::string value = fmt::format("{}({})", function, fmt::join(arguments, ", "));
   if (term.dtype == DType::f32 || term.dtype == DType::i64) return value;
   return fmt::format("widen_{0}(narrow_{0}({1}))", dtype_name(term.dtype), value);
 }

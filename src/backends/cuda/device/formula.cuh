@@ -40,8 +40,9 @@ struct RealMachine {
     Chunk total{};
     if (tensor.dtype == DType::boolean) {
       for_each([&](int i) {
-        if (i < count && element_at<std::uint8_t>(tensor, offset + i * tensor.step) != 0)
+        if (i < count && element_at<std::uint8_t>(tensor, offset + i * tensor.step) != 0) {
           total[i] = 1;
+        }
       });
       return total;
     }

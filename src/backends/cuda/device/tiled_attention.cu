@@ -259,8 +259,9 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
       for_each<4>([&](int j) {
         score(j) = (seen >> (4 * i + j) & 1) != 0 ? score(j) * p.scale : -infinity;
       });
-      if (tile.has_additive_mask())
+      if (tile.has_additive_mask()) {
         tile.add_mask<4>(row + 8 * i, key + lane, offset, seen >> (4 * i), score);
+      }
       float top = tops[i];
       for_each<4>([&](int j) { top = fmaxf(top, score(j)); });
       top = across_lanes(top, lanes, Largest{});

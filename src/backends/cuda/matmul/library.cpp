@@ -62,8 +62,9 @@ std::optional<NativeEpilogue> native_epilogue(const Task& task, const Product& p
   }
   const Operand& operand = task.operands[other.index];
   const Dims& shape = operand.type.shape;
-  if (operand.type.dtype != dtype || operand.offset != 0 || !is_dense(shape, operand.strides))
+  if (operand.type.dtype != dtype || operand.offset != 0 || !is_dense(shape, operand.strides)) {
     return {};
+  }
   if (shape.rank() > 0 && shape[-1] == product.b.lines && element_count(shape) == shape[-1]) {
     native.bias = Place::operand(other.index);
   } else if (element_count(shape) == product.outputs()) {
