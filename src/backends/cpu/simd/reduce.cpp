@@ -220,8 +220,9 @@ void mask_row(In mask, int64_t keys, float scale, float* scores) {
     });
   };
   if (mask.dtype != DType::boolean) {
-    return apply([&](int64_t key, int64_t count)
-                     KINGPOST_LAMBDA { return load(mask, key, count); });
+    return with_type_of(mask, [&](In known) KINGPOST_LAMBDA {
+      apply([&](int64_t key, int64_t count) KINGPOST_LAMBDA { return load(known, key, count); });
+    });
   }
   apply([&](int64_t key, int64_t count) KINGPOST_LAMBDA {
     const std::uint8_t* flags = static_cast<const std::uint8_t*>(mask.data) + key;
