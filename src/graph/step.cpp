@@ -1,6 +1,7 @@
 #include "graph/step.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "graph/expression_builder.h"
 #include "ops/elementwise.h"

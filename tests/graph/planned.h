@@ -35,6 +35,17 @@ inline Names operators_after_passes(const Trial& trial, const CompileOptions& op
   return names;
 }
 
+/// The test fails unless the passes leave just these operators, and the results are right.
+inline void expect_operators(const Trial& trial, const Names& wanted) {
+  EXPECT_EQ(operators_after_passes(trial), wanted) << trial.describe();
+  expect_right(trial);
+}
+
+/// The test fails if this pass changes which operators there are, or if the results are wrong.
+inline void expect_left_alone(const Trial& trial, const std::string& pass) {
+  expect_operators(trial, operators_after_passes(trial, {.without = {pass}}));
+}
+
 /// The labels of the steps on the processor.
 inline Names steps_of(const Trial& trial, const CompileOptions& options = {}) {
   const Context context;

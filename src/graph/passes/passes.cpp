@@ -22,7 +22,16 @@ struct Pass {
 constexpr auto pass_table = std::to_array<Pass>({
     {"simplify", simplify},
     {"merge_duplicates", merge_duplicates},
+    {"recognise_activations", recognise_activations},
+    {"recognise_norms", recognise_norms},
+    {"recognise_rope", recognise_rope},
+    {"recognise_attention", recognise_attention},
+    // Each layer has now made its own mask and tables.
+    {"merge_duplicates", merge_duplicates},
     {"sink_views", sink_views},
+    {"fold_scales", fold_scales, true},
+    {"fold_constants", fold_constants, true},
+    {"join_products", join_products, true},
     {"fold_constants", fold_constants, true},
 });
 

@@ -18,6 +18,18 @@ Rule expand(const PassInput& input);
 Rule simplify(const PassInput& input);
 /// Computes once what is declared twice.
 Rule merge_duplicates(const PassInput& input);
+/// Replaces maps of one tensor that compute an activation, however they are spelt.
+Rule recognise_activations(const PassInput& input);
+/// Replaces the parts of a layer norm, an RMS norm or a softmax, with its weight and bias.
+Rule recognise_norms(const PassInput& input);
+/// Replaces two products with a softmax between them, and finds causal masks and grouped heads.
+Rule recognise_attention(const PassInput& input);
+/// Replaces the parts of a rotary embedding.
+Rule recognise_rope(const PassInput& input);
+/// Moves constant scales and offsets after a product into its weights and bias.
+Rule fold_scales(const PassInput& input);
+/// Makes one product of those that give an attention its queries, keys and values.
+Rule join_products(const PassInput& input);
 /// Moves transposes after the maps that read them, so that those can join what came before.
 Rule sink_views(const PassInput& input);
 /// Replaces what depends only on constants by a constant, which is computed when it is read.

@@ -1,4 +1,5 @@
 #include "graph/passes/rules.h"
+#include "graph/passes/spellings.h"
 #include "ops/arguments.h"
 #include "ops/elementwise.h"
 #include "ops/view.h"
@@ -13,20 +14,6 @@ std::optional<std::vector<int64_t>> sinkable_perm(const Visit& node, const Value
     return std::nullopt;
   }
   return integers_attribute(view->op->attributes(), "perm");
-}
-
-/// A smaller input, as it must be to broadcast against the others before their transpose.
-Value transposed_back(const Value& input, const std::vector<int64_t>& perm) {
-  const Dims own = input.type().shape;
-  if (own.rank() == 0) return input;
-  Dims shape;
-  std::vector<int64_t> inverse(perm.size());
-  for (int axis = 0; axis < std::ssize(perm); ++axis) {
-    const int from_end = axis - static_cast<int>(perm.size());
-    shape.push_back(from_end < -own.rank() ? 1 : own[from_end]);
-    inverse[perm[axis]] = axis;
-  }
-  return transpose(reshape(input, shape), inverse);
 }
 
 Value sunk(const Visit& node) {
