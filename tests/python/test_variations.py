@@ -192,3 +192,23 @@ def test_an_output_that_is_zero_by_chance_is_drawn_again(kingpost, write):
         run = kingpost("check", "relu", "--seed", seed, sizes="M=1 N=1", kernels=[kernel])
         run.assert_passed("kingpost")
         assert run.result(kernel)["status"] == "incorrect_numerical"
+
+
+def test_a_loss_of_saturated_probabilities_keeps_a_bound(kingpost, write):
+    """On larger inputs, noise takes them past 1, where the loss is NaN in every sample."""
+    graph = {
+        "inputs": [
+            {"name": "x", "shape": [7, 7]},
+            {"name": "target", "shape": [7, 7], "dist": "uniform"},
+        ],
+        "nodes": [
+            {"op": "trunc", "inputs": ["x"], "outputs": ["a"]},
+            {"op": "matmul", "inputs": ["a", "a"], "outputs": ["b"]},
+            {"op": "sigmoid", "inputs": ["b"], "outputs": ["p"]},
+            {"op": "binary_cross_entropy", "inputs": ["p", "target"], "outputs": ["y"]},
+        ],
+    }
+    cases = [{"graph": "loss", "sweep": {"seed": list(range(8))}}]
+    document = {"kingpost_suite": 1, "graphs": {"loss": graph}, "cases": cases}
+    run = kingpost("check", write("suite.json", json.dumps(document)))
+    assert [result["status"] for result in run.document["results"]] == ["passed"] * 8, run.output

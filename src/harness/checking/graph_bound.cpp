@@ -90,6 +90,11 @@ void require_in_range(const WantedOutput& result) {
 }
 
 WantedOutput with_measured_bound(const WantedOutput& output, std::span<const ErrorSample> samples) {
+  // Noise can take a value out of a function's domain, and one NaN spoils the whole of a loss.
+  const auto is_lost = [](const ErrorSample& sample) {
+    return std::ranges::all_of(sample, [](float error) { return std::isnan(error); });
+  };
+  if (std::ranges::any_of(samples, is_lost)) return output;
   WantedOutput measured = unmeasured_output(output.name, output.type);
   std::ranges::copy(output.values(), measured.values().begin());
   widen_by_samples(measured, samples);
