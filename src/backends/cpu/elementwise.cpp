@@ -59,7 +59,9 @@ class OnePass : public CpuKernel {
 class Elementwise final : public OnePass {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
-    return fit_if(task.calls.empty() && Formula::accepts(task, task.epilogue));
+    if (!task.calls.empty()) return Fit::none;
+    return fit_if(Formula::accepts(task, task.epilogue),
+                  !Formula::has_small_blocks(task, task.epilogue));
   }
 
   Elementwise(const Task& task, Cpu& cpu)

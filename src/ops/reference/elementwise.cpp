@@ -159,7 +159,13 @@ bool estimate_as_derived(const ElementwiseOp& op, const ReferenceCall& call,
                      x.sigma + y.sigma + a_error * std::abs(x.value) + b_error * std::abs(y.value));
     });
   } else if constexpr (std::is_same_v<F, scalar::Copy>) {
-    return true;
+    // A conversion is never skipped, so what is surely too large for it becomes an infinity.
+    const Precision precision = precision_of(op.outputs()[0].dtype);
+    const double limit = precision.largest * (1 + precision.roundoff);
+    return for_all([&](int64_t i) {
+      const bool overflows = std::abs(a.values[i]) - allowed_sigmas * a.sigmas[i] > limit;
+      return Estimate{overflows ? a.values[i] * infinite : a.values[i], a.sigmas[i]};
+    });
   } else if constexpr (requires { derived_estimate(F(), a[0]); }) {
     return for_all([&](int64_t i) { return derived_estimate(F(), a[i]); });
   } else if constexpr (requires { derived_estimate(F(), a[0], b[0]); }) {

@@ -217,7 +217,7 @@ int64_t BlockProgram::best_size(int64_t columns) const {
 const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows,
                                  int64_t columns) const {
   const bool is_plain = source.dtype == DType::f32 && (source.step == 0 || source.step == 1);
-  if (is_plain && rows > 1 && columns < routines_.short_row() && !source.is_flat(columns)) {
+  if (rows > 1 && can_spread(routines_, source, columns) && !source.is_flat(columns)) {
     // Short rows are made dense, so that every term can take the block as one long row.
     buffer.dtype = DType::f32;
     routines_.spread_rows(source, rows, columns, static_cast<float*>(buffer.data));

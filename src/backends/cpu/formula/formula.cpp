@@ -1,6 +1,7 @@
 #include "backends/cpu/formula/formula.h"
 
 #include <array>
+#include <bit>
 
 namespace kingpost::cpu {
 namespace {
@@ -23,6 +24,15 @@ bool Formula::accepts(const Task& task, const Expression& expression) {
   };
   return expression.terms.size() + expression.kept.size() < BlockProgram::most_terms &&
          std::ranges::all_of(expression.terms, is_readable);
+}
+
+bool Formula::has_small_blocks(const Task& task, const Expression& expression) {
+  Dims shape = expression.shape;
+  std::vector<Dims> strides;
+  strides.reserve(task.operands.size());
+  for (const Operand& operand : task.operands) strides.push_back(strides_over(operand, shape));
+  merge_axes(shape, strides);
+  return shape.rank() > 2 && shape[-1] * shape[-2] < 1024;
 }
 
 Formula::Formula(const Routines& routines, const Task& task, const Expression& expression)
@@ -74,8 +84,11 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
         out.stream && width > size ? size - skew() / element_size(out.dtype) : size;
     const int64_t most = std::min(room, count - done);
     const int64_t columns = std::min(width - index[-1], most);
-    const int64_t rows =
+    int64_t rows =
         columns == width && rank > 1 ? std::min(most / width, shape_[-2] - index[-2]) : 1;
+    // The next block starts on a whole chunk of the tensor, if that costs few rows.
+    const int64_t unit = 128 >> std::min(std::countr_zero(static_cast<std::uint64_t>(width)), 7);
+    if (rows > 2 * unit && rows * width + width > size) rows -= (index[-2] + rows) & (unit - 1);
     for (std::size_t i = 0; i < ports_.size(); ++i) {
       const Port& port = ports_[i];
       if (port.kind == Port::Kind::operand) {

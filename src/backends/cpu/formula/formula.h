@@ -18,6 +18,9 @@ class Formula {
   Formula(const Routines& routines, const Task& task, const Expression& expression);
 
   bool empty() const { return !program_; }
+  /// Whether its broadcasts leave so few elements in the last two axes that each block is small.
+  static bool has_small_blocks(const Task& task, const Expression& expression);
+
   /// A rough cost for each element.
   double cycles() const { return program_ ? program_->cycles() : 0; }
 

@@ -12,8 +12,20 @@ inline Grid grid_of(Out out, int64_t pitch, int64_t step = 1) {
   return {out.data, pitch, step, out.dtype, out.stream};
 }
 
+inline bool can_spread(const Routines& routines, const Grid& grid, int64_t columns) {
+  return grid.dtype == DType::f32 && (grid.step == 0 || grid.step == 1) &&
+         columns < routines.short_row();
+}
+
 /// Copies, and converts as the operator `copy` does.
 void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int64_t columns);
+
+/// The same to a dense grid of the same type, beyond which it may write a vector.
+inline void gather_rows(const Routines& routines, const Grid& from, const Grid& to, int64_t rows,
+                        int64_t columns) {
+  if (!can_spread(routines, from, columns)) return move_block(routines, from, to, rows, columns);
+  routines.spread_rows(from, rows, columns, static_cast<float*>(to.data));
+}
 
 /// total += more.
 void add_into(const Routines& routines, float* total, const float* more, int64_t count);

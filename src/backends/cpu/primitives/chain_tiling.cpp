@@ -18,6 +18,9 @@ int64_t even_piece(int64_t size, int64_t most) {
   return round_up(ceil_div(size, ceil_div(size, std::max<int64_t>(most / 16, 1) * 16)), 16);
 }
 
+/// Rows go through the routines 16 at a time where they can.
+int64_t whole_strips(int64_t rows) { return rows > 16 ? rows / 16 * 16 : rows; }
+
 Dims with_leading(int64_t first, const Dims& rest) {
   Dims dims{first};
   for (const int64_t each : rest) dims.push_back(each);
@@ -37,10 +40,12 @@ ChainTiling::ChainTiling(const Task& task, const Cpu& cpu, const Work& work)
 
   const double cycles = work.cycles_each * real(element_count(shape));
   const int64_t wanted = cpu.items_for(cycles, element_count(shape));
-  if (!task.epilogue.reduces()) {
+  if (cut_folded(work)) {
+    for (const int axis : {fold_axis, row_axis, -1}) tile[axis] = std::max(tile[axis], block[axis]);
+  } else if (!task.epilogue.reduces()) {
     cut_map(work);
   } else if (is_reduced(shape.rank() - 1)) {
-    cut_rows(work, wanted);
+    cut_rows(work, cpu, wanted);
   } else {
     cut_columns(work, cpu);
   }
@@ -110,7 +115,6 @@ void ChainTiling::choose_rows() {
     const auto unit = static_cast<int>(std::ranges::find(each, 1) - each.begin());
     if (!reduces && std::abs(each[last]) > 1 && unit < last) row_axis = unit;
   }
-  line_axis = reduces && !is_reduced(last) ? last : row_axis;
 }
 
 int64_t ChainTiling::line_length() const {
@@ -119,28 +123,49 @@ int64_t ChainTiling::line_length() const {
   return length;
 }
 
+bool ChainTiling::cut_folded(const Work& work) {
+  constexpr int64_t small_plane = 1024;
+  constexpr int64_t folded_block = 4096;
+  const int last = shape.rank() - 1;
+  const int64_t size = std::min(folded_block, work.capacity);
+  const int64_t plane = shape[row_axis] * shape[last];
+  if (plane >= small_plane || 2 * plane > size) return false;
+  for (int axis = 0; axis < last; ++axis) {
+    if (axis != row_axis && is_reduced(axis) == is_reduced(last)) fold_axis = axis;
+  }
+  if (fold_axis < 0) return false;
+  block[last] = shape[last];
+  block[row_axis] = shape[row_axis];
+  const int64_t planes = size / plane;
+  block[fold_axis] = std::min(planes > 8 ? planes / 8 * 8 : planes, shape[fold_axis]);
+  return true;
+}
+
 void ChainTiling::cut_map(const Work& work) {
-  constexpr int64_t square = 64;
+  // A transposed tensor is read in runs of several cache lines, into a square that stays in L2.
+  constexpr int64_t square = 128;
   const bool transposes = std::ranges::any_of(
       strides, [&](const Dims& each) { return each[row_axis] == 1 && std::abs(each[-1]) > 1; });
   const int64_t size =
-      transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
-  block[-1] = even_piece(shape[-1], transposes ? square : size);
-  block[row_axis] = even_piece(shape[row_axis], size / block[-1]);
-  block[row_axis] = std::clamp<int64_t>(size / block[-1], 1, block[row_axis]);
+      transposes ? std::min(square * square, work.capacity) : work.block_size(shape[-1]);
+  block[-1] = transposes ? std::min(shape[-1], square) : even_piece(shape[-1], size);
+  block[row_axis] = whole_strips(std::clamp<int64_t>(size / block[-1], 1, shape[row_axis]));
   tile = block;
 }
 
-void ChainTiling::cut_rows(const Work& work, int64_t wanted_tiles) {
-  block[-1] = even_piece(shape[-1], work.block_size(shape[-1]));
+void ChainTiling::cut_rows(const Work& work, const Cpu& cpu, int64_t wanted_tiles) {
+  const int64_t size = work.block_size(shape[-1]);
+  block[-1] = even_piece(shape[-1], size);
   const int64_t outer = element_count(shape) / line_length() / shape[row_axis];
-  int64_t lines = work.passes > 1 ? elements_in_l1 / line_length() : most_lines;
-  lines = std::min({lines, most_lines, ceil_div(shape[row_axis], ceil_div(wanted_tiles, outer))});
-  int64_t rows =
-      std::clamp<int64_t>(work.block_size(shape[-1]) / block[-1], 1, std::max<int64_t>(lines, 1));
-  if (rows > 16) rows -= rows % 16;
-  block[row_axis] = rows;
-  tile[row_axis] = std::max(lines / rows * rows, rows);
+  int64_t lines = std::min(most_lines, ceil_div(shape[row_axis], ceil_div(wanted_tiles, outer)));
+  // The next pass is to find the tile in L1, or else in L2, unless that would leave a block small.
+  const int64_t rows = std::clamp<int64_t>(size / block[-1], 1, shape[row_axis]);
+  const int64_t fewest = std::min(
+      rows, std::max<int64_t>(cpu.caches.l2 / 8 / line_length(), ceil_div(512, block[-1])));
+  if (work.passes > 1) lines = std::min(lines, elements_in_l1 / line_length());
+  lines = std::max(lines, fewest);
+  block[row_axis] = whole_strips(std::min(rows, lines));
+  tile[row_axis] = lines / block[row_axis] * block[row_axis];
 }
 
 void ChainTiling::cut_columns(const Work& work, const Cpu& cpu) {
@@ -158,6 +183,17 @@ void ChainTiling::count_tiles() {
   for (int axis = 0; axis < shape.rank(); ++axis)
     tile_counts_.push_back(ceil_div(shape[axis], tile[axis]));
   tiles = element_count(tile_counts_);
+  Dims lines = tile;
+  for (int axis = 0; axis < shape.rank(); ++axis) lines[axis] = is_reduced(axis) ? 1 : tile[axis];
+  slot_strides = dense_strides(lines);
+  for (int axis = 0; axis < shape.rank(); ++axis) slot_strides[axis] *= is_reduced(axis) ? 0 : 1;
+}
+
+int64_t ChainTiling::lines_in(const Box& box) const {
+  int64_t lines = 1;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    lines += (box.end[axis] - box.begin[axis] - 1) * slot_strides[axis];
+  return lines;
 }
 
 Box ChainTiling::tile_at(int64_t index) const {

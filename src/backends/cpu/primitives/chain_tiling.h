@@ -13,11 +13,14 @@ struct Box {
   Dims begin, end;
 };
 
-/// A *tile* is some whole lines, which lie side by side along `line_axis`. A *block* is a part of a
-/// tile with two axes: its columns run along the last axis, and its rows along `row_axis`.
+/// A *tile* is some whole lines. A *block* is a part of a tile with two axes: its columns run along
+/// the last axis, and its rows along `row_axis`.
 ///
 /// The axes are first put in the order of memory, and merged. If the last is then a reduced one,
 /// each row of a block belongs to one line. Otherwise each column does.
+///
+/// Where those two axes hold few elements, a block also runs along `fold_axis`, which is reduced if
+/// and only if the last is. It is then taken together with one of the two as if they were one.
 struct ChainTiling {
   struct Work {
     int passes = 1;
@@ -30,6 +33,7 @@ struct ChainTiling {
   ChainTiling(const Task& task, const Cpu& cpu, const Work& work);
 
   Box tile_at(int64_t index) const;
+  int64_t lines_in(const Box& box) const;
   /// One of `parts` into which the tile's lines are cut.
   Box part_of(Box box, int64_t part) const;
 
@@ -37,7 +41,9 @@ struct ChainTiling {
   /// For each of the task's operands, and then for each of its outputs.
   std::vector<Dims> strides;
   int row_axis = 0;
-  int line_axis = 0;
+  int fold_axis = -1;
+  /// Those of a slot, which has an element for each of a tile's lines.
+  Dims slot_strides;
   Dims block, tile;
   int64_t tiles = 1;
   /// Above 1 if there are too few tiles for the threads, which then share each line.
@@ -48,8 +54,9 @@ struct ChainTiling {
  private:
   void order_axes(const Task& task);
   void choose_rows();
+  bool cut_folded(const Work& work);
   void cut_map(const Work& work);
-  void cut_rows(const Work& work, int64_t wanted_tiles);
+  void cut_rows(const Work& work, const Cpu& cpu, int64_t wanted_tiles);
   void cut_columns(const Work& work, const Cpu& cpu);
   bool is_reduced(int axis) const { return line_strides_[axis] == 0; }
   int64_t line_length() const;

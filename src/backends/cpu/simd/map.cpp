@@ -33,6 +33,7 @@ void spread_rows(const Grid& from, int64_t rows, int64_t columns, float* to) {
   with_constant<4>(ceil_div(columns, lanes), [&](auto vectors) KINGPOST_LAMBDA {
     const auto each_row = [&](auto vector_at) KINGPOST_LAMBDA {
       for (float* const end = to + rows * columns; to != end; to += columns, row += pitch) {
+        prefetch(row, 4 * prefetch_bytes);
         unroll<vectors>([&](auto v) KINGPOST_LAMBDA { store(vector_at(v), to + v * lanes); });
       }
     };

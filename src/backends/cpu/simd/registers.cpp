@@ -164,7 +164,8 @@ KINGPOST_INLINE void run_chunk(const ChunkStep* steps, const ChunkStream* stream
                                               none, none, none, none);
 }
 
-/// The last elements of a row go through `spare`, so that no step reads or writes beyond them.
+/// Elements that are not a whole chunk go through `spare`, so that no step reads or writes beyond
+/// them.
 void run_remainder(const ChunkStep* steps, ChunkStream* streams, int stream_count, float* spare,
                    int64_t index, int64_t count) {
   for (int i = 0; i < stream_count; ++i) {
@@ -185,14 +186,20 @@ void run_remainder(const ChunkStep* steps, ChunkStream* streams, int stream_coun
     const int64_t size = element_size(stream.dtype);
     if (stream.role == Role::output)
       std::memcpy(stream.data + index * size, stream.row, count * size);
-    if (stream.role == Role::input || stream.role == Role::output) stream.moves = -1;
+    if (stream.role != Role::input && stream.role != Role::output) continue;
+    stream.row = stream.data;
+    stream.moves = -1;
   }
 }
 
 void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, float* spare,
                int64_t rows, int64_t columns) {
+  const ChunkStream* streaming = nullptr;
+  bool has_column_totals = false;
   for (int i = 0; i < stream_count; ++i) {
     ChunkStream& stream = streams[i];
+    if (stream.streams) streaming = &stream;
+    has_column_totals = has_column_totals || stream.role == Role::column_totals;
     const bool has_gaps = rows > 1 && stream.pitch_bytes > columns * element_size(stream.dtype);
     const bool is_passed_once =
         stream.role == Role::input && (rows == 1 || stream.pitch_bytes != 0);
@@ -218,7 +225,14 @@ void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, f
             [&](auto v) KINGPOST_LAMBDA { store(number, spare + i * chunk_size + v * lanes); });
       }
     }
+    // What streams is first brought to a vector's boundary.
     int64_t index = 0;
+    if (streaming != nullptr && !has_column_totals && columns > 4 * chunk_size) {
+      index = -(reinterpret_cast<std::intptr_t>(streaming->data) >>
+                (streaming->dtype == DType::f32 ? 2 : 1)) &
+              (lanes - 1);
+    }
+    if (index > 0) run_remainder(steps, streams, stream_count, spare, 0, index);
     for (; index + chunk_size <= columns; index += chunk_size)
       run_chunk(steps, streams, index, chunk_size);
     if (index < columns) run_remainder(steps, streams, stream_count, spare, index, columns - index);
