@@ -161,7 +161,7 @@ bool estimate_as_derived(const ElementwiseOp& op, const ReferenceCall& call,
   } else if constexpr (std::is_same_v<F, scalar::Copy>) {
     // A conversion is never skipped, so what is surely too large for it becomes an infinity.
     const Precision precision = precision_of(op.outputs()[0].dtype);
-    const double limit = precision.largest * (1 + precision.roundoff);
+    const double limit = precision.largest * (1 + precision.roundoff / 2);
     return for_all([&](int64_t i) {
       const bool overflows = std::abs(a.values[i]) - allowed_sigmas * a.sigmas[i] > limit;
       return Estimate{overflows ? a.values[i] * infinite : a.values[i], a.sigmas[i]};

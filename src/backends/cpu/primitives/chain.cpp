@@ -139,6 +139,7 @@ class Chain final : public CpuKernel {
     };
 
     std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
+    grids.front() = {};  // A stage always has a port, which the compiler cannot tell.
     // Calls move(the port's own grid, the dense one) for each row.
     const auto for_rows = [&](std::size_t i, const Dims& strides, Out start, const auto& move) {
       for (int64_t row = 0; row < (grids[i].pitch == 0 ? 1 : rows); ++row) {
