@@ -15,7 +15,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "graph/access.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "harness/inputs/generator.h"
 #include "runtime/thread_pool.h"
 #include "suites/load.h"

@@ -6,7 +6,7 @@ list(FILTER library_sources EXCLUDE REGEX /src/backends/cuda/)
 list(FILTER library_sources EXCLUDE REGEX /backends/webgpu/)
 
 # What only declares and rewrites graphs compiles several times faster with less optimisation.
-set(planning "/src/(ops/definitions/[^/]*|ops/[^/]*|graph/passes/[^/]*)$")
+set(planning "/src/(ops/((definitions|model_parts|primitives|scalar)/)?|graph/(passes|scheduling)/)[^/]*$")
 set(planning_sources ${library_sources})
 list(FILTER planning_sources INCLUDE REGEX ${planning})
 list(FILTER library_sources EXCLUDE REGEX ${planning})

@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "graph/checkpoint.h"
+#include "graph/running/checkpoint.h"
 #include "kingpost/context.h"
 #include "kingpost/graph.h"
 #include "kingpost/program.h"

@@ -7,7 +7,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/reduce.h"
+#include "ops/primitives/reduce.h"
 #include "ops/signature.h"
 #include "runtime/math_mode.h"
 

@@ -6,7 +6,7 @@
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "ops/update.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/update.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost {
 

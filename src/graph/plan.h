@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/arena.h"
-#include "graph/schedule.h"
+#include "graph/scheduling/schedule.h"
 #include "kingpost/program.h"
 
 namespace kingpost {

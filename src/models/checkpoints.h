@@ -1,7 +1,7 @@
 // Where a caller may stop a model's long work, by throwing. The model stays usable.
 #pragma once
 
-#include "graph/checkpoint.h"
+#include "graph/running/checkpoint.h"
 
 namespace kingpost::llama {
 

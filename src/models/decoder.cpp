@@ -10,7 +10,7 @@
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/preview.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "models/network.h"
 
 namespace kingpost::llama {

@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "models/decoder.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 
 namespace kingpost::llama {
 

@@ -9,7 +9,7 @@
 #include "base/shape.h"
 #include "kingpost/ops.h"
 #include "kingpost/program.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 
 namespace kingpost::llama {
 namespace {

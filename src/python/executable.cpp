@@ -8,7 +8,7 @@
 #include "base/view.h"
 #include "graph/access.h"
 #include "graph/graph_data.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "python/interrupts.h"
 #include "python/released_gil.h"
 #include "python/torch.h"

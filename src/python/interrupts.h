@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "graph/checkpoint.h"
+#include "graph/running/checkpoint.h"
 
 namespace kingpost::python {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/dtype.h"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 #include "ops/scalar/function.h"
 
 namespace kingpost {

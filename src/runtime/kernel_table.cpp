@@ -1,6 +1,6 @@
 #include "runtime/kernel_table.h"
 
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 
 namespace kingpost {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 #include "suites/graph_template.h"
 #include "suites/readers.h"
 #include "suites/text.h"

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/definition.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 #include "suites/expression.h"
 #include "suites/text.h"
 #include "suites/values.h"

@@ -8,7 +8,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 #include "suites/text.h"
 #include "suites/values.h"
 

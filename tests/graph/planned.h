@@ -9,7 +9,7 @@
 #include "graph/access.h"
 #include "graph/passes/passes.h"
 #include "graph/plan.h"
-#include "ops/view.h"
+#include "ops/primitives/view.h"
 #include "support/kernels.h"
 
 namespace kingpost::testing {

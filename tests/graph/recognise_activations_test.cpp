@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "graph/planned.h"
-#include "ops/elementwise.h"
+#include "ops/primitives/elementwise.h"
 
 namespace kingpost::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "graph/planned.h"
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 
 namespace kingpost::testing {
 namespace {

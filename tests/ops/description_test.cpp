@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "kingpost/error.h"
-#include "ops/conv_transpose.h"
 #include "ops/definition.h"
+#include "ops/primitives/conv_transpose.h"
 
 namespace kingpost {
 namespace {

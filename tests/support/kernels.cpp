@@ -10,7 +10,7 @@
 #include "graph/access.h"
 #include "graph/choice.h"
 #include "graph/graph_data.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "runtime/backend.h"
 #include "runtime/thread_pool.h"
 #include "support/allocations.h"

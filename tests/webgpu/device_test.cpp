@@ -6,7 +6,7 @@
 #include "backends/webgpu/gpu_backend.h"
 #include "base/shape.h"
 #include "graph/access.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "support/errors.h"
 #include "support/kernels.h"
 

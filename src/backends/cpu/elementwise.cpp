@@ -6,8 +6,8 @@
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/adamw.h"
-#include "ops/dequantize.h"
+#include "ops/model_parts/adamw.h"
+#include "ops/model_parts/dequantize.h"
 
 namespace kingpost::cpu {
 namespace {

@@ -5,8 +5,8 @@
 #include "backends/cpu/reader.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/lookup.h"
-#include "ops/update.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "backends/cpu/reader.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/rope.h"
+#include "ops/model_parts/rope.h"
 
 namespace kingpost::cpu {
 namespace {

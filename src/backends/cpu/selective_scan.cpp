@@ -5,7 +5,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
-#include "ops/selective_scan.h"
+#include "ops/model_parts/selective_scan.h"
 
 namespace kingpost::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include "backends/cuda/formula.h"
 #include "backends/cuda/kernels.h"
 #include "base/error.h"
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 
 namespace kingpost::cuda {
 namespace {

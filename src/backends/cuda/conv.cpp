@@ -10,7 +10,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 #include "ops/scalar/table.h"
 
 namespace kingpost::cuda {

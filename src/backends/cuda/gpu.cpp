@@ -7,9 +7,9 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/indexed.h"
-#include "ops/lookup.h"
-#include "ops/update.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/update.h"
+#include "ops/primitives/indexed.h"
 
 namespace kingpost::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include "backends/cuda/kernels.h"
 #include "base/dtype.h"
 #include "base/shape.h"
-#include "ops/lookup.h"
-#include "ops/update.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost::cuda {
 namespace {

@@ -7,10 +7,10 @@
 #include "backends/cuda/kernels.h"
 #include "base/dtype.h"
 #include "base/shape.h"
-#include "ops/adamw.h"
-#include "ops/dequantize.h"
-#include "ops/mxfp4.h"
-#include "ops/rope.h"
+#include "ops/model_parts/adamw.h"
+#include "ops/model_parts/dequantize.h"
+#include "ops/model_parts/mxfp4.h"
+#include "ops/model_parts/rope.h"
 
 namespace kingpost::cuda {
 namespace {

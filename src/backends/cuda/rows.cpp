@@ -8,9 +8,9 @@
 #include "backends/cuda/kernels.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/norm.h"
-#include "ops/selective_scan.h"
-#include "ops/softmax.h"
+#include "ops/model_parts/norm.h"
+#include "ops/model_parts/selective_scan.h"
+#include "ops/model_parts/softmax.h"
 
 namespace kingpost::cuda {
 namespace {

@@ -9,8 +9,8 @@
 #include <variant>
 
 #include "base/dtype.h"
-#include "ops/indexed.h"
-#include "ops/reduce.h"
+#include "ops/primitives/indexed.h"
+#include "ops/primitives/reduce.h"
 #include "runtime/kernel_table.h"
 
 namespace kingpost::generic {

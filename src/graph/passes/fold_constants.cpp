@@ -1,6 +1,6 @@
 #include "graph/passes/computed_source.h"
 #include "graph/passes/rules.h"
-#include "ops/view.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -14,11 +14,11 @@
 #include "base/shape.h"
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
-#include "ops/conv_transpose.h"
 #include "ops/decomposition.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "ops/view.h"
+#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/elementwise.h"
+#include "ops/primitives/matmul.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -12,8 +12,8 @@
 #include "graph/access.h"
 #include "graph/passes/rules.h"
 #include "ops/decomposition.h"
-#include "ops/matmul.h"
-#include "ops/view.h"
+#include "ops/primitives/matmul.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

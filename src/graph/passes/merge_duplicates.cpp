@@ -4,7 +4,7 @@
 #include "base/generated.h"
 #include "graph/access.h"
 #include "graph/passes/rules.h"
-#include "ops/update.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost {
 namespace {

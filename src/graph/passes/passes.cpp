@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "graph/passes/rules.h"
-#include "ops/update.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost {
 namespace {

@@ -14,7 +14,7 @@
 #include "graph/access.h"
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
-#include "ops/elementwise.h"
+#include "ops/primitives/elementwise.h"
 #include "ops/scalar/table.h"
 
 namespace kingpost {

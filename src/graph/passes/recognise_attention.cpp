@@ -13,11 +13,11 @@
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
 #include "graph/passes/triangle.h"
-#include "ops/attention.h"
 #include "ops/decomposition.h"
-#include "ops/matmul.h"
-#include "ops/softmax.h"
-#include "ops/view.h"
+#include "ops/model_parts/attention.h"
+#include "ops/model_parts/softmax.h"
+#include "ops/primitives/matmul.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -8,8 +8,8 @@
 #include "graph/passes/spellings.h"
 #include "ops/arguments.h"
 #include "ops/decomposition.h"
-#include "ops/norm.h"
-#include "ops/reduce.h"
+#include "ops/model_parts/norm.h"
+#include "ops/primitives/reduce.h"
 
 namespace kingpost {
 namespace {

@@ -4,9 +4,9 @@
 #include "base/shape.h"
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
-#include "ops/concatenate.h"
 #include "ops/decomposition.h"
-#include "ops/view.h"
+#include "ops/primitives/concatenate.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

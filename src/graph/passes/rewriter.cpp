@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/generated.h"
 #include "graph/access.h"
-#include "ops/view.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -3,8 +3,8 @@
 #include "base/dtype.h"
 #include "graph/passes/rules.h"
 #include "ops/arguments.h"
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/primitives/elementwise.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -1,8 +1,8 @@
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
 #include "ops/arguments.h"
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/primitives/elementwise.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
-#include "ops/elementwise.h"
+#include "ops/primitives/elementwise.h"
+#include "ops/primitives/view.h"
 #include "ops/scalar/table.h"
-#include "ops/view.h"
 
 namespace kingpost {
 namespace {

@@ -9,8 +9,8 @@
 #include "base/generated.h"
 #include "base/shape.h"
 #include "graph/passes/spellings.h"
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/primitives/elementwise.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "base/shape.h"
-#include "ops/attention.h"
-#include "ops/conv_transpose.h"
-#include "ops/matmul.h"
+#include "ops/model_parts/attention.h"
+#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/matmul.h"
 
 namespace kingpost {
 namespace {

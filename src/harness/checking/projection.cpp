@@ -16,7 +16,7 @@
 #include "harness/checking/product_digest.h"
 #include "harness/checking/tally.h"
 #include "harness/dumps/npy.h"
-#include "ops/matmul.h"
+#include "ops/primitives/matmul.h"
 #include "ops/reference/mxfp4.h"
 #include "ops/reference/vectorised.h"
 #include "runtime/machine.h"

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/checkpoint.h"
+#include "graph/running/checkpoint.h"
 #include "models/config.h"
 #include "models/tokenizer/settings.h"
 

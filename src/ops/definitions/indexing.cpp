@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/definition.h"
-#include "ops/indexed.h"
-#include "ops/reduce.h"
+#include "ops/primitives/indexed.h"
+#include "ops/primitives/reduce.h"
 
 namespace kingpost {
 namespace {

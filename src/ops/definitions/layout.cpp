@@ -2,10 +2,10 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/concatenate.h"
 #include "ops/definition.h"
 #include "ops/definitions/views.h"
-#include "ops/elementwise.h"
+#include "ops/primitives/concatenate.h"
+#include "ops/primitives/elementwise.h"
 
 namespace kingpost {
 namespace {

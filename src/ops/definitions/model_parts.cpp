@@ -1,11 +1,11 @@
-#include "ops/adamw.h"
 #include "ops/definition.h"
-#include "ops/dequantize.h"
-#include "ops/lookup.h"
-#include "ops/mxfp4.h"
-#include "ops/rope.h"
-#include "ops/selective_scan.h"
-#include "ops/update.h"
+#include "ops/model_parts/adamw.h"
+#include "ops/model_parts/dequantize.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/mxfp4.h"
+#include "ops/model_parts/rope.h"
+#include "ops/model_parts/selective_scan.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost {
 

@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/definition.h"
-#include "ops/norm.h"
-#include "ops/softmax.h"
+#include "ops/model_parts/norm.h"
+#include "ops/model_parts/softmax.h"
 
 namespace kingpost {
 namespace {

@@ -1,8 +1,8 @@
-#include "ops/attention.h"
-#include "ops/conv_transpose.h"
 #include "ops/definition.h"
-#include "ops/matmul.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/attention.h"
+#include "ops/model_parts/mxfp4.h"
+#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/matmul.h"
 
 namespace kingpost {
 

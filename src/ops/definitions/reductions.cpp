@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "ops/definition.h"
-#include "ops/reduce.h"
+#include "ops/primitives/reduce.h"
 
 namespace kingpost {
 namespace {

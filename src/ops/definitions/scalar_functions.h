@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/definition.h"
-#include "ops/elementwise.h"
+#include "ops/primitives/elementwise.h"
 #include "ops/scalar/table.h"
 
 namespace kingpost {

@@ -1,7 +1,7 @@
 // The shape rules of the views.
 #pragma once
 
-#include "ops/view.h"
+#include "ops/primitives/view.h"
 
 namespace kingpost {
 

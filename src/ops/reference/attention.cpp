@@ -1,5 +1,5 @@
 // Each task takes a block of one head's queries, and holds their whole rows of scores.
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 
 #include "base/shape.h"
 #include "ops/reference/product.h"

@@ -1,6 +1,6 @@
 // The definition, taken literally: every input pixel times every tap, summed over the channels as
 // a matrix product and added to the output where it lands. Each task owns some output channels.
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 
 #include <numeric>
 

@@ -1,4 +1,4 @@
-#include "ops/elementwise.h"
+#include "ops/primitives/elementwise.h"
 
 #include <array>
 

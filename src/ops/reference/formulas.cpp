@@ -2,10 +2,10 @@
 #include <array>
 
 #include "base/shape.h"
-#include "ops/adamw.h"
-#include "ops/dequantize.h"
+#include "ops/model_parts/adamw.h"
+#include "ops/model_parts/dequantize.h"
+#include "ops/model_parts/rope.h"
 #include "ops/reference/walk.h"
-#include "ops/rope.h"
 
 namespace kingpost {
 namespace {

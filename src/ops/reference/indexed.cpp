@@ -1,4 +1,4 @@
-#include "ops/indexed.h"
+#include "ops/primitives/indexed.h"
 
 #include "base/dtype.h"
 #include "base/shape.h"

@@ -1,6 +1,6 @@
 // Each task takes a block of the product, and reads both factors block by block along the depth,
 // so that neither is ever held whole.
-#include "ops/matmul.h"
+#include "ops/primitives/matmul.h"
 
 #include "base/shape.h"
 #include "ops/reference/mxfp4.h"

@@ -1,10 +1,10 @@
 // The references of the operators that only move elements.
 #include "base/shape.h"
-#include "ops/concatenate.h"
-#include "ops/lookup.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/update.h"
+#include "ops/primitives/concatenate.h"
+#include "ops/primitives/view.h"
 #include "ops/reference/walk.h"
-#include "ops/update.h"
-#include "ops/view.h"
 
 namespace kingpost {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 #include "ops/reference/call.h"
 
 namespace kingpost {

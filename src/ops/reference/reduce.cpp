@@ -1,5 +1,5 @@
 // The references of reductions, scans and sorting.
-#include "ops/reduce.h"
+#include "ops/primitives/reduce.h"
 
 #include <numeric>
 

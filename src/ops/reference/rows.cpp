@@ -1,10 +1,10 @@
 // The references of the operators that work on one line at a time: softmax and the norms.
 #include "base/shape.h"
-#include "ops/norm.h"
+#include "ops/model_parts/norm.h"
+#include "ops/model_parts/softmax.h"
 #include "ops/reference/reductions.h"
 #include "ops/reference/vectorised.h"
 #include "ops/reference/walk.h"
-#include "ops/softmax.h"
 
 namespace kingpost {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/selective_scan.h"
+#include "ops/model_parts/selective_scan.h"
 
 #include "ops/reference/call.h"
 

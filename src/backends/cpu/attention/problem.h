@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "backends/cpu/packing.h"
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 #include "runtime/kernel_table.h"
 
 namespace kingpost::cpu {

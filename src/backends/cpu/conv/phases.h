@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 
 namespace kingpost::cpu {
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "backends/cpu/cpu.h"
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 
 namespace kingpost::cpu {
 

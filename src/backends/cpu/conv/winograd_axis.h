@@ -8,7 +8,7 @@
 
 #include <array>
 
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 
 namespace kingpost::cpu {
 

@@ -1,6 +1,6 @@
 // Integers are mostly indices and masks, and few. So they get plain loops.
 #include "backends/cpu/formula/grids.h"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 #include "ops/scalar/table.h"
 #include "ops/scalar/whole.h"
 

@@ -1,8 +1,8 @@
 #include "backends/cpu/matmul/problem.h"
 
 #include "base/shape.h"
-#include "ops/matmul.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
+#include "ops/primitives/matmul.h"
 
 namespace kingpost::cpu {
 namespace {

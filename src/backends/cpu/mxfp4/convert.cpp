@@ -3,7 +3,7 @@
 #include "backends/cpu/mxfp4/operand.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 
 namespace kingpost::cpu {
 namespace {

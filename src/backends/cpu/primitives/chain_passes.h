@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/formula/block_program.h"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 #include "runtime/task.h"
 
 namespace kingpost::cpu {

@@ -3,7 +3,7 @@
 #include "backends/cpu/formula/grids.h"
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
-#include "ops/reduce.h"
+#include "ops/primitives/reduce.h"
 
 namespace kingpost::cpu {
 namespace {

@@ -1,6 +1,6 @@
 // Gathering and scattering by indices. Both walk the indices' shape a row at a time, and move whole
 // rows where one index serves them.
-#include "ops/indexed.h"
+#include "ops/primitives/indexed.h"
 
 #include <cstring>
 

@@ -1,7 +1,7 @@
 #include "backends/cpu/rows/row_function.h"
 
-#include "ops/norm.h"
-#include "ops/softmax.h"
+#include "ops/model_parts/norm.h"
+#include "ops/model_parts/softmax.h"
 
 namespace kingpost::cpu {
 

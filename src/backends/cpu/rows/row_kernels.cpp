@@ -5,7 +5,7 @@
 #include "backends/cpu/rows/row_function.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/softmax.h"
+#include "ops/model_parts/softmax.h"
 
 namespace kingpost::cpu {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/simd/access.h"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/device/access.cuh"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 
 namespace kingpost::cuda {
 

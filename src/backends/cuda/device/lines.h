@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/cuda/device/views.h"
-#include "ops/reduction.h"
+#include "ops/primitives/reduction.h"
 
 namespace kingpost::cuda {
 

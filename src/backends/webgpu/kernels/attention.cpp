@@ -1,5 +1,5 @@
 // Attention: shaders/attention.wgsl.
-#include "ops/attention.h"
+#include "ops/model_parts/attention.h"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 // ConvTranspose: shaders/conv_phases.wgsl and conv_depthwise.wgsl.
-#include "ops/conv_transpose.h"
+#include "ops/primitives/conv_transpose.h"
 
 #include <fmt/core.h>
 

@@ -4,12 +4,12 @@
 
 #include "backends/webgpu/kernels.h"
 #include "base/shape.h"
-#include "ops/adamw.h"
-#include "ops/dequantize.h"
-#include "ops/lookup.h"
-#include "ops/mxfp4.h"
-#include "ops/rope.h"
-#include "ops/update.h"
+#include "ops/model_parts/adamw.h"
+#include "ops/model_parts/dequantize.h"
+#include "ops/model_parts/lookup.h"
+#include "ops/model_parts/mxfp4.h"
+#include "ops/model_parts/rope.h"
+#include "ops/model_parts/update.h"
 
 namespace kingpost::webgpu {
 namespace {

@@ -1,11 +1,11 @@
 // Products: shaders/matmul_tiled.wgsl, matmul_thin.wgsl and matmul_mxfp4.wgsl.
-#include "ops/matmul.h"
+#include "ops/primitives/matmul.h"
 
 #include <fmt/core.h>
 
 #include "backends/webgpu/kernels.h"
 #include "base/shape.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 
 namespace kingpost::webgpu {
 namespace {

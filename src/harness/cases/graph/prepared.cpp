@@ -1,7 +1,7 @@
 // A graph in kingpost's own worker.
 #include "graph/access.h"
 #include "graph/preview.h"
-#include "graph/run_list.h"
+#include "graph/running/run_list.h"
 #include "harness/cases/graph/graph.h"
 #include "harness/executors/on_device.h"
 #include "harness/inputs/generator.h"

@@ -16,7 +16,7 @@
 
 #include "harness/cases/llama/matrix.h"
 #include "harness/inputs/random.h"
-#include "ops/mxfp4.h"
+#include "ops/model_parts/mxfp4.h"
 #include "suites/llama_case.h"
 
 namespace kingpost {
