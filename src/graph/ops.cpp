@@ -19,8 +19,9 @@ Value literal_beside(const Scalar& scalar, const Value& other) {
   DType dtype = is_real ? DType::f32 : is_bool ? DType::boolean : DType::i64;
   if (is_float(beside)) dtype = shape.rank() == 0 ? beside : DType::f32;
   if (is_integer(beside) && !is_real && shape.rank() == 0 &&
-      wrapped(to_whole(number), beside) == to_whole(number))
+      wrapped(to_whole(number), beside) == to_whole(number)) {
     dtype = beside;
+  }
   const std::string name = std::visit([](auto held) { return fmt::format("{}", held); }, number);
   return other.graph().constant(name, std::make_shared<Progression>(TensorType{dtype, {}}, number));
 }

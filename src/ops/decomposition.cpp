@@ -29,8 +29,9 @@ Value part_of(const Value& x, int axis, int64_t begin, int64_t end) {
 
 Value along_axis(const Value& vector, int axis, int rank) {
   Dims shape;
-  for (int each = 0; each < rank; ++each)
+  for (int each = 0; each < rank; ++each) {
     shape.push_back(each == axis ? vector.type().shape[0] : 1);
+  }
   return reshape(vector, shape);
 }
 

@@ -23,8 +23,10 @@ std::vector<Operator> read_definitions() {
   add("Element-wise", elementwise_definitions());
   add("Activations", activation_definitions());
   add("Reductions and scans", reduction_definitions());
+  add("Reductions and scans", search_and_scan_definitions());
   add("Softmax and norms", normalisation_definitions());
-  add("Layout", layout_definitions());
+  add("Layout", view_definitions());
+  add("Layout", assembly_definitions());
   add("Indices and order", indexing_definitions());
   add("Losses", loss_definitions());
   add("Parts of models", model_definitions());

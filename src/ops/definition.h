@@ -47,13 +47,15 @@ const std::vector<Operator>& all_operators();
 /// Throws `unsupported` for an unknown name.
 const Operator& operator_named(std::string_view name);
 
-// The families, one for each file in definitions/.
+// The lists in definitions/.
 std::vector<Definition> product_definitions();
 std::vector<Definition> elementwise_definitions();
 std::vector<Definition> activation_definitions();
 std::vector<Definition> reduction_definitions();
+std::vector<Definition> search_and_scan_definitions();
 std::vector<Definition> normalisation_definitions();
-std::vector<Definition> layout_definitions();
+std::vector<Definition> view_definitions();
+std::vector<Definition> assembly_definitions();
 std::vector<Definition> indexing_definitions();
 std::vector<Definition> loss_definitions();
 std::vector<Definition> model_definitions();

@@ -55,8 +55,9 @@ std::string sample_letters(std::string_view text) {
 Sample make_sample(const Operator& op, std::string_view text, DType dtype,
                    const std::function<int64_t(char letter)>& size_of) {
   std::string sized;
-  for (const char c : text)
+  for (const char c : text) {
     sized += is_size_letter(c) ? std::to_string(size_of(c)) : std::string{c};
+  }
   const std::size_t end = std::min(sized.find(';'), sized.size());
   const std::string inputs = sized.substr(0, end);
   const std::string attributes = sized.substr(std::min(end + 1, sized.size()));

@@ -72,8 +72,9 @@ nb::object sized_sample(std::string_view name, std::size_t index, nb::handle dty
         range ? nb::object(nb::make_tuple(range->first, range->second)) : nb::none()));
   }
   nb::dict attributes;
-  for (const auto& [key, value] : sample.attributes)
+  for (const auto& [key, value] : sample.attributes) {
     attributes[key.c_str()] = from_attribute(value);
+  }
   return nb::make_tuple(inputs, attributes);
 }
 

@@ -164,8 +164,9 @@ std::vector<std::pair<std::string, std::vector<std::string>>> builtin_operator_f
   std::vector<std::string> others = builtin_operator_names();
   for (const Operator& op : all_operators()) {
     if (std::erase(others, op.name) == 0) continue;
-    if (families.empty() || families.back().first != op.family)
+    if (families.empty() || families.back().first != op.family) {
       families.push_back({std::string(op.family), {}});
+    }
     families.back().second.emplace_back(op.name);
   }
   families.emplace_back("Fused forms", others);

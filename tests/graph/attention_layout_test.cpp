@@ -16,8 +16,9 @@ void declare_layer(Trial& trial, const Layer& layer, const Value& mask) {
   const Value joined =
       matmul(x, trial.input({dtype, {24, (heads + 2 * key_heads) * width}}, normal(0.2), true));
   std::vector<Value> parts = split_at(joined, {heads * width, (heads + key_heads) * width}, -1);
-  for (Value& part : parts)
+  for (Value& part : parts) {
     part = transpose(reshape(part, {batch, length, -1, width}), {0, 2, 1, 3});
+  }
   const Value y = attention(parts[0], parts[1], parts[2], mask, {.causal = length % 2 == 0});
   const Value merged = reshape(transpose(y, {0, 2, 1, 3}), {batch, length, heads * width});
   trial.output(matmul(merged, trial.input({dtype, {heads * width, 8}}, normal(0.2), true)));

@@ -49,9 +49,10 @@ std::shared_ptr<const AttentionOp> recognised(AttentionSpelling spelling, Heads 
     EXPECT_THAT(node.op->name(), ::testing::Not(::testing::AnyOf("matmul", "softmax")))
         << heads.trial.describe();
   }
-  auto op = std::dynamic_pointer_cast<const AttentionOp>(nodes.back().op);
-  if (!op) throw std::runtime_error("no attention in\n" + heads.trial.describe());
-  return op;
+  for (const GraphData::Node& node : nodes) {
+    if (auto op = std::dynamic_pointer_cast<const AttentionOp>(node.op)) return op;
+  }
+  throw std::runtime_error("no attention in\n" + heads.trial.describe());
 }
 
 TEST(RecogniseAttention, WhereverTheScaleIs) {
@@ -189,12 +190,20 @@ TEST(RecogniseAttention, RepeatedKeyHeadsBecomeGroups) {
             4);
 }
 
-TEST(RecogniseAttention, AQueryThatSeesNoKeyGivesZerosWhereTheSpellingGivesNan) {
-  Heads h;
-  h.trial.output(h.attend(where(h.visible(true), h.scores(), no_score)));
-  EXPECT_EQ(run_trial(Context(), h.trial).at(0).at(0), 0);
-  EXPECT_TRUE(
-      std::isnan(run_trial(Context(), h.trial, {.without = {"recognise_attention"}}).at(0).at(0)));
+TEST(RecogniseAttention, AQueryThatSeesNoKeyStillGivesNan) {
+  for (const AttentionSpelling spelling : AttentionSpellings{
+           [](Heads& h) { return h.attend(where(h.visible(true), h.scores(), no_score)); },
+           [](Heads& h) { return h.attend(h.scores() + where(h.visible(true), 0.5, no_score)); },
+           [](Heads& h) { return h.attend(h.scores() + triu(h.filled(no_score), -1)); },
+           [](Heads& h) {
+             const Value padded = where(greater(h.columns(), 2), h.scores(), no_score);
+             return h.attend(padded + triu(h.filled(no_score), 1));
+           }}) {
+    recognised(spelling);
+    Heads h;
+    h.trial.output(spelling(h));
+    EXPECT_TRUE(std::isnan(run_trial(Context(), h.trial).at(0).at(0)));
+  }
 }
 
 TEST(RecogniseAttention, LeavesNearMisses) {

@@ -28,8 +28,9 @@ bool is_from_constants(const Value& value, int depth = 12) {
   if (!value || source_of(value)) return true;
   const std::optional<NodeView> node = producer_of(value);
   if (!node || depth == 0 ||
-      (node->as<ViewOp>() == nullptr && node->as<ElementwiseOp>() == nullptr))
+      (node->as<ViewOp>() == nullptr && node->as<ElementwiseOp>() == nullptr)) {
     return false;
+  }
   return std::ranges::all_of(
       node->inputs, [&](const Value& input) { return is_from_constants(input, depth - 1); });
 }
@@ -48,8 +49,9 @@ struct BiasedProduct {
   Value as_vector(const Value& constant) const {
     const Dims shape = constant.type().shape;
     const int64_t count = element_count(shape);
-    if (count != 1 && (count != length() || shape.rank() < -axis() || shape[axis()] != count))
+    if (count != 1 && (count != length() || shape.rank() < -axis() || shape[axis()] != count)) {
       return {};
+    }
     return reshape(as_type(constant, DType::f32), {count});
   }
 };
@@ -94,8 +96,9 @@ class ScaleFolder {
     if (!step || !node.is_read_once(value)) return std::nullopt;
     if (step->is("conv_transpose")) return BiasedProduct{*step};
     if (const auto* product = step->as<MatmulOp>()) {
-      if (product->geometry().transpose_out || (*step)[1].type().shape.rank() != 2)
+      if (product->geometry().transpose_out || (*step)[1].type().shape.rank() != 2) {
         return std::nullopt;
+      }
       return BiasedProduct{*step};
     }
     if (const Value earlier = reshaped_from(value)) {
@@ -156,13 +159,15 @@ class ScaleFolder {
       // An extreme number could take a weight out of range, where the sum was not.
       const double size = std::abs(number_of(scale).value_or(1));
       const Value factors = biased.as_vector(scale);
-      if (!factors || !(size > 0x1p-20 && size < 0x1p20) || !is_own_weight(node, inputs[1]))
+      if (!factors || !(size > 0x1p-20 && size < 0x1p20) || !is_own_weight(node, inputs[1])) {
         return {};
+      }
       inputs[1] = scaled_weight(node, biased, factors);
       if (bias) bias = reapplied(node, {bias, factors});
     }
-    if (!biased.is_matmul() && bias)
+    if (!biased.is_matmul() && bias) {
       inputs[2] = broadcast_to(std::exchange(bias, {}), {biased.length()});
+    }
     const Value product = reapplied(biased.product, inputs);
     return bias ? product + bias : product;
   }

@@ -79,8 +79,9 @@ class ProjectionFinder {
     const GraphData::Node& node = graph_.nodes[index];
     const auto* op = dynamic_cast<const MatmulOp*>(node.op.get());
     if (op == nullptr || op->input(1).shape.rank() != 2 || op->geometry().transpose_a ||
-        op->geometry().transpose_out)
+        op->geometry().transpose_out) {
       return std::nullopt;
+    }
     Projection found{
         index, index, node.inputs[1], -1, op->geometry().transpose_b, op->geometry().columns};
     if (const int producer = graph_.values[found.weight].producer;
@@ -90,8 +91,9 @@ class ProjectionFinder {
       found.is_by_columns = !found.is_by_columns;
     }
     const SourcePtr& source = graph_.values[found.weight].constant;
-    if (!source || uses_[found.weight] != 1 || source_uses_.at(source.get()) != 1)
+    if (!source || uses_[found.weight] != 1 || source_uses_.at(source.get()) != 1) {
       return std::nullopt;
+    }
     take_bias(found);
     return only_attention_reads(graph_.nodes[found.last].outputs[0]) ? std::optional(found)
                                                                      : std::nullopt;
@@ -104,8 +106,9 @@ class ProjectionFinder {
     if (sum.op->name() != "add" || type_of(sum.outputs[0]) != type_of(result)) return;
     const int bias = sum.inputs[sum.inputs[0] == result ? 1 : 0];
     if (!graph_.values[bias].constant ||
-        type_of(bias) != TensorType{type_of(result).dtype, {found.columns}})
+        type_of(bias) != TensorType{type_of(result).dtype, {found.columns}}) {
       return;
+    }
     found.bias = bias;
     found.last = readers_[result].front();
   }

@@ -87,8 +87,9 @@ class OneVariable {
         term.arguments.push_back(slot != slots.end() ? slot->second
                                                      : add_number(number_of(input).value()));
       }
-      for (const double parameter : op.parameters())
+      for (const double parameter : op.parameters()) {
         term.arguments.push_back(add_number(parameter));
+      }
       term.result = slots[Access::id(value)] = add_slot({});
       terms_.push_back(std::move(term));
     }
@@ -209,8 +210,9 @@ Value activation_for(const MapsInOrder& maps, const Value& x) {
       if (is_identity || !std::isfinite(guess) || !formula.equals(function, guess)) continue;
       Attributes attributes;
       if (!parameter.empty()) attributes.emplace(parameter, guess);
-      if (function == function_of<scalar::GeluTanh>)
+      if (function == function_of<scalar::GeluTanh>) {
         attributes["approximate"] = std::string("tanh");
+      }
       return apply_op(name, {x}, attributes);
     }
   }
@@ -241,8 +243,9 @@ Value recognised_activation(const Visit& node) {
     }
     const std::optional<NodeView> map = producer_of(value);
     const bool is_shared = node.uses[place.second] > reads[place.second];
-    if (!map || !may_be_in_activation(*map) || is_shared || maps.size() == OneVariable::most_maps)
+    if (!map || !may_be_in_activation(*map) || is_shared || maps.size() == OneVariable::most_maps) {
       break;
+    }
     unknowns.erase(place);
     take_in(place.first, value, *map);
   }

@@ -1,9 +1,9 @@
 // softmax(q k^T, scaled and masked) v becomes `attention`. There, and where `attention` was
 // declared, a triangular mask becomes `causal`, and repeated key heads are read unrepeated.
 //
-// The result differs from the spelt one only where that has a NaN, or would have one but for a
-// finite fill. A query whose scores are all minus infinity gives zeros, and the values of a hidden
-// key are not multiplied by zero. A NaN score under a finite fill is added to it, and so spreads.
+// The result differs from the spelt one only where q, k or v is not finite: the values of a hidden
+// key are not multiplied by zero, and a NaN score under a finite fill is added to it, and so
+// spreads.
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -130,6 +130,22 @@ struct SpeltAttention {
     return true;
   }
 
+  /// For each query, whether it sees a key. Empty if all surely do.
+  Value sees_a_key(int64_t queries, int64_t keys) const {
+    Value seen = visible;
+    if (added) {
+      const Value is_shown = not_equal(added, minus_infinity);
+      seen = seen ? bitwise_and(seen, is_shown) : is_shown;
+    }
+    if (!seen && (!options.causal || options.causal_offset >= 0)) return {};
+    if (!seen) seen = full(q.graph(), {}, 1, DType::boolean);
+    if (options.causal) {
+      const Dims shape = broadcast_shapes(seen.type().shape, {queries, keys}).value();
+      seen = tril(broadcast_to(seen, shape), options.causal_offset);
+    }
+    return seen.type().shape.rank() == 0 ? seen : any(seen, -1, true);
+  }
+
   Value declare() const {
     const Value both = visible && added ? where(visible, added, minus_infinity) : Value();
     return attention(q, k, v, both ? both : visible ? visible : added, options);
@@ -216,8 +232,9 @@ class ScoreReader {
     if (step.is("sub") || !is_float(term.type().dtype)) term = as_type(term, DType::f32);
     if (step.is("sub")) term = -term;
     const std::optional<Triangle> triangle = as_triangle(term, shape);
-    if (triangle && triangle->upper == minus_infinity && spelt.make_causal(term, shape))
+    if (triangle && triangle->upper == minus_infinity && spelt.make_causal(term, shape)) {
       return true;
+    }
     spelt.added = spelt.added ? as_type(spelt.added, DType::f32) + as_type(term, DType::f32) : term;
     return true;
   }
@@ -268,8 +285,9 @@ Value from_products(const Visit& node) {
   }
   const std::optional<NodeView> softmax = producer_of(weights, "softmax");
   if (!softmax || !node.is_read_once(weights) ||
-      softmax->as<SoftmaxOp>()->axis() != weights.type().shape.rank() - 1)
+      softmax->as<SoftmaxOp>()->axis() != weights.type().shape.rank() - 1) {
     return {};
+  }
   std::optional<SpeltAttention> spelt = ScoreReader(node).read((*softmax)[0]);
   if (!spelt) return {};
 
@@ -284,7 +302,12 @@ Value from_products(const Visit& node) {
   // With other masks, a finite fill may leave a query with no key above it.
   if (!spelt->visible) spelt->make_causal(spelt->added, with_matrix(heads, g.rows, g.depth));
   spelt->ungroup();
-  return with_shape(spelt->declare(), node.type().shape);
+  // Where `attention` gives zeros, a softmax of nothing but minus infinity gives NaN.
+  Value result = spelt->declare();
+  if (const Value sees = spelt->sees_a_key(g.rows, g.depth)) {
+    result = where(sees, result, std::numeric_limits<double>::quiet_NaN());
+  }
+  return with_shape(result, node.type().shape);
 }
 
 Value simplified_attention(const Visit& node) {

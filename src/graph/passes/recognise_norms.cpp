@@ -122,8 +122,9 @@ Value norm_for(const TensorType& type, const Value& numerator, const Statistic& 
   const std::optional<Dims> rows = as_rows(type.shape, squares);
   const Value x = uncentred(deviation, squares);
   const Value also_x = uncentred(numerator, squares);
-  if (!rows || !(x && also_x ? same_numbers(x, also_x) : same_numbers(numerator, deviation)))
+  if (!rows || !(x && also_x ? same_numbers(x, also_x) : same_numbers(numerator, deviation))) {
     return {};
+  }
   const Value source = x ? x : deviation;
   if (source.type().shape != type.shape) return {};
   const bool is_narrow_already = unwidened(source).type().dtype == type.dtype;
@@ -144,8 +145,9 @@ Value recognised_norm(const Visit& node) {
   for (const auto& [variance, eps] : sums) {
     if (!eps || !std::isfinite(*eps) || *eps < 0) continue;
     const std::optional<Statistic> squares = mean_of(variance, radicand.type().shape);
-    if (!squares || element_count(variance.type().shape) != element_count(radicand.type().shape))
+    if (!squares || element_count(variance.type().shape) != element_count(radicand.type().shape)) {
       continue;
+    }
     if (const Value norm = norm_for(node.type(), numerator, *squares, *eps)) {
       return with_shape(norm, node.type().shape);
     }
@@ -193,8 +195,9 @@ Value with_weight_or_bias(const Visit& node) {
     const std::optional<NodeView> norm = only_feeder(node, normed);
     if (!norm || norm->as<NormOp>() == nullptr || normed.type() != node.type()) continue;
     if (!is_weight && !norm->as<NormOp>()->centred()) continue;
-    if (Value joined = extended_norm(*norm, is_weight ? 1 : 2, parameter, node.type().shape))
+    if (Value joined = extended_norm(*norm, is_weight ? 1 : 2, parameter, node.type().shape)) {
       return joined;
+    }
   }
   return {};
 }

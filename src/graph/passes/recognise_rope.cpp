@@ -56,8 +56,9 @@ std::optional<Pairing> quarter_turn_of(const Value& turned, const Value& x) {
   const std::optional<NodeView> joined = producer_of(before_views(turned), "concatenate");
   const int64_t length = x.type().shape[-1];
   if (!joined || joined->inputs.size() != 2 || (*joined)[0].type() != (*joined)[1].type() ||
-      length % 2 != 0)
+      length % 2 != 0) {
     return std::nullopt;
+  }
   const Pairing pairing{element_count(x.type().shape) / length, length / 2,
                         run_length_of(*joined) != length / 2};
   const bool fits = (!pairing.neighbours || run_length_of(*joined) == 1) &&
@@ -92,8 +93,9 @@ bool is_even_along(const Selection& part, int axis, int& budget) {
 /// The table with one number for each pair, or an empty value if a pair might have two.
 Value table_of_pairs(const Value& table, const Pairing& pairing) {
   const Dims shape = table.type().shape;
-  if (!is_float(table.type().dtype) || shape.rank() == 0 || shape[-1] != 2 * pairing.pairs)
+  if (!is_float(table.type().dtype) || shape.rank() == 0 || shape[-1] != 2 * pairing.pairs) {
     return {};
+  }
   int budget = 100;
   const Selection all = Selection::all(table, pairing.split(slice(shape, 0, shape.rank() - 1)));
   if (!is_even_along(all, pairing.axis(), budget)) return {};
@@ -107,8 +109,9 @@ Value declare_rope(const Value& x, const Value& cos, const Value& sin, DType dty
   const std::optional<NodeView> view = producer_of(x, "transpose");
   const std::vector<int64_t> perm =
       view ? integers_attribute(view->op->attributes(), "perm") : std::vector<int64_t>();
-  if (!view || perm.back() != std::ssize(perm) - 1)
+  if (!view || perm.back() != std::ssize(perm) - 1) {
     return rope(as_type(x, dtype), cos, sin, options);
+  }
   return transpose(rope(as_type((*view)[0], dtype), transposed_back(cos, perm),
                         transposed_back(sin, perm), options),
                    perm);

@@ -22,8 +22,9 @@ Value sunk(const Visit& node) {
     if (!input) continue;
     const Dims shape = input.type().shape;
     if (std::ranges::count_if(shape, [](int64_t size) { return size > 1; }) <= 1 &&
-        shape != node.type().shape)
+        shape != node.type().shape) {
       continue;
+    }
     const std::optional<std::vector<int64_t>> own = sinkable_perm(node, input);
     if (!own || (perm && perm != own)) return {};
     perm = own;

@@ -69,8 +69,9 @@ Pattern map_of_planes(const NodeView& node, const std::vector<Pattern>& inputs, 
   const std::optional<Plane> b = as_plane(inputs.back());
   if (!a || !b) return {};
   if (node.is("copy")) return held_plane(*a, node.type().dtype, shape);
-  if (node.is("add") || node.is("sub"))
+  if (node.is("add") || node.is("sub")) {
     return held_plane(a->plus(*b, node.is("add") ? 1 : -1), node.type().dtype, shape);
+  }
   if (!node.is("less") && !node.is("less_equal")) return {};
   // It is true where this is at most 0.
   const Plane excess = a->plus(*b, -1).plus({1}, node.is("less") ? 1 : 0);
@@ -94,8 +95,9 @@ Pattern map_of_triangles(const NodeView& node, const std::vector<Pattern>& input
     upper.push_back(triangle != nullptr ? triangle->upper : std::get<double>(input));
     // Integers are mapped as floats here.
     if (is_integer(node.as<ElementwiseOp>()->common_type()) &&
-        std::abs(lower.back()) + std::abs(upper.back()) > 64)
+        std::abs(lower.back()) + std::abs(upper.back()) > 64) {
       return {};
+    }
   }
   if (!offset) return mapped_number(node, lower);
   return Triangle{*offset, mapped_number(node, lower), mapped_number(node, upper)};
@@ -104,8 +106,9 @@ Pattern map_of_triangles(const NodeView& node, const std::vector<Pattern>& input
 /// `budget` bounds the nodes that are visited, since a value that is read twice is visited twice.
 Pattern pattern_of(const Selection& part, int& budget) {
   if (const std::optional<double> number = literal_of(part.value)) return *number;
-  if (const auto* range = dynamic_cast<const Progression*>(source_of(part.value).get()))
+  if (const auto* range = dynamic_cast<const Progression*>(source_of(part.value).get())) {
     return plane_of_range(*range, part);
+  }
   const std::optional<NodeView> node = producer_of(part.value);
   if (!node || node->inputs.empty() || --budget < 0) return {};
   std::vector<Pattern> inputs;

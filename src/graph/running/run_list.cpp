@@ -113,12 +113,12 @@ RunList::Port RunList::make_port(int storage, std::string_view kind) {
     const Step& step = plan_.schedule.steps[index];
     for (int i = 0; i < std::ssize(step.reads); ++i) {
       if (step.reads[i].storage != storage) continue;
-      port.uses.push_back({&arguments_[index].operands[i], step.reads[i].offset});
+      port.uses.emplace_back(&arguments_[index].operands[i], step.reads[i].offset);
       if (!plan_.kernels[index]->reads_unaligned(i)) port.needs_alignment = true;
     }
     for (int i = 0; i < std::ssize(step.writes); ++i) {
       if (step.writes[i].storage != storage) continue;
-      port.uses.push_back({&arguments_[index].outputs[i], step.writes[i].offset});
+      port.uses.emplace_back(&arguments_[index].outputs[i], step.writes[i].offset);
       port.needs_alignment = true;
     }
   }

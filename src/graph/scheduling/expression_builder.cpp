@@ -151,9 +151,10 @@ int ExpressionBuilder::store_as(int value, int term) {
   const DType dtype = graph_.values[value].type.dtype;
   const bool rounds = is_float(dtype) && expression_.terms[term].dtype != dtype &&
                       std::ranges::count(kept_, value) != 0;
-  if (rounds)
+  if (rounds) {
     term =
         push({.dtype = dtype, .function = function_of<scalar::Copy>, .arguments = {term, -1, -1}});
+  }
   return computed_[value] = term;
 }
 
@@ -165,8 +166,9 @@ int ExpressionBuilder::add_map(int node) {
   for (const int value : graph_.nodes[node].inputs) {
     if (value >= 0) *argument++ = converted(term_of(value, frame_of(node)), term.dtype);
   }
-  for (const double parameter : op.parameters())
+  for (const double parameter : op.parameters()) {
     *argument++ = literal(static_cast<float>(parameter));
+  }
 
   if (op.function() == function_of<scalar::Copy> && result != DType::boolean) {
     term.dtype = result;

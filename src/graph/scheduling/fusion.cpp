@@ -171,8 +171,9 @@ class Fuser {
       return adopt(second, trial);
     }
     // A norm whose input is needed anyway does better as a part of the product after it.
-    if (first_reader(graph_.nodes[first.nodes().back()].outputs.front(), second.calls))
+    if (first_reader(graph_.nodes[first.nodes().back()].outputs.front(), second.calls)) {
       return false;
+    }
     if (first.calls.size() == 1 && first.before < 0 && first.epilogue.empty() && first.after < 0) {
       trial.prologue = first.prologue;
       trial.before = first.calls.front();

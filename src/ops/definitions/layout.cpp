@@ -44,8 +44,9 @@ Value squeezed(const OpCall& call) {
   Dims shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (named[axis] != 0 && x[axis] == 1) continue;
-    if (named[axis] != 0 && !call.list("axis").empty())
+    if (named[axis] != 0 && !call.list("axis").empty()) {
       reject("axis {} has size {}, not 1", axis, x[axis]);
+    }
     shape.push_back(x[axis]);
   }
   return reshape(call[0], shape);
@@ -99,6 +100,7 @@ std::vector<Value> split_parts(const OpCall& call) {
   }
   ends.push_back(length);
   std::vector<Value> parts;
+  parts.reserve(ends.size());
   for (int64_t begin = 0; const int64_t end : ends) {
     parts.push_back(part_of(call[0], axis, std::exchange(begin, end), end));
   }
@@ -193,7 +195,7 @@ Value ranged(const OpCall& call) {
 
 }  // namespace
 
-std::vector<Definition> layout_definitions() {
+std::vector<Definition> view_definitions() {
   return {
       {.description =
            {.signature = "reshape(x:any; shape:ints)",
@@ -256,6 +258,11 @@ std::vector<Definition> layout_definitions() {
                        .samples = "x[M,N,8]; window_shape=[3]",
                        .torch = "windows(x, window_shape, axis)"},
        .make = make_windows},
+  };
+}
+
+std::vector<Definition> assembly_definitions() {
+  return {
       {.description = {.signature = "concatenate(parts:any...; axis=0)",
                        .summary = "One after another along the axis, in their promoted type",
                        .samples = "a[M,N] b[M,K]; axis=1 | a[M,N] b:i8[K,N]~-9..9 c[1,N]",

@@ -42,8 +42,9 @@ Value normalise_by_group(const OpCall& call) {
 }
 
 Value normalise_by_batch(const OpCall& call) {
-  if (static_cast<bool>(call[1]) != static_cast<bool>(call[2]))
+  if (static_cast<bool>(call[1]) != static_cast<bool>(call[2])) {
     reject("give both mean and var, or neither");
+  }
   channel_count(call);
   std::vector<int64_t> others{0};
   for (int axis = 2; axis < call.shape().rank(); ++axis) others.push_back(axis);

@@ -10,8 +10,8 @@ namespace {
 
 /// Null where nothing is combined.
 OpPtr make_reduce(std::string_view name, InputTypes inputs, const Attributes& attributes) {
-  auto op = std::make_shared<ReduceOp>(name, std::move(inputs), attributes);
-  return op->line_length() > 1 && op->flops() > 0 ? op : nullptr;
+  const OpPtr op = make_as<ReduceOp>(name, std::move(inputs), attributes);
+  return dynamic_cast<const ReduceOp&>(*op).line_length() > 1 && op->flops() > 0 ? op : nullptr;
 }
 
 Value reduce_nothing(const OpCall& call) {
@@ -116,8 +116,9 @@ Value any_or_all(const OpCall& call) {
   const ReducedAxes axes(call);
   const Value truths = as_type(call[0], DType::boolean);
   const bool is_any = call.name == "any";
-  if (axes.length() == 0)
+  if (axes.length() == 0) {
     return axes.finish(copy(axes.reduce(is_any ? "sum" : "prod", truths), DType::boolean));
+  }
   return axes.finish(axes.reduce(is_any ? "max" : "min", truths));
 }
 
@@ -198,6 +199,11 @@ std::vector<Definition> reduction_definitions() {
             .torch = "torch.linalg.vector_norm(x, dim=dims(x, axis), keepdim=keepdims, ord=ord)"},
        .decompose = norm_along,
        .in_f32 = true},
+  };
+}
+
+std::vector<Definition> search_and_scan_definitions() {
+  return {
       {.description =
            {.signature = "argmax(x:any; axis:int?, keepdims=false)",
             .summary = "The i64 place of the first greatest element, or of the first NaN",

@@ -183,8 +183,9 @@ void TopKOp::reference(ReferenceCall& call) const {
     const auto write = [&](const ReferenceTensor* tensor, const auto& estimate) {
       line.results.make_room(k());
       for (int64_t i = 0; i < k(); ++i) line.results.set(i, estimate(i));
-      if (tensor != nullptr)
+      if (tensor != nullptr) {
         walk.write_moved(*tensor, {index * k(), (index + 1) * k()}, line.results);
+      }
     };
     write(call.outputs[0], [&](int64_t i) { return Estimate{ranked(i).value, computed}; });
     write(call.outputs[1], [&](int64_t i) {

@@ -315,8 +315,9 @@ class TiledAttention final : public CpuKernel {
     for (int64_t query = queries.begin; query < queries.end; ++query) {
       float* column = scores + (query - queries.begin);
       const int64_t limit = std::clamp(p_.key_limit(query), keys.begin, keys.end);
-      for (int64_t key = limit; key < keys.end; ++key)
+      for (int64_t key = limit; key < keys.end; ++key) {
         column[(key - keys.begin) * panel_] = hidden_score;
+      }
       if (!by_mask) continue;
       const AttentionProblem::MaskRow mask =
           p_.mask_row(head.launch, head.sample, head.head, query);

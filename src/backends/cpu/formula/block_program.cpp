@@ -93,8 +93,9 @@ class BlockProgram::Compiler {
       for (int side = 0; side < 2 && is_computed(i, function_of<scalar::Add>); ++side) {
         const int product = term.arguments[side];
         if (!is_computed(product, function_of<scalar::Mul>) || uses_[product] != 1 ||
-            terms_[product].dtype != DType::f32)
+            terms_[product].dtype != DType::f32) {
           continue;
+        }
         term.function = function_of<scalar::Fma>;
         term.arguments = {terms_[product].arguments[0], terms_[product].arguments[1],
                           term.arguments[1 - side]};
@@ -178,8 +179,9 @@ class BlockProgram::Compiler {
     for (int index = 0; index < std::ssize(instructions); ++index) {
       Instruction& instruction = instructions[index];
       if (instruction.code == Code::take || instruction.code == Code::literal ||
-          instruction.code == Code::store)
+          instruction.code == Code::store) {
         continue;
+      }
       auto free = std::ranges::find_if(busy_until, [&](int last) { return last < index; });
       if (free == busy_until.end()) free = busy_until.insert(free, 0);
       *free =
@@ -223,8 +225,9 @@ const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows,
     routines_.spread_rows(source, rows, columns, static_cast<float*>(buffer.data));
     return &buffer;
   }
-  if (is_plain || source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype)))
+  if (is_plain || source.dtype == DType::i64 || (source.step == 1 && is_float(source.dtype))) {
     return &source;
+  }
   // What is broadcast stays so.
   const int64_t own_columns = source.step == 0 ? 1 : columns;
   buffer.pitch = source.pitch == 0 ? 0 : own_columns;
@@ -249,8 +252,9 @@ void BlockProgram::convert(const Term& term, const Grid& x, const Grid& buffer, 
     return move_block(routines_, x, *sink, rows, columns);
   }
   move_block(routines_, x, buffer, rows, columns);
-  if (term.dtype != buffer.dtype)
+  if (term.dtype != buffer.dtype) {
     wrap_integers(static_cast<int64_t*>(buffer.data), rows * columns, term.dtype);
+  }
   if (sink != nullptr) move_block(routines_, buffer, *sink, rows, columns);
 }
 

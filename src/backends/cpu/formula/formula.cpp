@@ -59,8 +59,9 @@ Formula::Formula(const Routines& routines, const Task& task, const Expression& e
 
 In Formula::dense_operand(const Launch& launch) const {
   for (std::size_t i = 0; i < ports_.size(); ++i) {
-    if (ports_[i].kind == Port::Kind::operand && is_dense(shape_, strides_[i]))
+    if (ports_[i].kind == Port::Kind::operand && is_dense(shape_, strides_[i])) {
       return ports_[i].slot.in(launch);
+    }
   }
   return {};
 }

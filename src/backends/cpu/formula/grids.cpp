@@ -9,6 +9,8 @@
 namespace kingpost::cpu {
 namespace {
 
+// NOLINTBEGIN(bugprone-branch-clone, bugprone-signed-char-misuse)
+
 template <class From, class To, class Convert>
 void move_each(Grid from, Grid to, int64_t rows, int64_t columns, Convert convert) {
   for (int64_t row = 0; row < rows; ++row) {
@@ -75,6 +77,8 @@ void write_from(Grid from, Grid to, int64_t rows, int64_t columns) {
   }
 }
 
+// NOLINTEND(bugprone-branch-clone, bugprone-signed-char-misuse)
+
 /// Between two types of which neither is f32 or i64.
 void move_through_buffer(const Routines& routines, Grid from, Grid to, int64_t rows,
                          int64_t columns) {
@@ -133,8 +137,9 @@ void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int6
   if (from.dtype == to.dtype) return move_bits(from, to, rows, columns);
   if (to.dtype == DType::f32) return read_as<float>(from, to, rows, columns);
   if (from.dtype == DType::f32) return write_from<float>(from, to, rows, columns);
-  if (to.dtype == DType::i64 && !is_float(from.dtype))
+  if (to.dtype == DType::i64 && !is_float(from.dtype)) {
     return read_as<int64_t>(from, to, rows, columns);
+  }
   if (from.dtype == DType::i64) return write_from<int64_t>(from, to, rows, columns);
   move_through_buffer(routines, from, to, rows, columns);
 }

@@ -112,8 +112,9 @@ class RegisterProgram::Compiler {
     }
     if (uses_[own] > 0 && !homes_.contains(own)) spill();
     streams.resize(2);
-    if (term.function != function_of<scalar::Copy>)
+    if (term.function != function_of<scalar::Copy>) {
       emit(codes_.map(term.function, from_chunk), streams[0], streams[1]);
+    }
   }
 
   void write(int term, int sink) {
@@ -167,8 +168,9 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
   // Short rows can be taken as one. What is to be reduced is then stored, and reduced afterwards.
   const bool joins_rows = !suits(columns);
   if (std::ssize(bindings_) > most_streams) return false;
-  if (joins_rows && !(suits(rows * columns) && std::ranges::all_of(bindings_, is_flat)))
+  if (joins_rows && !(suits(rows * columns) && std::ranges::all_of(bindings_, is_flat))) {
     return false;
+  }
 
   // For a sink that the steps cannot write themselves: the grid that they write, and its size.
   const auto stand_in = [&](const Binding& binding) {

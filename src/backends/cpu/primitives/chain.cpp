@@ -29,8 +29,9 @@ class Chain final : public CpuKernel {
     for (int i = 0; i < std::ssize(task.operands); ++i) operands_.emplace_back(task, i);
     if (tiling_.fold_axis >= 0) {
       std::size_t ports = 0;
-      for (const Pass& pass : plan_.passes)
+      for (const Pass& pass : plan_.passes) {
         ports = std::max(ports, pass.over_elements.ports.size());
+      }
       staging_bytes_ = (element_count(tiling_.block) / 8 * 8 + 24) * 8;
       staging_ = thread_areas(static_cast<int64_t>(ports) * staging_bytes_ / 4);
     }
@@ -89,8 +90,9 @@ class Chain final : public CpuKernel {
     ChainTiling::Work work{static_cast<int>(plan_.passes.size()), {}, INT64_MAX};
     work.block_size = [this](int64_t columns) {
       int64_t size = INT64_MAX;
-      for (const Pass& pass : plan_.passes)
+      for (const Pass& pass : plan_.passes) {
         size = std::min(size, pass.over_elements.program.best_size(columns));
+      }
       return size;
     };
     for (const Pass& pass : plan_.passes) {
@@ -114,8 +116,9 @@ class Chain final : public CpuKernel {
         is_slot ? tiling_.slot_strides
                 : tiling_.strides[is_operand ? port.index : operands_.size() + port.index];
     int64_t offset = 0;
-    for (int axis = 0; axis < at.rank(); ++axis)
+    for (int axis = 0; axis < at.rank(); ++axis) {
       offset += (at[axis] - (is_slot ? tile.box.begin[axis] : 0)) * strides[axis];
+    }
     void* start =
         is_slot ? slot<char>(port.kind == Port::Kind::held ? tile.held : tile.totals, port.index)
         : is_operand ? const_cast<void*>(operands_[port.index].in(tile.launch).data)
@@ -186,8 +189,9 @@ class Chain final : public CpuKernel {
     const int axis = axes.row < 0 ? axes.column : axes.row;
     Dims most = tiling_.tile;
     most[axis] = stage.program.capacity() / tiling_.slot_strides[axis];
-    for (Dims at = tile.box.begin; at[axis] < tile.box.end[axis]; at[axis] += most[axis])
+    for (Dims at = tile.box.begin; at[axis] < tile.box.end[axis]; at[axis] += most[axis]) {
       run_block(stage, tile, at, most, axes);
+    }
   }
 
   void run_over_elements(const Pass& pass, const Tile& tile) const {
@@ -203,8 +207,9 @@ class Chain final : public CpuKernel {
     const int last = block.rank() - 1;
     // Totals need each row, or each column, to be of one line. Otherwise it follows the memory.
     Orientation axes{tiling_.row_axis, tiling_.fold_axis, last};
-    if (pass.totals.empty() && axes.outer >= 0 && axes.outer < axes.row)
+    if (pass.totals.empty() && axes.outer >= 0 && axes.outer < axes.row) {
       std::swap(axes.row, axes.outer);
+    }
     Dims at = begin;
     for (int axis = last; axis >= 0;) {
       run_block(pass.over_elements, tile, at, block, axes);
@@ -250,8 +255,9 @@ class Chain final : public CpuKernel {
       return Tile{launch, tiling_.tile_at(index), slots_of(index * parts), slots_of(index * parts)};
     };
     for (const Pass& pass : plan_.passes) {
-      for (int64_t index = 0; index < tiling_.tiles; ++index)
+      for (int64_t index = 0; index < tiling_.tiles; ++index) {
         run_over_lines(pass.before, tile_at(index));
+      }
       // Neighbouring items are neighbours in memory, if the tiles lie side by side in each row.
       for_each(tiling_.tiles * parts, [&](int64_t item, int thread) {
         const int64_t index = item % tiling_.tiles;
@@ -263,13 +269,15 @@ class Chain final : public CpuKernel {
       });
       for (int64_t index = 0; index < tiling_.tiles; ++index) {
         const Tile tile = tile_at(index);
-        for (int64_t part = 1; part < parts; ++part)
+        for (int64_t part = 1; part < parts; ++part) {
           gather_totals(pass, tile, slots_of(index * parts + part));
+        }
         hold_totals(pass, tile);
       }
     }
-    for (int64_t index = 0; index < tiling_.tiles; ++index)
+    for (int64_t index = 0; index < tiling_.tiles; ++index) {
       run_over_lines(plan_.after.value(), tile_at(index));
+    }
     if (stream_) finish_streaming();
   }
 

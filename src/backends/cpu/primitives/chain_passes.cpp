@@ -56,8 +56,9 @@ class PassPlanner {
     const Operand& operand = task_.operands[term.index];
     const Dims strides = broadcast_strides(operand.type.shape, operand.strides, expression_.shape);
     for (int axis = 0; axis < strides.rank(); ++axis) {
-      if (strides[axis] != 0 && expression_.shape[axis] != expression_.reduced_shape[axis])
+      if (strides[axis] != 0 && expression_.shape[axis] != expression_.reduced_shape[axis]) {
         return true;
+      }
     }
     return false;
   }

@@ -180,8 +180,9 @@ void ChainTiling::cut_columns(const Work& work, const Cpu& cpu) {
 }
 
 void ChainTiling::count_tiles() {
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     tile_counts_.push_back(ceil_div(shape[axis], tile[axis]));
+  }
   tiles = element_count(tile_counts_);
   Dims lines = tile;
   for (int axis = 0; axis < shape.rank(); ++axis) lines[axis] = is_reduced(axis) ? 1 : tile[axis];
@@ -191,8 +192,9 @@ void ChainTiling::count_tiles() {
 
 int64_t ChainTiling::lines_in(const Box& box) const {
   int64_t lines = 1;
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     lines += (box.end[axis] - box.begin[axis] - 1) * slot_strides[axis];
+  }
   return lines;
 }
 

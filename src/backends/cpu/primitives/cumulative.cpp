@@ -66,8 +66,9 @@ class Cumulative final : public CpuKernel {
     move_block(routines_, x, out, lines_.length, columns);
     for (int64_t row = 1; row < lines_.length; ++row) {
       auto* total = static_cast<int64_t*>(out.at(row, 0));
-      for (int64_t i = 0; i < columns; ++i)
+      for (int64_t i = 0; i < columns; ++i) {
         total[i] = combine_integers(reduction_, total[i - out.pitch], total[i]);
+      }
     }
   }
 

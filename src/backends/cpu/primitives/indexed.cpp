@@ -15,7 +15,7 @@ namespace {
 template <class Body>
 void with_size_of(DType dtype, const Body& body) {
   switch (element_size(dtype)) {
-    case 1: return body(std::uint8_t());
+    case 1: return body(std::uint8_t());  // NOLINT(bugprone-branch-clone): the types differ.
     case 2: return body(std::uint16_t());
     case 4: return body(std::uint32_t());
     default: return body(std::uint64_t());

@@ -67,8 +67,9 @@ class Sort final : public CpuKernel {
           const Out values =
               stores_values_ ? Out{pointer(launch.outputs[0]), x.dtype} + first : Out{};
           for (int64_t i = 0; i < k_; ++i) {
-            if (stores_places_)
+            if (stores_places_) {
               pointer<int64_t>(launch.outputs[1])[first + i * inner] = ranks[i].place;
+            }
             if (values) routines_.convert(x + ranks[i].place * inner, values + i * inner, 1);
           }
         });

@@ -38,8 +38,9 @@ KINGPOST_INLINE void fetch(const Stream& from, int64_t index, int64_t count, Vec
       to[i] = load(In{from.data, dtype}, index + i * lanes, count);
     });
   };
-  if (__builtin_expect(static_cast<int>(from.dtype == DType::f32), 1) != 0)
+  if (__builtin_expect(static_cast<int>(from.dtype == DType::f32), 1) != 0) {
     return fetch_as(DType::f32);
+  }
   if (from.dtype == DType::bf16) return fetch_as(DType::bf16);
   if (from.dtype == DType::f16) return fetch_as(DType::f16);
   unroll<Count>([&](auto i)
@@ -53,8 +54,9 @@ KINGPOST_INLINE void put(const Vector* from, Out to, int64_t index, int64_t coun
       store(from[i], Out{to.data, dtype, streams}, index + i * lanes, count);
     });
   };
-  if (to.dtype == DType::f32)
+  if (to.dtype == DType::f32) {
     return to.stream ? put_as(DType::f32, true) : put_as(DType::f32, false);
+  }
   return to.dtype == DType::bf16 ? put_as(DType::bf16, to.stream) : put_as(DType::f16, false);
 }
 

@@ -77,8 +77,9 @@ struct Store {
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { store(x[i], start, i * lanes); });
     };
     const bool streams = to.streams && site.count == chunk_size;
-    if (to.dtype == DType::f32)
+    if (to.dtype == DType::f32) {
       return streams ? store_as(DType::f32, true) : store_as(DType::f32, false);
+    }
     return to.dtype == DType::bf16 ? store_as(DType::bf16, streams) : store_as(DType::f16, false);
   }
 };
@@ -129,8 +130,9 @@ struct Map {
       float held[chunk_size];
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { store(x[i], held + i * lanes); });
 #pragma GCC unroll 1
-      for (int64_t i = 0; i < chunk_vectors; ++i)
+      for (int64_t i = 0; i < chunk_vectors; ++i) {
         store(mapped(load(held + i * lanes), i), held + i * lanes);
+      }
       unroll<chunk_vectors>([&](auto i) KINGPOST_LAMBDA { x[i] = load(held + i * lanes); });
     }
   }
@@ -184,8 +186,9 @@ void run_remainder(const ChunkStep* steps, ChunkStream* streams, int stream_coun
   for (int i = 0; i < stream_count; ++i) {
     ChunkStream& stream = streams[i];
     const int64_t size = element_size(stream.dtype);
-    if (stream.role == Role::output)
+    if (stream.role == Role::output) {
       std::memcpy(stream.data + index * size, stream.row, count * size);
+    }
     if (stream.role != Role::input && stream.role != Role::output) continue;
     stream.row = stream.data;
     stream.moves = -1;
@@ -233,8 +236,9 @@ void run_steps(const ChunkStep* steps, ChunkStream* streams, int stream_count, f
               (lanes - 1);
     }
     if (index > 0) run_remainder(steps, streams, stream_count, spare, 0, index);
-    for (; index + chunk_size <= columns; index += chunk_size)
+    for (; index + chunk_size <= columns; index += chunk_size) {
       run_chunk(steps, streams, index, chunk_size);
+    }
     if (index < columns) run_remainder(steps, streams, stream_count, spare, index, columns - index);
   }
 }
