@@ -68,11 +68,3 @@ endif()
 if(TARGET kingpost_cuda_plans)
   add_subdirectory(cuda)
 endif()
-
-# What CI runs under the sanitizers: the library on the processor, and the readers of models and suites.
-add_custom_target(library_tests)
-foreach(folder base ops runtime graph backends models suites)
-  if(TARGET ${folder}_test)
-    add_dependencies(library_tests ${folder}_test)
-  endif()
-endforeach()
