@@ -37,7 +37,7 @@ endif()
 # Without the back ends, which would take ten times as long to compile.
 if(CMAKE_CXX_FLAGS MATCHES -fsanitize=thread)
   kingpost_sources(sources src/base src/runtime)
-  list(FILTER sources EXCLUDE REGEX "/(context|tuning).cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(context|kernel_table|tuning).cpp$")
   add_executable(thread_pool_test runtime/thread_pool_test.cpp ${sources})
   target_include_directories(thread_pool_test PRIVATE . ../include ../src)
   target_link_libraries(thread_pool_test PRIVATE fmt::fmt GTest::gmock GTest::gtest_main)
