@@ -24,6 +24,21 @@ void expect_small_conv(const ConvTransposeOptions& options, const Floats& wanted
   }
 }
 
+TEST(KnownCumprod, APartsOwnProductMayOverflow) {
+  Floats values(128, 10);
+  values.front() = 0;
+  Trial trial;
+  trial.output(cumprod(trial.literal({DType::f32, {128}}, values)));
+  expect_elements(trial, Floats(128, 0));
+}
+
+TEST(KnownViews, AConstantBesideItsFlip) {
+  Trial trial;
+  const Value w = trial.literal({DType::f32, {3}}, {1, 2, 3}, true);
+  trial.output(trial.literal({DType::f32, {3}}, {10, 10, 10}) * w + flip(w));
+  expect_elements(trial, {13, 22, 31});
+}
+
 TEST(KnownConvTranspose, NoPadding) {
   expect_small_conv({.strides = {2}}, {1, 10, 102, 20, 203, 30, 300});
 }

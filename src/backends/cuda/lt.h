@@ -25,7 +25,7 @@ class Lt {
 };
 
 /// out[batch, a.lines, b.lines] = relu(gain a b^T + bias + addend), with dense `out` and `addend`,
-/// and a bias for each of b's lines. Every address is aligned to 256 bytes.
+/// and a bias for each of b's lines. Every address is aligned to `address_alignment`.
 struct LtProblem {
   struct Factor {
     int64_t lines = 0;

@@ -79,7 +79,11 @@ PassPlan plan_scan(const Task& task, int64_t /*busy_threads*/) {
   PassPlan plan;
   if (!is_only<CumulativeOp>(task) || !reads_dense(task)) return plan;
   const CumulativeOp& op = *task.main<CumulativeOp>();
-  add_scan(plan, {op.reduction(), AxisLines(op.input(0).shape, op.axis()), scan_run}, task.input(0),
+  // A run's own product may overflow though the line's does not. So products of reals go in order,
+  // for as many turns as lavapipe allows.
+  const bool in_order = op.reduction() == Reduction::prod && is_float(task.output().dtype);
+  const int64_t run = in_order ? 1 << 15 : scan_run;
+  add_scan(plan, {op.reduction(), AxisLines(op.input(0).shape, op.axis()), run}, task.input(0),
            input_location(task, 0), {task.output(), output_location(0)});
   return plan;
 }

@@ -57,7 +57,9 @@ void ShaderKernel::finish(Shader& shader, int64_t groups, std::string_view metho
   grid_ = fold_grid(gpu_.device, groups);
   slots_ = shader.slots();
   source_ = {.code = shader.text(), .groups = {{}}};
-  for (const Slot& slot : slots_) source_.groups[0].push_back(slot.read_only);
+  // Temporaries share a buffer, as do a constant and its views, and one dispatch cannot bind a
+  // buffer both as read-only and as writable.
+  source_.groups[0].assign(slots_.size(), false);
   description_ = fmt::format("{}; {} workgroups of {}", method, groups, size_);
 }
 

@@ -47,7 +47,6 @@ void Shader::declare(std::string_view file, std::string_view name, DType dtype, 
   include(fmt::format("tensor/{}", file), {{"DTYPE", dtype_name(dtype)},
                                            {"BITS", std::to_string(8 * element_size(dtype))},
                                            {"BINDING", std::to_string(slots_.size())},
-                                           {"ACCESS", slot.read_only ? "read" : "read_write"},
                                            {"HELD", sort_of(dtype).type},
                                            {"TENSOR", name}});
   slots_.push_back(slot);
@@ -56,7 +55,6 @@ void Shader::declare(std::string_view file, std::string_view name, DType dtype, 
 void Shader::read(std::string_view name, int operand, Reach reach, float absent) {
   if (operand < 0) {
     append(fmt::format("fn {}_bits(i: u32) -> u32 {{ return 0u; }}\n", name));
-    append(fmt::format("fn {0}_get(i: u32) -> f32 {{ return {1}; }}\n", name, absent));
     append(fmt::format("fn {0}_get4(i: vec4u) -> vec4f {{ return vec4f({1}); }}\n", name, absent));
     return;
   }
@@ -68,8 +66,7 @@ void Shader::read(std::string_view name, int operand, Reach reach, float absent)
   const std::string_view file = dtype == DType::i64     ? "read_wide"
                                 : reach == Reach::fours ? "read_fours"
                                                         : "read_elements";
-  // Temporaries share a buffer, which one dispatch cannot both read as read-only and write.
-  declare(file, name, dtype, {Slot::Kind::operand, operand, bytes, tensor.constant != nullptr});
+  declare(file, name, dtype, {Slot::Kind::operand, operand, bytes});
   if (file == "read_elements" && is_float(dtype)) {
     append(fmt::format("fn {0}_get(i: u32) -> f32 {{ return widen_{1}(vec4u({0}_bits(i))).x; }}\n",
                        name, dtype_name(dtype)));

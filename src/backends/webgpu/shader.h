@@ -31,7 +31,6 @@ struct Slot {
   Kind kind = Kind::operand;
   int index = 0;
   int64_t bytes = 0;
-  bool read_only = false;
 };
 
 /// Indices are vec4u, and elements are held as `sort_of` their type. The task must outlive it.

@@ -22,6 +22,9 @@ fn moments(thread: Thread, row: Row, centre: f32, unit: f32) -> vec2f {
 @compute @workgroup_size(WORKGROUP_SIZE)
 fn main(thread: Thread) {
   let row = row_of(thread);
+  // wgpu-native does not clear workgroup memory.
+  if thread.local == 0 { passes_wanted = 0u; }
+  workgroupBarrier();
 
   var unit = 1.0;
   var centre = 0.0;

@@ -16,7 +16,12 @@ fn are_ordered(a: vec4f, b: vec4f) -> Truth { return max(magnitude_bits(a), magn
 fn real_add(a: vec4f, b: vec4f) -> vec4f { return a + b; }
 fn real_sub(a: vec4f, b: vec4f) -> vec4f { return a - b; }
 fn real_mul(a: vec4f, b: vec4f) -> vec4f { return a * b; }
-fn real_div(a: vec4f, b: vec4f) -> vec4f { return a / b; }
+// WGSL's division need not be right for a divisor above 2^126, so that is first quartered.
+fn real_div(a: vec4f, b: vec4f) -> vec4f {
+  let is_huge = is_finite(b) & (magnitude_bits(b) > vec4u(0x7e800000u));
+  let quotient = a / from_bits(bitcast<vec4u>(b) - select(vec4u(), vec4u(0x01000000u), is_huge));
+  return select(quotient, quotient * 0.25, is_huge);
+}
 fn real_negative(x: vec4f) -> vec4f { return from_bits(bitcast<vec4u>(x) ^ SIGN_BIT); }
 fn real_equal(a: vec4f, b: vec4f) -> Truth { return (a == b) & are_ordered(a, b); }
 fn real_less(a: vec4f, b: vec4f) -> Truth { return (a < b) & are_ordered(a, b); }

@@ -1,7 +1,7 @@
 // A tensor that is read anywhere. The files of this folder are added once for each tensor, with
-// TENSOR, DTYPE, BITS, HELD, BINDING and ACCESS filled in. An index beyond the end is harmless.
+// TENSOR, DTYPE, BITS, HELD and BINDING filled in. An index beyond the end is harmless.
 
-@group(0) @binding(BINDING) var<storage, ACCESS> TENSOR_words: array<u32>;
+@group(0) @binding(BINDING) var<storage, read_write> TENSOR_words: array<u32>;
 
 fn TENSOR_word(i: u32) -> u32 { return TENSOR_words[i]; }
 

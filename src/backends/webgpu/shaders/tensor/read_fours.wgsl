@@ -1,5 +1,5 @@
 // A tensor that is only read in aligned runs of four, each with one load.
 
-@group(0) @binding(BINDING) var<storage, ACCESS> TENSOR_fours: array<FourBITS>;
+@group(0) @binding(BINDING) var<storage, read_write> TENSOR_fours: array<FourBITS>;
 
 fn TENSOR_get4(i: vec4u) -> HELD { return widen_DTYPE(splitBITS(TENSOR_fours[i.x / 4])); }

@@ -1,6 +1,6 @@
 // An i64 tensor that is read.
 
-@group(0) @binding(BINDING) var<storage, ACCESS> TENSOR_pairs: array<vec2u>;
+@group(0) @binding(BINDING) var<storage, read_write> TENSOR_pairs: array<vec2u>;
 
 fn TENSOR_get4(i: vec4u) -> Whole {
   let front = vec4u(TENSOR_pairs[i.x], TENSOR_pairs[i.y]);
