@@ -67,8 +67,8 @@ GraphLibrary read_builtin_graphs() {
     }
   }
   for (const Operator& op : all_operators()) {
-    // A case has no state to update. The Llama cases run that one.
-    if (op.name == "update" || library.contains(op.name)) continue;
+    // A case has no state to update, and no recipe draws a NaN.
+    if (op.name == "update" || op.name == "isnan" || library.contains(op.name)) continue;
     library.emplace(op.name, sample_template(op));
   }
   library.at("matmul").declare_for_dtype(

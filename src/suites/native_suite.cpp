@@ -29,10 +29,7 @@ AccuracyRule read_rule(const Field& field) {
     rule.allclose = {read_tolerance(field.at("rtol")), read_tolerance(field.at("atol"))};
   }
   if (const std::optional<Field> draws = field.find("draws")) {
-    if (draws->integer() < 1 || draws->integer() > max_rule_draws) {
-      draws->refuse(fmt::format("expected 1 to {}", max_rule_draws));
-    }
-    rule.draws = static_cast<int>(draws->integer());
+    rule.draws = static_cast<int>(draws->integer(1, max_rule_draws));
   }
   return rule;
 }

@@ -82,10 +82,18 @@ bool is_nkibench_summary(const Field& root) {
 void read_nkibench_summary(const Field& root, SuiteBuilder& builder) {
   builder.set_name("nkibench");
   const GraphLibrary& graphs = builtin_graphs();
+  std::optional<Field> outer;
+  for (const Field& field : root.members()) {
+    if (field.is_object() || is_remark(field)) continue;
+    if (!names_part_of_a_computation(field)) {
+      builder.pass_over("the field " + excerpt(field.key()));
+    } else if (!outer) {
+      outer = field;
+    }
+  }
   for (const Field& op : root.members()) {
-    if (!op.is_object()) {
-      builder.pass_over("the field " + excerpt(op.key()));
-    } else if (!has_nki_cases(op)) {
+    if (!op.is_object() || (is_remark(op) && !has_nki_cases(op))) continue;
+    if (!has_nki_cases(op)) {
       builder.add(op.key(), [](Case&) { reject("cases: expected an object of cases by id"); });
     } else {
       const std::optional<Field> unknown =
@@ -93,6 +101,7 @@ void read_nkibench_summary(const Field& root, SuiteBuilder& builder) {
       for (const Field& entry : op.members_of("cases")) {
         builder.add(op.key() + "/" + entry.key(), [&](Case& added) {
           read_nki_case(op.key(), entry.as_root(), graphs, added);
+          refuse_unknown(outer);
           refuse_unknown(unknown);
           refuse_unknown(unknown_outer_field(entry.as_root(), {"values", "impls"}, builder));
         });

@@ -27,10 +27,11 @@ class FirstSample {
     for (std::size_t i = wide.inputs.size(); i-- > 0;) {
       if (wide.inputs[i]) varied_ = wide.inputs[i].value().type.dtype;
     }
-    const auto is_untyped = [](const auto& input) {
-      return input && input->type.dtype == DType::f16;
-    };
-    if (std::ranges::any_of(narrow.inputs, is_untyped)) varied_ = DType::f32;
+    for (std::size_t i = 0; i < wide.inputs.size(); ++i) {
+      if (wide.inputs[i] && narrow.inputs[i].value().type.dtype != wide.inputs[i].value().type.dtype) {
+        varied_ = DType::f32;
+      }
+    }
   }
 
   std::vector<GraphTemplate::Variable> variables() const {
@@ -75,6 +76,9 @@ class FirstSample {
       if (!input) continue;
       // The range that every bool has would make integers all 0.
       if (input->type.dtype == DType::boolean && varied_ == DType::boolean) input->range.reset();
+      // Rounded down, positive fractions would all be 0.
+      const bool is_fraction = input->range && input->range->first > 0 && input->range->second <= 1;
+      if (is_fraction && input->type.dtype == varied_ && !is_float(dtype)) input->range = {1, 10};
       if (input->type.dtype == varied_) input->type.dtype = dtype;
       types.back() = input->type;
       workload.inputs.push_back({input->name, input->type, recipe_of(*input, seed++)});

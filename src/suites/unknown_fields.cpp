@@ -7,15 +7,6 @@
 #include "suites/text.h"
 
 namespace kingpost {
-namespace {
-
-bool is_remark(const Field& field) {
-  constexpr auto remarks = std::to_array<std::string_view>(
-      {"about", "author", "comment", "comments", "date", "description", "id", "label", "labels",
-       "metadata", "name", "note", "notes", "provenance", "source", "tag", "tags", "title", "url"});
-  return field.is_null() || field.key().find_first_of("_$") == 0 ||
-         std::ranges::count(remarks, field.key()) > 0;
-}
 
 bool names_part_of_a_computation(const Field& field) {
   constexpr auto stems = std::to_array<std::string_view>(
@@ -32,7 +23,14 @@ bool names_part_of_a_computation(const Field& field) {
          });
 }
 
-}  // namespace
+
+bool is_remark(const Field& field) {
+  constexpr auto remarks = std::to_array<std::string_view>(
+      {"about", "author", "comment", "comments", "date", "description", "id", "label", "labels",
+       "metadata", "name", "note", "notes", "provenance", "source", "tag", "tags", "title", "url"});
+  return field.is_null() || field.key().find_first_of("_$") == 0 ||
+         std::ranges::count(remarks, field.key()) > 0;
+}
 
 std::optional<Field> unknown_field(const Field& object, KnownFields known) {
   const std::vector<Field> others = object.members_except(known);

@@ -13,6 +13,9 @@ namespace kingpost {
 
 using KnownFields = std::initializer_list<std::string_view>;
 
+bool is_remark(const Field& field);
+bool names_part_of_a_computation(const Field& field);
+
 /// For an object that states a computation, such as a tensor: its first unknown field, remarks
 /// apart.
 std::optional<Field> unknown_field(const Field& object, KnownFields known);

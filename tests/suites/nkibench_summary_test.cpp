@@ -9,6 +9,13 @@ Case nki_case(const std::string& op, const std::string& values) {
       .cases.at(0);
 }
 
+TEST(NkibenchSummary, TheTopLevelFollowsTheRulesForUnknownFields) {
+  const std::string silu = R"("silu": {"cases": {"0": {"values": {"M": 8, "N": 8}}}}})";
+  EXPECT_TRUE(contains(problem_of(load_text(R"({"dtype": "bf16", )" + silu).cases.at(0)),
+                       "unsupported"));
+  EXPECT_EQ(names_of(load_text(R"({"metadata": {"a": 1}, )" + silu).cases), "silu/0");
+}
+
 TEST(NkibenchSummary, InputsHaveTheSuitesOrderAndShapes) {
   const std::string mnk = R"("M": 2, "N": 3, "K": 5)";
   EXPECT_EQ(signature(nki_case("matmul", mnk)), "a f32[2,5], b f32[5,3] -> y f32[2,3]");

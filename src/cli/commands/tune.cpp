@@ -16,6 +16,7 @@
 #include "cli/report/tuning_report.h"
 #include "cli/report/verdicts.h"
 #include "cli/terminal/text.h"
+#include "harness/cases/case_kind.h"
 #include "harness/tuning/tuner.h"
 #include "history/schema.h"
 #include "history/tuning_store.h"
@@ -130,17 +131,16 @@ class TuningRun {
     if (status != exit_ok) return status;
     if (std::ranges::any_of(all_, failed)) return exit_failed;
     if (!ran_no_user_code()) return exit_ok;
-    show_error(nothing_checked(all_.front().name, all_.front().untuned));
+    const TunedCase& first = all_[of_user_.front()];
+    show_error(nothing_checked(first.name, first.untuned));
     return exit_bad_input;
   }
 
  private:
   bool ran_no_user_code() const {
-    const auto was_declined = [](const TunedCase& tuned) {
-      return tuned.untuned.status == Status::unsupported;
-    };
-    return (tunes_user_code(options_) || any_case_has(selection_, &KindTraits::is_user_code)) &&
-           std::ranges::all_of(all_, was_declined);
+    return !of_user_.empty() && std::ranges::all_of(of_user_, [this](std::size_t index) {
+      return all_[index].untuned.status == Status::unsupported;
+    });
   }
 
   int conclude_early() {
@@ -163,6 +163,9 @@ class TuningRun {
         show_status(fmt::format("[{}/{}] {}: {}\n", all_.size(), planned_, printable(tuned.name),
                                 tuning_summary(tuned)));
         store_.add(tuned);
+        if (tunes_user_code(options_) || kind_of(test_case).traits().is_user_code) {
+          of_user_.push_back(all_.size() - 1);
+        }
       }
     }
   }
@@ -222,6 +225,8 @@ class TuningRun {
   std::vector<Sweeps> sweeps_;  ///< For each suite.
   std::size_t planned_ = 0;
   std::vector<TunedCase> all_;
+  /// Those among them that run the user's code.
+  std::vector<std::size_t> of_user_;
   /// Where in `all_` each implementation's cases of each suite begin.
   std::vector<std::size_t> sections_;
 };

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "history/results_file.h"
+#include "suites/onnx_operators.h"
 
 namespace kingpost::cli {
 namespace {
@@ -26,15 +27,19 @@ bool is_whole_pattern(const std::string& first, const std::set<std::string>& oth
   if (others.empty()) return false;
   std::string start = first;
   std::string end = first;
+  std::error_code error;
   for (const std::string& name : others) {
-    if (name < first) return false;
+    // A shell sorts by its locale.
+    const bool is_earlier = name < first && lower_case(name) < lower_case(first);
+    if (is_earlier || !std::filesystem::exists(name, error)) return false;
     while (!name.starts_with(start)) start.pop_back();
     while (!name.ends_with(end)) end.erase(0, 1);
   }
   const std::string folder = start.substr(0, start.rfind('/') + 1);
-  std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder + ".", error)) {
-    const std::string name = folder + entry.path().filename().string();
+    const std::string file = entry.path().filename();
+    if (start == folder && file.starts_with('.')) continue;
+    const std::string name = folder + file;
     const bool matches = name.starts_with(start) && name.ends_with(end);
     if (matches && name != first && !others.contains(name)) return false;
   }
