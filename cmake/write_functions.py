@@ -96,8 +96,9 @@ def function_of(op: dict[str, Any], gives_several: bool) -> str:
     if op["inputs"] and op["inputs"][0][3]:
         inputs = f"numbered({op['inputs'][0][0]!r}, {op['inputs'][0][0]})"
     attributes = ", ".join(
-        f"{key!r}: " + ADAPTERS.get(key, key).format(op=name, all=default in (None, []))
-        for key, _, _, default in op["attributes"]
+        f"{key!r}: "
+        + ADAPTERS.get(key, key).format(op=name, all=not required and default in (None, []))
+        for key, _, required, default in op["attributes"]
     )
     call = f"_call({name!r}, {inputs}, {{{attributes}}}, out{', math' * is_product})"
     lines.append(f"    return several({call})" if gives_several else f"    return {call}")

@@ -47,7 +47,8 @@ def _for_every_axis(key: tuple[Any, ...], rank: int) -> list[int | slice | None]
 def _checked(item: Any) -> Any:
     if item is None or item is ... or isinstance(item, slice):
         return item
-    if isinstance(item, bool) or not hasattr(item, "__index__"):
+    is_bool = isinstance(item, bool) or str(getattr(item, "dtype", "")).endswith("bool")
+    if is_bool or getattr(item, "ndim", 0) != 0 or not hasattr(item, "__index__"):
         kind = type(item).__name__
         raise TypeError(f"a Value takes integers, slices, None and ... as indices, not {kind}")
     return operator.index(item)

@@ -5,25 +5,50 @@
 #include "base/error.h"
 #include "base/generated.h"
 #include "ops/arguments.h"
+#include "ops/definition.h"
 
 namespace kingpost {
 namespace {
 
-/// The constant that a number stands for beside `other`. Against a tensor that has no dimensions
-/// it would have a say in the result's type, so there it takes that tensor's.
-Value literal_beside(const Scalar& scalar, const Value& other) {
+/// The type of a number that stands for an index, a position or a condition.
+std::optional<DType> demanded_type(std::string_view op, std::size_t place, const Scalar& scalar) {
+  using Kind = InputRule::Kind;
+  const std::vector<InputRule>& rules = operator_named(op).signature.inputs;
+  const Kind kind = place < rules.size() ? rules[place].kind : Kind::any;
+  if (std::holds_alternative<bool>(scalar.value) && (kind == Kind::boolean || kind == Kind::mask)) {
+    return DType::boolean;
+  }
+  const auto* whole = std::get_if<int64_t>(&scalar.value);
+  if (whole == nullptr || (kind != Kind::index && kind != Kind::i32)) return std::nullopt;
+  return kind == Kind::i32 && wrapped(*whole, DType::i32) == *whole ? DType::i32 : DType::i64;
+}
+
+/// The constant that a number stands for beside `other`. Against integers that have no dimensions
+/// it would have a say in the result's type, so there it takes theirs.
+Value literal_beside(const Scalar& scalar, const Value& other, std::optional<DType> demanded) {
   const Number number = number_attribute({{"a number", scalar.value}}, "a number").value();
   const bool is_real = std::holds_alternative<double>(number);
   const bool is_bool = std::holds_alternative<bool>(scalar.value);
   const auto [beside, shape] = other.type();
-  DType dtype = is_real ? DType::f32 : is_bool ? DType::boolean : DType::i64;
-  if (is_float(beside)) dtype = shape.rank() == 0 ? beside : DType::f32;
+  DType dtype = is_real || is_float(beside) ? DType::f32 : is_bool ? DType::boolean : DType::i64;
   if (is_integer(beside) && !is_real && shape.rank() == 0 &&
       wrapped(to_whole(number), beside) == to_whole(number)) {
     dtype = beside;
   }
   const std::string name = std::visit([](auto held) { return fmt::format("{}", held); }, number);
-  return other.graph().constant(name, std::make_shared<Progression>(TensorType{dtype, {}}, number));
+  return other.graph().constant(
+      name, std::make_shared<Progression>(TensorType{demanded.value_or(dtype), {}}, number));
+}
+
+/// Whether a number, which is f32, would alone make the result wider than this tensor.
+bool is_widened_by_number(const Value& tensor, const std::vector<ValueOrNumber>& inputs) {
+  const TensorType type = tensor.type();
+  const auto is_number = [](const ValueOrNumber& each) { return each.number.has_value(); };
+  const auto is_other_float = [&](const ValueOrNumber& each) {
+    return each.value && is_float(each.value.type().dtype) && each.value.type().dtype != type.dtype;
+  };
+  return is_float(type.dtype) && type.dtype != DType::f32 && type.shape.rank() == 0 &&
+         std::ranges::any_of(inputs, is_number) && std::ranges::none_of(inputs, is_other_float);
 }
 
 }  // namespace
@@ -39,9 +64,16 @@ std::vector<Value> apply_op_all(std::string_view op, const std::vector<ValueOrNu
   std::vector<Value> values;
   values.reserve(inputs.size());
   for (const ValueOrNumber& input : inputs) {
-    values.push_back(input.number ? literal_beside(*input.number, tensor) : input.value);
+    values.push_back(input.number ? literal_beside(*input.number, tensor,
+                                                   demanded_type(op, values.size(), *input.number))
+                                  : input.value);
   }
-  return tensor.graph().apply(op, values, attributes);
+  std::vector<Value> results = tensor.graph().apply(op, values, attributes);
+  if (!is_widened_by_number(tensor, inputs) || attributes.contains("dtype")) return results;
+  for (Value& result : results) {
+    if (result.type().dtype == DType::f32) result = copy(result, tensor.type().dtype);
+  }
+  return results;
 }
 
 Value apply_op(std::string_view op, const std::vector<ValueOrNumber>& inputs,

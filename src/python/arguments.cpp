@@ -102,7 +102,7 @@ Attribute to_attribute(nb::handle value, Argument argument) {
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (PyUnicode_Check(object)) return std::string(to_text(value, argument));
   if (has_length(value)) return to_integers(value, argument);
-  if (nb::hasattr(value, "item")) {  // A scalar of NumPy or PyTorch.
+  if (!PyType_Check(object) && nb::hasattr(value, "item")) {  // A scalar of NumPy or PyTorch.
     const nb::object item = value.attr("item")();
     if (PyLong_Check(item.ptr()) || PyFloat_Check(item.ptr())) return to_attribute(item, argument);
   }
@@ -116,7 +116,8 @@ std::optional<Scalar> to_scalar(nb::handle value) {
   if (!PyLong_Check(object)) return std::nullopt;
   int overflow = 0;
   const int64_t whole = PyLong_AsLongLongAndOverflow(object, &overflow);
-  return overflow == 0 ? Scalar(whole) : to_scalar(checked(PyNumber_Float(object)));
+  if (overflow != 0) reject("an integer does not fit in 64 bits; wrap it, or write it as a float");
+  return Scalar(whole);
 }
 
 Attributes to_attributes(const nb::dict& values, std::string_view function) {

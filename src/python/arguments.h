@@ -34,7 +34,7 @@ DType to_dtype(nb::handle value, Argument argument);
 Math to_math(nb::handle value, Argument argument);
 Dims to_shape(nb::handle value, Argument argument);
 Attribute to_attribute(nb::handle value, Argument argument);
-/// Empty unless it is a Python bool, int or float. An int beyond 64 bits becomes a real.
+/// Empty unless it is a Python bool, int or float. An int beyond 64 bits is refused.
 std::optional<Scalar> to_scalar(nb::handle value);
 /// An attribute that is None is left to its default.
 Attributes to_attributes(const nb::dict& values, std::string_view function);

@@ -99,6 +99,9 @@ ValueHandle add_constant(const GraphHandle& self, const std::string& name, nb::h
 ValueOrNumber to_operand(const GraphHandle& graph, nb::handle object, Argument argument) {
   ValueOrNumber operand;
   operand.number = to_scalar(object);
+  if (!operand.number && nb::isinstance(object, nb::module_::import_("numpy").attr("generic"))) {
+    operand.number = to_scalar(object.attr("item")());
+  }
   if (!operand.number && !object.is_none()) operand.value = to_value(graph, object, argument);
   return operand;
 }

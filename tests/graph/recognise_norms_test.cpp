@@ -82,6 +82,7 @@ TEST(RecogniseNorms, LeavesNearMisses) {
            NORM(x / sqrt(mean(x * x, 1, true) + 1e-5)), NORM(x / (sqrt(row_mean(x * x)) + 1e-5)),
            NORM(x / sqrt(row_mean(x * x) + -1e-5)), NORM(x / sqrt(row_mean(x * x) + w * w)),
            NORM(x / sqrt(var(x, -1, true) + 1e-5)),
+           NORM(x * rsqrt(copy(row_mean(x * x), DType::bf16))),
            NORM((x - row_mean(x)) / sqrt(row_mean(x * x) + 1e-5)),
            NORM((x - row_mean(x)) / sqrt(var(x, -1, true, 1) + 1e-5)), NORM(rms_norm(x) + b),
            NORM(layer_norm(x, {}, b) * w), NORM(exp(x) / sum(exp(x), -1, true)),

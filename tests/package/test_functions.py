@@ -56,6 +56,10 @@ def test_a_function_takes_its_definitions_names(name):
         lambda m, x: m.pad(x, ((0, 1), (2, 0), (1, 1)), "reflect"),
         lambda m, x: m.pad(x, 1, constant_values=7),
         lambda m, x: m.roll(x, 1, 2),
+        lambda m, x: m.roll(x, 5),
+        lambda m, x: m.repeat(x, 2),
+        lambda m, x: m.take(x, 1, 0),
+        lambda m, x: m.where(True, x, -x),
         lambda m, x: m.repeat(x, 2, 1),
         lambda m, x: m.tile(x, 2),
         lambda m, x: m.maximum(1, x),
@@ -190,3 +194,23 @@ def test_importing_everything_hides_no_new_builtin():
     assert [name for name in kp.__all__ if hasattr(builtins, name)] == ["compile"]
     missing = {op["name"] for op in _core.definitions()} - set(vars(kp))
     assert missing == {"update"}
+
+
+def test_a_number_is_not_rounded_to_the_type_of_a_tensor_without_axes():
+    got = in_a_graph(lambda x: kp.sum(x) / 100000, np.float16([20000, 30000]))
+    same(got, np.array(0.5, np.float16))
+
+
+def test_an_integer_beyond_64_bits_is_refused():
+    with pytest.raises(ValueError, match="does not fit in 64 bits"):
+        kp.mul(WHOLE, 0x9E3779B97F4A7C15)
+
+
+def test_numpy_scalars_are_numbers_beside_a_value():
+    same(in_a_graph(lambda x: x / np.float32(4) + np.int64(1), X), X / 4 + 1)
+
+
+def test_one_hot_takes_indices_as_take_does():
+    same(kp.one_hot(np.array([-1, 0]), 3), np.float32([[0, 0, 1], [1, 0, 0]]))
+    with pytest.raises(ValueError, match="7"):
+        kp.one_hot(np.array([7]), 3)

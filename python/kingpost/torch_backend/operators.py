@@ -51,8 +51,7 @@ def _activation(op: str) -> Callable[..., Any]:
 
 
 def leaky_relu(b: Builder, x: Any, negative_slope: float = 0.01, inplace: bool = False) -> Any:
-    # Only the last of these rounds.
-    return sub(b, b.relu(x), b.relu(mul(b, x, -1)), alpha=negative_slope)
+    return b.leaky_relu(x, negative_slope=float(negative_slope))
 
 
 def softmax(
@@ -153,8 +152,6 @@ def attention(
     _require_one_type(query, key, value)
     if dropout_p != 0:
         raise Declined("it has dropout")
-    if attn_mask is not None and attn_mask.dtype != "bool":
-        raise Declined("kingpost's attention takes only a mask of booleans")
     if len(query.shape) > 4:
         raise Declined("kingpost's attention has at most four axes")
     q, k, v = (b.shaped(x, (1,) * (4 - len(x.shape)) + x.shape) for x in (query, key, value))

@@ -27,18 +27,22 @@ struct Statistic {
   Dims reduced_shape;
   int64_t length = 0;
   double factor = 1;
+  /// Whether it is held in 16 bits on the way.
+  bool is_narrow = false;
 };
 
 /// Looks through reshapes, conversions and multiples for a reduction. `shape` is that with which
 /// the value is broadcast in the end.
 std::optional<Statistic> statistic_of(Value value, std::string_view reduction, const Dims& shape) {
   double factor = 1;
+  bool is_narrow = value.type().dtype != DType::f32;
   while (!producer_of(value, reduction)) {
     const Value same = cast_from(value) ? cast_from(value) : reshaped_from(value);
     const Multiple next = as_multiple(value).value_or(Multiple{same});
     if (!next.x) return std::nullopt;
     value = next.x;
     factor *= next.factor;
+    is_narrow = is_narrow || value.type().dtype != DType::f32;
   }
   const NodeView node = producer_of(value).value();
   const ReduceOp& op = *node.as<ReduceOp>();
@@ -46,7 +50,7 @@ std::optional<Statistic> statistic_of(Value value, std::string_view reduction, c
       without_leading_ones(shape) != without_leading_ones(op.reduced_shape())) {
     return std::nullopt;
   }
-  return Statistic{node[0], op.reduced_shape(), op.line_length(), factor};
+  return Statistic{node[0], op.reduced_shape(), op.line_length(), factor, is_narrow};
 }
 
 std::optional<Statistic> mean_of(const Value& value, const Dims& shape) {
@@ -87,10 +91,14 @@ std::optional<Dims> as_rows(const Dims& shape, const Statistic& lines) {
 
 /// The numerator, and the radicand of its denominator.
 std::optional<ValuePair> over_root(const NodeView& node) {
-  const auto radicand = [](const Value& value, std::string_view name, double exponent) {
+  const auto radicand = [&](const Value& value, std::string_view name, double exponent) {
     const std::optional<NodeView> root = producer_of(cast_from(value) ? cast_from(value) : value);
     const bool fits =
         root && (root->is(name) || (root->is("power") && number_of((*root)[1]) == exponent));
+    if (fits && node.type().dtype == DType::f32 &&
+        (value.type().dtype != DType::f32 || root->type().dtype != DType::f32)) {
+      return Value();
+    }
     return fits && (*root)[0].type().shape == value.type().shape ? (*root)[0] : Value();
   };
   for (const auto& [numerator, factor] : either_order(node, "mul")) {
@@ -148,6 +156,7 @@ Value recognised_norm(const Visit& node) {
     if (!squares || element_count(variance.type().shape) != element_count(radicand.type().shape)) {
       continue;
     }
+    if (squares->is_narrow && node.type().dtype == DType::f32) continue;
     if (const Value norm = norm_for(node.type(), numerator, *squares, *eps)) {
       return with_shape(norm, node.type().shape);
     }
@@ -176,6 +185,7 @@ Value recognised_softmax(const Visit& node) {
       total->reduced_shape != top->reduced_shape) {
     return {};
   }
+  if ((total->is_narrow || top->is_narrow) && node.type().dtype == DType::f32) return {};
   const Dims shape = x.type().shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (top->reduced_shape[axis] == 1 && shape[axis] == top->length) return softmax(x, axis);

@@ -48,7 +48,8 @@ std::vector<Value> sorted_lines(const OpCall& call) {
 
 Value one_hot_rows(const OpCall& call) {
   const Value classes = arange(call.graph, 0, call.integer("num_classes"));
-  return copy(equal(expand_dims(call[0], -1), classes), any_dtype_attribute(call.attributes));
+  const Value chosen = take(classes, call[0]);
+  return copy(equal(expand_dims(chosen, -1), classes), any_dtype_attribute(call.attributes));
 }
 
 }  // namespace

@@ -108,6 +108,9 @@ std::vector<Value> split_parts(const OpCall& call) {
 }
 
 Value rolled(const OpCall& call) {
+  if (!call.has("axis")) {
+    return reshape(roll(flatten(call[0]), call.integer("shift"), 0), call.shape());
+  }
   const int axis = call.axis();
   const int64_t length = call.shape()[axis];
   const int64_t cut = length == 0 ? 0 : (length - call.integer("shift") % length) % length;
@@ -287,19 +290,21 @@ std::vector<Definition> assembly_definitions() {
                        .samples = "; reps=[2,3] | x[N]; reps=[2,1,2]",
                        .torch = "x.tile(reps)"},
        .decompose = tiled},
-      {.description = {.signature = "repeat(x:any; repeats:int, axis:int)",
+      {.description = {.signature = "repeat(x:any; repeats:int, axis:int?)",
                        .summary = "Each element so many times along the axis",
-                       .samples = "; repeats=2, axis=0 | ; repeats=3, axis=-1",
+                       .samples = "; repeats=2, axis=0 | ; repeats=3, axis=-1 | ; repeats=2",
                        .torch = "x.repeat_interleave(repeats, axis)"},
        .decompose =
            [](const OpCall& call) {
-             return repeated(call[0], call.axis(), call.integer("repeats"), false);
+             const int64_t count = call.integer("repeats");
+             return call.has("axis") ? repeated(call[0], call.axis(), count, false)
+                                     : repeated(flatten(call[0]), 0, count, false);
            }},
-      {.description = {.signature = "roll(x:any; shift:int, axis:int)",
+      {.description = {.signature = "roll(x:any; shift:int, axis:int?)",
                        .summary =
                            "Moved along the axis, with what leaves one end coming in at the other",
-                       .samples = "; shift=3, axis=-1 | ; shift=-70, axis=0",
-                       .torch = "x.roll(shift, axis)"},
+                       .samples = "; shift=3, axis=-1 | ; shift=-70, axis=0 | ; shift=5",
+                       .torch = "x.roll(shift, () if axis is None else axis)"},
        .decompose = rolled},
       {.description = {.signature =
                            "pad(x:any; pad_width:ints, mode=constant, constant_values:number=0)",

@@ -17,9 +17,11 @@ constexpr auto reduction_names = std::to_array<std::string_view>({"sum", "prod",
 bool is_extremum(std::string_view name) { return name == "max" || name == "min"; }
 
 DType total_type(DType dtype, const Attributes& attributes) {
-  const std::optional<DType> given = dtype_attribute(attributes);
-  if (given && !is_float(dtype)) reject("dtype is only for floats; convert x with copy");
-  return is_float(dtype) ? given.value_or(dtype) : DType::i64;
+  if (is_float(dtype)) return dtype_attribute(attributes).value_or(dtype);
+  if (any_dtype_attribute(attributes).value_or(DType::i64) != DType::i64) {
+    reject("for integers or bool the result is i64; convert x or the result with copy");
+  }
+  return DType::i64;
 }
 
 /// A few f64 for each element of a line.

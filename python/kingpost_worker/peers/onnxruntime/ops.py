@@ -204,6 +204,10 @@ class Translator:
         stacked = batch, key_heads, heads // key_heads * queries
         scores = self._product(self._model.reshape(q, *stacked, width), k, transB=1, alpha=scale)
         scores = self._model.reshape(scores, batch, heads, queries, keys)
+        if mask and self._workload.input_type(node, 3).dtype != "bool":
+            shown = self._op("Not", self._op("Equal", mask, self._model.literal(-np.inf)))
+            scores = self._op("Add", scores, self._op("Where", shown, mask, self._model.literal(0)))
+            mask = shown
         offset = node.attributes["causal_offset"]
         may_see_nothing = bool(mask) or (node.attributes["causal"] and offset < 0)
         if hides_keys(self._workload, node):

@@ -308,7 +308,12 @@ class Translator:
             mask = self._view(torch.reshape, mask, shape)
         if causal and (offset != 0 or mask is not None):
             visible = torch.ones(queries, keys, dtype=torch.bool).tril(offset)
-            mask = visible if mask is None else self._call(torch.logical_and, mask, visible)
+            if mask is None:
+                mask = visible
+            elif self._workload.input_type(node, 3).dtype == "bool":
+                mask = self._call(torch.logical_and, mask, visible)
+            else:
+                mask = self._call(torch.Tensor.masked_fill, mask, ~visible, float("-inf"))
             causal = False
         return self._call(
             functional.scaled_dot_product_attention,
