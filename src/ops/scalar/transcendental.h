@@ -321,8 +321,8 @@ struct Tanh {
   static double exact(double x) { return std::tanh(x); }
   template <class V>
   static KINGPOST_BODY V real(V x) {
-    const V grown = expm1(lesser_of(V(20), abs(x + x)));
-    return copysign(grown / (grown + 2), x);
+    const V shrunk = expm1(-abs(x + x));
+    return copysign(shrunk / (shrunk + 2), x);
   }
 };
 

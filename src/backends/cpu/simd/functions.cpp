@@ -23,8 +23,10 @@ struct Stream {
 KINGPOST_INLINE Stream stream_of(const Grid& grid, int64_t rows, int64_t columns) {
   const int64_t size = element_size(grid.dtype);
   const bool has_gaps = rows > 1 && grid.pitch > columns;
+  // The next block is most likely below a low one.
+  const int64_t rows_ahead = rows > 16 ? 4 : rows;
   return {static_cast<const char*>(grid.data), grid.pitch * size,
-          has_gaps ? rows * grid.pitch * size : prefetch_bytes,
+          has_gaps ? rows_ahead * grid.pitch * size : prefetch_bytes,
           grid.step == 0 ? DType::boolean : grid.dtype};
 }
 
@@ -71,6 +73,39 @@ KINGPOST_INLINE void map_step(const Stream* from, Out to, int64_t index, int64_t
   put<Count>(x[0], to, index, count);
 }
 
+/// Where all is bf16, a vector of words holds two of elements: the even ones and the odd ones. They
+/// are parted and joined again without moving a lane. Returns how many elements it did.
+template <class F>
+KINGPOST_INLINE int64_t map_pairs(const Stream* from, Out to, int64_t columns) {
+  constexpr int last = scalar::arity<F> - 1;
+  int64_t index = 0;
+  for (; index + 2 * lanes <= columns; index += 2 * lanes) {
+    Vector x[last + 1][2];
+    unroll<last + 1>([&](auto a) KINGPOST_LAMBDA {
+      if (from[a].dtype == DType::boolean) {
+        x[a][0] = x[a][1] = splat(*reinterpret_cast<const float*>(from[a].data));
+        return;
+      }
+      prefetch(from[a].data, 2 * index + from[a].ahead);
+      const Bits words = as<Bits>(load(reinterpret_cast<const float*>(from[a].data + 2 * index)));
+      x[a][0] = as<Vector>(words << 16);
+      x[a][1] = as<Vector>(words & 0xffff0000U);
+    });
+    const auto result = [&](int i) KINGPOST_LAMBDA {
+      return round_to_bf16(
+          scalar::real_body<F, Real>(x[0][i], x[last < 1 ? 0 : 1][i], x[last][i]).v);
+    };
+    const Bits words = result(0) >> 16 | (result(1) & 0xffff0000U);
+    void* place = static_cast<std::uint16_t*>(to.data) + index;
+    if (to.stream) {
+      stream(words, place);
+    } else {
+      std::memcpy(place, &words, sizeof words);
+    }
+  }
+  return index;
+}
+
 template <class F>
 void map_block(const MapBlock& block) {
   constexpr int arity = scalar::arity<F>;
@@ -93,11 +128,21 @@ void map_block(const MapBlock& block) {
   if (rows > 1) to = to.in_runs_of(columns);
   const int shift = to.dtype == DType::f32 ? 2 : 1;
   const int64_t pitch = out.pitch << shift;
+  bool is_bf16 = to.dtype == DType::bf16;
+  unroll<arity>([&](auto a) KINGPOST_LAMBDA {
+    is_bf16 = is_bf16 && (from[a].dtype == DType::bf16 || from[a].dtype == DType::boolean);
+  });
   for (; rows > 0; --rows) {
+    int64_t index = 0;
+    if constexpr (lanes > 4 && F::traits.cycles <= 16) {
+      if (is_bf16 && (!to.stream || is_aligned(to.data, sizeof(Bits)))) {
+        index = map_pairs<F>(from, to, columns);
+      }
+    }
     // What streams is first brought to a vector's boundary.
     int64_t head =
         to.stream ? -(reinterpret_cast<std::intptr_t>(to.data) >> shift) & (lanes - 1) : 0;
-    for (int64_t index = 0; index < columns; head = 0) {
+    for (; index < columns; head = 0) {
       if constexpr (has_whole_steps) {
         for (; head == 0 && index + vectors * lanes <= columns; index += vectors * lanes) {
           map_step<F, vectors>(from, to, index, lanes);

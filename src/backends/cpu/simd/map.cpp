@@ -18,13 +18,13 @@ KINGPOST_INLINE Vector load_ahead(In from, int64_t index, int64_t count) {
 }
 
 void affine(In x, float scale, float shift, Out out, int64_t total) {
-  with_known_type(
-      [&](auto known) KINGPOST_LAMBDA {
-        for_vectors(total, known(out), [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-          store(load_ahead<1>(known(x), i, count) * scale + shift, known(out), i, count);
-        });
-      },
-      out, x);
+  with_type_of(x, [=](In from) KINGPOST_LAMBDA {
+    with_type_of(out, [=](Out to) KINGPOST_LAMBDA {
+      for_vectors(total, to, [=](int64_t i, int64_t count) KINGPOST_LAMBDA {
+        store(load_ahead<1>(from, i, count) * scale + shift, to, i, count);
+      });
+    });
+  });
 }
 
 void spread_rows(const Grid& from, int64_t rows, int64_t columns, float* to) {
