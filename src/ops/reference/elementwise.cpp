@@ -102,6 +102,8 @@ void estimate_by_trying(const ElementwiseOp& op, ExactFunction exact, ArgumentBu
   const bool is_whole = !is_float(op.common_type());
   const DType dtype = op.outputs()[0].dtype;
   const int arity = arity_of(op.function());
+  const bool is_remainder =
+      op.function() == function_of<scalar::Fmod> || op.function() == function_of<scalar::Remainder>;
   const double per_ulp = is_whole ? 0 : 2 * f32_roundoff / allowed_sigmas;
   for (int64_t i = 0; i < count; ++i) {
     Point x{};
@@ -117,6 +119,9 @@ void estimate_by_trying(const ElementwiseOp& op, ExactFunction exact, ArgumentBu
       y.sigma = distance > 0 && std::abs(x[0] - x[1]) <= distance ? 1 : 0;
     } else if (traits.typing == Typing::bitwise && dtype != DType::boolean) {
       y.sigma = sigmas[0] + sigmas[1] > 0 ? unbounded_sigma : 0;
+    } else if (is_whole && is_remainder && sigmas[0] + sigmas[1] > 0) {
+      // It may be the same wherever it is tried, and different in between.
+      y.sigma = 2 * (std::abs(x[1]) / allowed_sigmas + sigmas[1]);
     } else if (std::isfinite(y.value)) {
       y.sigma =
           inherited_sigma(exact, x, sigmas, y.value, is_whole) +
