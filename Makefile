@@ -41,7 +41,7 @@ test-emulated:
 check-extensive:
 	KINGPOST_EXTENSIVE=1 $(MAKE) --no-print-directory test
 	cmake --workflow --preset asan
-	build/kingpost check conv-transpose nkibench iron kernelbench llama --preset all
+	build/kingpost check conv conv-transpose nkibench iron kernelbench llama --preset all
 
 gpu-check: all
 	@scripts/gpu-bundle build/kingpost build/kingpost-gpu-check.run

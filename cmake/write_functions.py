@@ -37,7 +37,7 @@ ANNOTATIONS = {
 # What checks or reshapes an argument of this name.
 ADAPTERS = {"axis": "checked_axis({op!r}, axis, {all})", "pad_width": "pairs_in_turn(pad_width)"}
 # These families' attributes are options, which go by keyword.
-WITH_OPTIONS = ("Products", "Parts of models")
+WITH_OPTIONS = ("Products", "Pooling and resizing", "Parts of models")
 MATH = '`math="fast"` allows methods whose error is bounded only over the whole result.'
 
 

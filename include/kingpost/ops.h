@@ -3,6 +3,7 @@
 
 #include "kingpost/ops/activations.h"
 #include "kingpost/ops/elementwise.h"
+#include "kingpost/ops/images.h"
 #include "kingpost/ops/layers.h"
 #include "kingpost/ops/layout.h"
 #include "kingpost/ops/losses.h"

@@ -23,7 +23,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .protocol.implementation import Implementation
 
-_PEERS = {"torch": ("pytorch", "TorchPeer"), "onnxruntime": ("onnxruntime", "OnnxRuntimePeer")}
+_PEERS = {
+    "torch": ("pytorch", "TorchPeer"),
+    "onnxruntime": ("onnxruntime", "OnnxRuntimePeer"),
+    "openvino": ("openvino", "OpenVinoPeer"),
+}
 # What holds PyTorch's own loops, oneDNN and MKL to an instruction set.
 _ISA_VARIABLES = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")
 _ISA_LIMITS = {"avx2": ("avx2", "AVX2", "AVX2"), "portable": ("default", "SSE41", "SSE4_2")}

@@ -51,6 +51,15 @@ bool is_widened_by_number(const Value& tensor, const std::vector<ValueOrNumber>&
          std::ranges::any_of(inputs, is_number) && std::ranges::none_of(inputs, is_other_float);
 }
 
+Attributes pool_attributes(const PoolOptions& options) {
+  return {{"kernel_shape", options.kernel_shape},
+          {"strides", options.strides},
+          {"pads", options.pads},
+          {"dilations", options.dilations},
+          {"ceil_mode", options.ceil_mode},
+          {"auto_pad", options.auto_pad}};
+}
+
 }  // namespace
 
 std::vector<Value> apply_op_all(std::string_view op, const std::vector<ValueOrNumber>& inputs,
@@ -91,6 +100,15 @@ Attributes with_axis(std::optional<int64_t> axis, Attributes attributes) {
   return attributes;
 }
 
+Value conv(const Value& x, const Value& w, const Value& bias, const ConvOptions& options) {
+  return apply_op("conv", {x, w, bias},
+                  {{"strides", options.strides},
+                   {"pads", options.pads},
+                   {"dilations", options.dilations},
+                   {"group", options.group},
+                   {"auto_pad", options.auto_pad}});
+}
+
 Value conv_transpose(const Value& x, const Value& w, const Value& bias,
                      const ConvTransposeOptions& options) {
   return apply_op("conv_transpose", {x, w, bias},
@@ -101,6 +119,24 @@ Value conv_transpose(const Value& x, const Value& w, const Value& bias,
                    {"output_padding", options.output_padding},
                    {"output_shape", options.output_shape},
                    {"auto_pad", options.auto_pad}});
+}
+
+Value max_pool(const Value& x, const PoolOptions& options) {
+  return apply_op("max_pool", {x}, pool_attributes(options));
+}
+
+Value average_pool(const Value& x, const PoolOptions& options) {
+  Attributes attributes = pool_attributes(options);
+  attributes["count_include_pad"] = options.count_include_pad;
+  return apply_op("average_pool", {x}, attributes);
+}
+
+Value resize(const Value& x, const std::vector<int64_t>& sizes, const ResizeOptions& options) {
+  return apply_op("resize", {x},
+                  {{"sizes", sizes},
+                   {"mode", options.mode},
+                   {"coordinate_transformation_mode", options.coordinate_transformation_mode},
+                   {"nearest_mode", options.nearest_mode}});
 }
 
 Value matmul(const Value& a, const Value& b, const MatmulOptions& options) {

@@ -138,7 +138,7 @@ Plan make_plan(const GraphData& graph, Backend& backend, const CompileOptions& o
                const KernelChoice& choose) {
   if (graph.outputs.empty()) reject("compile: the graph has no outputs");
   Plan plan;
-  plan.schedule = make_schedule(run_passes(graph, options, backend.constants()), backend, options);
+  plan.schedule = make_schedule(run_passes(graph, options, backend), backend, options);
   choose_kernels(plan, backend, options.math, choose);
   plan_memory(plan);
   return plan;

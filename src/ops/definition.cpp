@@ -20,6 +20,7 @@ std::vector<Operator> read_definitions() {
     }
   };
   add("Products", product_definitions());
+  add("Pooling and resizing", pooling_definitions());
   add("Element-wise", elementwise_definitions());
   add("Activations", activation_definitions());
   add("Reductions and scans", reduction_definitions());

@@ -14,7 +14,8 @@ namespace kingpost {
 
 /// With `make` alone, the operator is a primitive, which has a class, a reference and kernels. With
 /// `decompose` alone, it is a composite, whose shape rule, cost and reference follow from its
-/// parts. With both, `make` gives null for the cases that are composites.
+/// parts. With both, `make` gives null for the cases that are composites, or an operator that is
+/// decomposed unless the back end has a kernel for it.
 struct Definition {
   Description description{};
   OpPtr (*make)(std::string_view name, InputTypes inputs, const Attributes& attributes) = nullptr;
@@ -49,6 +50,7 @@ const Operator& operator_named(std::string_view name);
 
 // The lists in definitions/.
 std::vector<Definition> product_definitions();
+std::vector<Definition> pooling_definitions();
 std::vector<Definition> elementwise_definitions();
 std::vector<Definition> activation_definitions();
 std::vector<Definition> reduction_definitions();

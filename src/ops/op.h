@@ -41,7 +41,7 @@ class Op {
   /// Every attribute with its default filled in, in a form that `make_op` accepts.
   virtual Attributes attributes() const { return given_; }
 
-  /// Whether it runs as its decomposition, so that no back end meets it.
+  /// Whether it runs as its decomposition, unless the back end has a kernel for it.
   virtual bool is_composite() const { return false; }
 
   /// The arithmetic that any implementation must do, counting a multiply-add as two.

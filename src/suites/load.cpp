@@ -95,7 +95,11 @@ void read_source(const std::string& source, const LoadOptions& options, SuiteBui
   if (type == fs::file_type::regular && (suites.contains(source) || graphs.contains(source))) {
     builder.warn(fmt::format("this name is built in; for the file, write ./{}", source));
   }
-  if (suites.contains(source)) return read_suite_text(suites.at(source), options, builder);
+  // `conv` is both, and then --set asks for the operator.
+  const bool is_sized = graphs.contains(source) && !options.settings.empty();
+  if (suites.contains(source) && !is_sized) {
+    return read_suite_text(suites.at(source), options, builder);
+  }
   if (graphs.contains(source)) return read_operator(source, graphs.at(source), options, builder);
   if (type == fs::file_type::not_found) refuse_unknown_suite(source);
   if (type == fs::file_type::directory) reject("this is a folder; name the suite's file in it");

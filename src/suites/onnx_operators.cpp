@@ -19,7 +19,12 @@ std::vector<OnnxOperator> onnx_operators() {
   const Input gain{{"scale"}, true};
   const Input bias{{"bias", "b"}, true, true};
   return {
+      {"Conv", "conv", {x, weights, bias}},
       {"ConvTranspose", "conv_transpose", {x, weights, bias}},
+      {"MaxPool", "max_pool", {x}},
+      {"AveragePool", "average_pool", {x}},
+      {"GlobalMaxPool", "global_max_pool", {x}},
+      {"GlobalAveragePool", "global_average_pool", {x}},
       {"MatMul", "matmul", {a, b}},
       {"Softmax", "softmax", {x}},
       {"LayerNormalization", "layer_norm", {x, gain, bias}},
@@ -108,7 +113,7 @@ std::string onnx_name_in_path(std::string_view path) {
 
 Attributes translate_onnx_attributes(const OnnxOperator& op, Attributes attributes,
                                      const std::vector<Workload::Input>& inputs) {
-  if (op.op == "conv_transpose") {
+  if (op.op.starts_with("conv")) {
     const auto stated = take_attribute(attributes, "kernel_shape");
     if (stated) check_kernel_shape(*stated, inputs[1].type.shape);
   }

@@ -28,7 +28,8 @@ class FirstSample {
       if (wide.inputs[i]) varied_ = wide.inputs[i].value().type.dtype;
     }
     for (std::size_t i = 0; i < wide.inputs.size(); ++i) {
-      if (wide.inputs[i] && narrow.inputs[i].value().type.dtype != wide.inputs[i].value().type.dtype) {
+      if (wide.inputs[i] &&
+          narrow.inputs[i].value().type.dtype != wide.inputs[i].value().type.dtype) {
         varied_ = DType::f32;
       }
     }

@@ -23,7 +23,6 @@ bool names_part_of_a_computation(const Field& field) {
          });
 }
 
-
 bool is_remark(const Field& field) {
   constexpr auto remarks = std::to_array<std::string_view>(
       {"about", "author", "comment", "comments", "date", "description", "id", "label", "labels",

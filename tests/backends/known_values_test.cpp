@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "support/kernels.h"
@@ -37,6 +38,76 @@ TEST(KnownViews, AConstantBesideItsFlip) {
   const Value w = trial.literal({DType::f32, {3}}, {1, 2, 3}, true);
   trial.output(trial.literal({DType::f32, {3}}, {10, 10, 10}) * w + flip(w));
   expect_elements(trial, {13, 22, 31});
+}
+
+/// The same line in each of enough channels to fill a vector.
+void expect_line(const Floats& line, const std::function<Value(Trial&, const Value&)>& layer,
+                 const Floats& wanted) {
+  for (const int64_t channels : {1, 16}) {
+    Floats all_wanted;
+    for (int64_t c = 0; c < channels; ++c) {
+      all_wanted.insert(all_wanted.end(), wanted.begin(), wanted.end());
+    }
+    Trial trial;
+    const Value x = trial.literal({DType::f32, {1, 1, std::ssize(line)}}, line);
+    trial.output(layer(trial, broadcast_to(x, {1, channels, std::ssize(line)})));
+    expect_elements(trial, all_wanted, 1e-6F);
+  }
+}
+
+void expect_conv_line(const Floats& taps, ConvOptions options, const Floats& wanted) {
+  expect_line(
+      {1, 2, 3, 4},
+      [&](Trial& trial, const Value& x) {
+        options.group = x.type().shape[1];
+        const Value w = trial.literal({DType::f32, {1, 1, std::ssize(taps)}}, taps, true);
+        return conv(x, broadcast_to(w, {options.group, 1, std::ssize(taps)}), {}, options);
+      },
+      wanted);
+}
+
+TEST(KnownConv, SamePaddingGoesToOppositeEnds) {
+  expect_conv_line({1, 10}, {.auto_pad = "SAME_UPPER"}, {21, 32, 43, 4});
+  expect_conv_line({1, 10}, {.auto_pad = "SAME_LOWER"}, {10, 21, 32, 43});
+  expect_conv_line({1, 10}, {.strides = {2}, .pads = {1, 2}, .dilations = {2}}, {20, 42, 4});
+}
+
+TEST(KnownConv, AnInfiniteWeightDoesNotMeetThePadding) {
+  const float inf = std::numeric_limits<float>::infinity();
+  expect_conv_line({inf, 1}, {.pads = {1, 0}}, {1, inf, inf, inf});
+}
+
+TEST(KnownPool, EdgesFollowOnnxAndPyTorch) {
+  const auto expect_pool = [](auto pool, const PoolOptions& options, const Floats& wanted) {
+    expect_line(
+        {-1, -2, -3, -4, -5}, [&](Trial&, const Value& x) { return pool(x, options); }, wanted);
+  };
+  // Padding is never the greatest, and no window starts in it.
+  expect_pool(max_pool, {.kernel_shape = {2}, .strides = {2}, .pads = {1, 1}, .ceil_mode = true},
+              {-1, -2, -4});
+  expect_pool(average_pool, {.kernel_shape = {2}, .strides = {2}, .pads = {1, 1}},
+              {-1, -2.5, -4.5});
+  // What hangs over the padding is not counted.
+  expect_pool(average_pool,
+              {.kernel_shape = {4},
+               .strides = {2},
+               .pads = {1, 1},
+               .ceil_mode = true,
+               .count_include_pad = true},
+              {-1.5, -3.5, -3});
+}
+
+TEST(KnownResize, CoordinatesAndRounding) {
+  const auto expect_resized = [](const ResizeOptions& options, const Floats& wanted) {
+    expect_line(
+        {0, 8}, [&](Trial&, const Value& x) { return resize(x, {std::ssize(wanted)}, options); },
+        wanted);
+  };
+  expect_resized({"linear"}, {0, 2, 6, 8});
+  expect_resized({"linear", "align_corners"}, {0, 2, 4, 6, 8});
+  expect_resized({"linear", "asymmetric"}, {0, 4, 8, 8});
+  expect_resized({}, {0, 0, 8});
+  expect_resized({"nearest", "half_pixel", "round_prefer_ceil"}, {0, 8, 8});
 }
 
 TEST(KnownConvTranspose, NoPadding) {

@@ -19,8 +19,8 @@ using Names = std::vector<std::string>;
 /// The nodes that the passes leave, but for views.
 inline std::vector<GraphData::Node> nodes_after_passes(const Trial& trial,
                                                        const CompileOptions& options = {}) {
-  ConstantCache constants;
-  GraphData graph = run_passes(Access::data(trial.graph()), options, constants);
+  const Context context;
+  GraphData graph = run_passes(Access::data(trial.graph()), options, *Access::backend(context));
   std::erase_if(graph.nodes, [](const GraphData::Node& node) {
     return dynamic_cast<const ViewOp*>(node.op.get()) != nullptr;
   });

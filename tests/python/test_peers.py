@@ -112,6 +112,8 @@ CASES = [
     case("matmul", PRODUCT | {"constant_b": True}, dtype=TYPES),
     case("mlp", {"batch": 5, "widths": [17, 33, 9]}),
     case("swiglu_decode", {"E": 33, "H": 17}, dtype=["f32", "bf16"]),
+    case("conv", LINE | {"strides": [2]}, pads=[[0, 0], [1, 1], [0, 2]], dtype=["f32", "bf16"]),
+    case("conv", LINE | {"size": [4, 5], "kernel": [2, 3], "auto_pad": "SAME_LOWER"}, group=[1, 2]),
     case("conv_transpose", LINE | {"strides": [2]}, pads=[[0, 0], [1, 1], [2, 0], [0, 2]]),
     case("conv_transpose", LINE | {"strides": [2]}, auto_pad=["SAME_UPPER", "SAME_LOWER"]),
     case("conv_transpose", LINE | {"strides": [5]}, output_shape=[[20], [25], [31]]),
@@ -148,6 +150,13 @@ def test_a_peer_expresses_every_case(kingpost, needs_peer, suite, peer, routes):
     results = check_routes(kingpost, path, peer, routes)
     assert len(results) == len(kingpost("list", path).document["cases"])
     assert all(result["version"] for result in results)
+
+
+def test_openvino_is_held_to_the_precision_of_the_case(kingpost, needs_peer, suite):
+    needs_peer("openvino")
+    cases = [each for each in CASES if each["graph"] in ("conv", "mlp")]
+    cases += [case(name, {"M": 9, "N": 8, "K": 3}) for name in ("max_pool", "average_pool")]
+    assert len(check_routes(kingpost, suite(cases), "openvino", "*")) == 11
 
 
 def one_line_suites(dtypes):

@@ -52,11 +52,13 @@ TEST(BenchJson, TakesTheOperatorFromTheOptionThePathOrTheShapes) {
   EXPECT_EQ(load_text(bench_file({pointwise_case, upsample_case})).name, "conv-transpose");
 
   const Suite by_path = load_text(ambiguous, {}, "ai.onnx.Conv.bench.json");
-  EXPECT_TRUE(contains(problem_of(by_path.cases.at(0)), "unsupported: "));
+  EXPECT_EQ(node_list(by_path.cases.at(0)), "conv(x,w)");
   const Suite by_shapes =
       load_text(replaced(replaced(ambiguous, "[4, 4, 1]", "[4, 4, 3]"),
                          "\"y\": {\"shape\": [1, 4, 5]", "\"y\": {\"shape\": [1, 4, 3]"));
-  EXPECT_TRUE(contains(problem_of(by_shapes.cases.at(0)), "does not have the operator Conv;"));
+  EXPECT_EQ(signature(by_shapes.cases.at(0)), "x f32[1,4,5], const w f32[4,4,3] -> y f32[1,4,3]");
+  EXPECT_TRUE(contains(problem_of(load_text(ambiguous, {.op = "DeformConv"}).cases.at(0)),
+                       "does not have the operator DeformConv;"));
 }
 
 TEST(BenchJson, AFaultNamesItsFieldAndSparesTheOtherCases) {

@@ -11,9 +11,9 @@ namespace kingpost::testing {
 namespace {
 
 TEST(BuiltinSuites, AllTheirCasesAreSound) {
-  const std::map<std::string, std::size_t> counts{{"conv-transpose", 17}, {"iron", 144},
-                                                  {"kernelbench", 3},     {"llama", 4},
-                                                  {"mxfp4", 130},         {"nkibench", 14}};
+  const std::map<std::string, std::size_t> counts{
+      {"conv", 26}, {"conv-transpose", 17}, {"iron", 144},   {"kernelbench", 3},
+      {"llama", 4}, {"mxfp4", 130},         {"nkibench", 14}};
   EXPECT_EQ(builtin_suite_names().size(), counts.size());
   for (const auto& [name, count] : counts) {
     const Suite suite = load_suite(name);
@@ -32,7 +32,8 @@ TEST(BuiltinSuites, ConvTransposeKeepsItsWorkgroupSizes) {
 TEST(BuiltinSuites, EveryOperatorHasAOneLinerThatWorksInEachType) {
   const std::vector<std::string> names = builtin_operator_names();
   for (const Operator& op : all_operators()) {
-    EXPECT_EQ(std::ranges::count(names, op.name), op.name == "update" ? 0 : 1) << op.name;
+    EXPECT_EQ(std::ranges::count(names, op.name), op.name == "update" || op.name == "isnan" ? 0 : 1)
+        << op.name;
   }
   for (const std::string& name : names) {
     const Case usual = load_suite(name).cases.at(0);
@@ -43,6 +44,11 @@ TEST(BuiltinSuites, EveryOperatorHasAOneLinerThatWorksInEachType) {
     EXPECT_EQ(suite.cases.size(), 3U);
     for (const Case& each : suite.cases) EXPECT_EQ(problem_of(each), "none") << name;
   }
+}
+
+TEST(BuiltinSuites, ConvIsTheOperatorOnceItIsSized) {
+  EXPECT_EQ(signature(load_suite("conv", {.settings = {"C=3", "size=9", "kernel=2"}}).cases.at(0)),
+            "x f32[1,3,9], const w f32[64,3,2] -> y f32[1,64,8]");
 }
 
 TEST(BuiltinSuites, ASamplesSizesTypesAndAttributesCanBeSet) {

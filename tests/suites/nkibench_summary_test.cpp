@@ -11,8 +11,8 @@ Case nki_case(const std::string& op, const std::string& values) {
 
 TEST(NkibenchSummary, TheTopLevelFollowsTheRulesForUnknownFields) {
   const std::string silu = R"("silu": {"cases": {"0": {"values": {"M": 8, "N": 8}}}}})";
-  EXPECT_TRUE(contains(problem_of(load_text(R"({"dtype": "bf16", )" + silu).cases.at(0)),
-                       "unsupported"));
+  EXPECT_TRUE(
+      contains(problem_of(load_text(R"({"dtype": "bf16", )" + silu).cases.at(0)), "unsupported"));
   EXPECT_EQ(names_of(load_text(R"({"metadata": {"a": 1}, )" + silu).cases), "silu/0");
 }
 

@@ -5,19 +5,6 @@
 
 namespace kingpost {
 
-/// ONNX's attributes, with ONNX's defaults.
-struct ConvTransposeOptions {
-  std::vector<std::int64_t> strides{};
-  std::vector<std::int64_t> pads{};
-  std::vector<std::int64_t> dilations{};
-  std::int64_t group = 1;
-  std::vector<std::int64_t> output_padding{};
-  std::vector<std::int64_t> output_shape{};
-  std::string auto_pad = "NOTSET";
-};
-Value conv_transpose(const Value& x, const Value& w, const Value& bias = {},
-                     const ConvTransposeOptions& options = {});
-
 struct MatmulOptions {
   bool transpose_a = false;
   bool transpose_b = false;

@@ -4,12 +4,17 @@ namespace kingpost::cpu {
 
 std::vector<Candidate> candidates_for(const Task& task, Cpu& cpu) {
   // Among kernels that fit equally well, the earlier is preferred.
-  static const std::vector table{conv_scale_kernel(),
+  static const std::vector table{conv_points_kernel(),
+                                 conv_depthwise_kernel(),
+                                 conv_planes_kernel(),
+                                 conv_scale_kernel(),
                                  conv_winograd_kernel(),
                                  conv_gather_kernel(),
-                                 conv_pixel_kernel(),
+                                 conv_pixels_kernel(),
                                  conv_scatter_kernel(),
                                  conv_phase_kernel(),
+                                 pool_kernel(),
+                                 resize_kernel(),
                                  strassen_matmul_kernel(),
                                  swapped_matmul_kernel(),
                                  thin_matmul_kernel(),

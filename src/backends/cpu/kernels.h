@@ -17,10 +17,15 @@ Fit fit_if_plain_and_dense(const Task& task) {
   return fit_if(is_only<OpType>(task) && reads_dense(task));
 }
 
+KernelEntry conv_points_kernel();
+KernelEntry conv_depthwise_kernel();
+KernelEntry conv_planes_kernel();
+KernelEntry conv_pixels_kernel();
+KernelEntry pool_kernel();
+KernelEntry resize_kernel();
 KernelEntry conv_scale_kernel();
 KernelEntry conv_winograd_kernel();
 KernelEntry conv_gather_kernel();
-KernelEntry conv_pixel_kernel();
 KernelEntry conv_scatter_kernel();
 KernelEntry conv_phase_kernel();
 KernelEntry strassen_matmul_kernel();

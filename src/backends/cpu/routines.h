@@ -7,6 +7,7 @@
 #include "backends/cpu/mxfp4_routines.h"
 #include "backends/cpu/pointers.h"
 #include "backends/cpu/register_routines.h"
+#include "backends/cpu/window_routines.h"
 
 namespace kingpost::cpu {
 
@@ -15,20 +16,6 @@ enum class Pairs : std::uint8_t {
   none,
   native,   ///< By the processor's dot product, which takes subnormal numbers for zero.
   widened,  ///< In f32, at half the speed.
-};
-
-/// What a tile does to each finished sum x while it is still in its register:
-///
-///     clip(x + bias[j] + before[r][j], low, high) + after[r][j]
-///
-/// Each pointer is optional, and nothing is read beyond the columns.
-struct Finishing {
-  const float* bias = nullptr;
-  const float* before = nullptr;
-  const float* after = nullptr;
-  int64_t pitch = 0;
-  float low = -__builtin_inff();
-  float high = __builtin_inff();
 };
 
 /// The contract of the micro-kernel, which matmul, attention and ConvTranspose all feed:
@@ -82,32 +69,6 @@ struct Product {
   Prefetcher* a_ahead = nullptr;
   Prefetcher* b_ahead = nullptr;
   Prefetcher* c_ahead = nullptr;  ///< A third, which is optional.
-};
-
-/// The micro-kernel for rows that lie anywhere, and a depth that comes in pieces:
-///
-///     c[row.c + j] += sum over pieces and k of a[row.a + piece.a + k] * b[piece.b + k * w + j]
-///
-/// Here w is `tile_columns`. The columns are at most that, and are taken in whole vectors.
-struct IndirectProduct {
-  struct Row {
-    std::int32_t a, c;
-  };
-  struct Piece {
-    std::int32_t a, b;
-  };
-
-  const Row* rows = nullptr;
-  int64_t row_count = 0;  ///< At least 1.
-  const Piece* pieces = nullptr;
-  int64_t piece_count = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;  ///< Of each piece.
-  const float* a = nullptr;
-  const float* b = nullptr;
-  float* c = nullptr;
-  /// If set, each row's sums start from this, and not from what c holds.
-  const float* bias = nullptr;
 };
 
 /// A few f32 vectors against a matrix that is read once, in its own type.
@@ -267,7 +228,6 @@ struct Routines {
   }
 
   void (*multiply)(const Product&);
-  void (*multiply_indirect)(const IndirectProduct&);
   /// c[r][j] = sum over k of x[r][k] * w[j][k].
   void (*thin_dots)(const ThinProduct&);
   /// c[r][j] += sum over k of x[r][k] * w[k][j].
@@ -277,6 +237,8 @@ struct Routines {
   /// Copies `rows` rows of `columns`, and fills the gaps between them with zeros.
   void (*copy_rows)(In from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
                     int64_t to_pitch);
+  /// to[i] = from[2 * i].
+  void (*take_even)(const float* from, float* to, int64_t count);
   /// to[r][c] += from[r][c]. It reads both in whole vectors, and writes back what it read beyond.
   void (*add_rows)(const float* from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
                    int64_t to_pitch);
@@ -298,6 +260,7 @@ struct Routines {
   /// The least size of the bf16 elements that are not zero, or infinity. Rows are whole words.
   float (*least_of_pairs)(const Region& pairs);
 
+  WindowRoutines windows;
   RegisterRoutines in_registers;
   void (*map)(const MapBlock&);
   /// Makes a grid of f32 dense, where its rows have fewer than `short_row` elements, at a step of 0

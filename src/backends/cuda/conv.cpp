@@ -1,4 +1,4 @@
-// Plans for ConvTranspose, whose kernels are in device/conv.cu.
+// Plans for both convolutions, whose kernels are in device/conv.cu.
 #include "backends/cuda/device/conv.h"
 
 #include <array>
@@ -10,31 +10,38 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/conv.h"
 #include "ops/scalar/table.h"
 
 namespace kingpost::cuda {
 namespace {
 
-/// Null unless the task is a ConvTranspose of dense tensors.
+/// Null unless the task is a convolution of dense tensors.
 const ConvGeometry* conv_of(const Task& task) {
-  if (!is_only<ConvTransposeOp>(task) || !reads_dense(task)) return nullptr;
-  return &task.main<ConvTransposeOp>()->geometry();
+  if (!is_only<ConvolutionOp>(task) || !reads_dense(task)) return nullptr;
+  return &task.main<ConvolutionOp>()->geometry();
 }
 
 /// Positions along one axis are 32-bit in the kernels. Offsets in a tensor are not.
 bool has_short_axes(const ConvGeometry& g) {
-  return std::ranges::all_of(g.axes, [](const ConvAxis& axis) {
+  return std::ranges::all_of(g.axes, [&](const ConvAxis& axis) {
     constexpr int64_t limit = 1 << 29;
     return std::max({axis.in, axis.out, axis.stride, std::abs(axis.pad_begin), axis.dilation,
                      axis.taps}) < limit &&
-           axis.taps * axis.dilation < limit;
+           axis.taps * axis.dilation < limit && (g.transposed || axis.out * axis.stride < limit);
   });
 }
 
-ConvParams::Axis kernel_axis(const ConvAxis& axis) {
+ConvParams::Axis kernel_axis(const ConvAxis& axis, bool transposed) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   const auto narrow = [](int64_t size) { return static_cast<int>(size); };
+  if (!transposed) {
+    return {.in = narrow(axis.in),
+            .out = narrow(axis.out),
+            .taps = narrow(axis.taps),
+            .input_step = narrow(-axis.dilation),
+            .input_stride = narrow(axis.stride)};
+  }
   return {narrow(axis.in),
           narrow(axis.out),
           narrow(axis.taps),
@@ -44,8 +51,9 @@ ConvParams::Axis kernel_axis(const ConvAxis& axis) {
           narrow(std::min(axis.stride, axis.out))};
 }
 
-std::vector<Phase> phases_of(const ConvAxis& axis) {
-  const ConvParams::Axis steps = kernel_axis(axis);
+std::vector<Phase> phases_of(const ConvAxis& axis, bool transposed) {
+  const ConvParams::Axis steps = kernel_axis(axis, transposed);
+  if (!transposed) return {{steps.out, steps.taps, 0, static_cast<int>(-axis.pad_begin)}};
   std::vector<Phase> phases(steps.phase_count);
   for (int index = 0; index < steps.phase_count; ++index) {
     phases[index].outputs = static_cast<int>(ceil_div(axis.out - index, axis.stride));
@@ -67,7 +75,7 @@ class ConvKernel : public GpuKernel {
  public:
   void load() override {
     for (int index = 0; index < 3; ++index) {
-      const std::vector<Phase> phases = phases_of(axes_[index]);
+      const std::vector<Phase> phases = phases_of(geometry_.axes[index], geometry_.transposed);
       const auto bytes = static_cast<int64_t>(phases.size() * sizeof(Phase));
       tables_[index] = gpu_.allocate(bytes);
       void* table = pointer(tables_[index]->address());
@@ -81,9 +89,9 @@ class ConvKernel : public GpuKernel {
       : gpu_(gpu), w_(input_place(task, 1)), x_(input_place(task, 0)), bias_(input_place(task, 2)) {
     const ConvGeometry& g = *conv_of(task);
     ConvParams& p = conv_.params;
-    axes_ = g.axes;
+    geometry_ = g;
     for (int index = 0; index < 3; ++index) {
-      p.axes[index] = kernel_axis(g.axes[index]);
+      p.axes[index] = kernel_axis(g.axes[index], g.transposed);
       p.in_pixels *= g.axes[index].in;
       p.out_pixels *= g.axes[index].out;
       taps_ *= g.axes[index].taps;
@@ -91,7 +99,9 @@ class ConvKernel : public GpuKernel {
     p.x = p.out = line_of(task, x_);
     p.w = line_of(task, w_);
     p.bias = line_of(task, bias_);
-    p.w_strides = {g.in_channels * g.out_channels * taps_, 1, g.out_channels * taps_, taps_};
+    p.w_strides = {g.in_channels * g.out_channels * taps_, 1,
+                   (g.transposed ? g.out_channels : 1) * taps_,
+                   (g.transposed ? 1 : g.in_channels) * taps_};
     p.batch = g.batch;
     p.groups = g.groups;
     p.in_channels = g.in_channels;
@@ -114,7 +124,7 @@ class ConvKernel : public GpuKernel {
 
  private:
   Place x_, bias_;
-  std::array<ConvAxis, 3> axes_;
+  ConvGeometry geometry_;
   std::array<std::unique_ptr<Buffer>, 3> tables_;
 };
 

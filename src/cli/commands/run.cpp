@@ -288,7 +288,7 @@ void add_timing_flags(Flags& flags, Settings& settings) {
 
 void add_implementation_flags(Flags& flags, Settings& settings) {
   flags.heading("Other implementations");
-  flags.texts("--against", "PEER", "torch, onnxruntime, llama.cpp or a kingpost binary",
+  flags.texts("--against", "PEER", "torch, onnxruntime, openvino, llama.cpp or another build",
               settings.against);
   add_user_code_flags(flags, settings);
   flags.text("--baseline", "FILE", "An earlier version of your kernel", settings.baseline);

@@ -61,9 +61,10 @@ Rule fold_constants(const PassInput& input) {
     std::vector<Value> constants;
     if (!folds[node.index]) return constants;
     for (const int output : input.graph.nodes[node.index].outputs) {
-      constants.push_back(Graph(node.graph)
-                              .constant(input.graph.values[output].name,
-                                        computed_source(input.graph, output, input.constants)));
+      constants.push_back(
+          Graph(node.graph)
+              .constant(input.graph.values[output].name,
+                        computed_source(input.graph, output, input.backend.constants())));
     }
     return constants;
   };

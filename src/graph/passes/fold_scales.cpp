@@ -15,7 +15,7 @@
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
 #include "ops/decomposition.h"
-#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/conv.h"
 #include "ops/primitives/elementwise.h"
 #include "ops/primitives/matmul.h"
 #include "ops/primitives/view.h"
@@ -94,7 +94,7 @@ class ScaleFolder {
   static std::optional<BiasedProduct> product_behind(const Visit& node, const Value& value) {
     const std::optional<NodeView> step = producer_of(value);
     if (!step || !node.is_read_once(value)) return std::nullopt;
-    if (step->is("conv_transpose")) return BiasedProduct{*step};
+    if (step->as<ConvolutionOp>() != nullptr) return BiasedProduct{*step};
     if (const auto* product = step->as<MatmulOp>()) {
       if (product->geometry().transpose_out || (*step)[1].type().shape.rank() != 2) {
         return std::nullopt;
@@ -138,7 +138,10 @@ class ScaleFolder {
       return reapplied(node,
                        {weight, along_axis(scale, product->geometry().transpose_b ? 0 : 1, 2)});
     }
-    const ConvGeometry& g = biased.product.as<ConvTransposeOp>()->geometry();
+    const ConvGeometry& g = biased.product.as<ConvolutionOp>()->geometry();
+    if (!g.transposed) {
+      return reapplied(node, {weight, along_axis(scale, 0, weight.type().shape.rank())});
+    }
     const Value by_group =
         reshape(broadcast_to(scale, {biased.length()}), {g.groups, 1, g.out_channels, 1});
     const Value grouped = reshape(weight, {g.groups, g.in_channels, g.out_channels, -1});

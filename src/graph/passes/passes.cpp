@@ -28,6 +28,7 @@ constexpr auto pass_table = std::to_array<Pass>({
     {"recognise_attention", recognise_attention},
     // Each layer has now made its own mask and tables.
     {"merge_duplicates", merge_duplicates},
+    {"open_group_norms", open_group_norms},
     {"sink_views", sink_views},
     {"fold_scales", fold_scales, true},
     {"fold_constants", fold_constants, true},
@@ -52,7 +53,7 @@ std::vector<std::string> pass_names() {
   for (const Pass& pass : pass_table) {
     if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
   }
-  names.insert(names.end(), {"fuse", "elide_copies"});  // These two work on steps.
+  names.insert(names.end(), {"fuse", "elide_copies", "choose_layouts"});  // These work on steps.
   return names;
 }
 
@@ -60,8 +61,7 @@ bool runs_pass(const CompileOptions& options, std::string_view name) {
   return options.fuse && std::ranges::count(options.without, name) == 0;
 }
 
-GraphData run_passes(const GraphData& graph, const CompileOptions& options,
-                     ConstantCache& constants) {
+GraphData run_passes(const GraphData& graph, const CompileOptions& options, Backend& backend) {
   for (const std::string& name : options.without) {
     if (std::ranges::count(pass_names(), name) != 0) continue;
     reject("compile: there is no pass '{}'; there are {}", name, fmt::join(pass_names(), ", "));
@@ -70,13 +70,12 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options,
   const bool varies = maximum_length(graph) != 0;
   GraphData result = graph;
   const auto apply = [&](Rule (*make_rule)(const PassInput&)) {
-    result = rewrite(result, make_rule({result, constants}));
+    result = rewrite(result, make_rule({result, backend}));
   };
   // A pass may declare composites of its own.
   const auto expand_all = [&] {
-    while (std::ranges::any_of(result.nodes, [](auto& node) { return node.op->is_composite(); })) {
-      apply(expand);
-    }
+    const auto is_left = [&](auto& node) { return needs_expanding(node.op, backend); };
+    while (std::ranges::any_of(result.nodes, is_left)) apply(expand);
   };
   expand_all();
   for (const Pass& pass : pass_table) {

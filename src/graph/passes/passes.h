@@ -5,14 +5,13 @@
 
 #include "graph/graph_data.h"
 #include "kingpost/program.h"
-#include "runtime/constant_cache.h"
+#include "runtime/backend.h"
 
 namespace kingpost {
 
 /// The graph with its composites expanded, and rewritten by the passes that the options allow.
 /// Every value that was declared keeps its index, though it may no longer be used.
-GraphData run_passes(const GraphData& graph, const CompileOptions& options,
-                     ConstantCache& constants);
+GraphData run_passes(const GraphData& graph, const CompileOptions& options, Backend& backend);
 
 bool runs_pass(const CompileOptions& options, std::string_view name);
 

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "graph/passes/rewriter.h"
-#include "runtime/constant_cache.h"
+#include "runtime/backend.h"
 
 namespace kingpost {
 
 /// What a pass may look at before it starts.
 struct PassInput {
   const GraphData& graph;
-  ConstantCache& constants;
+  Backend& backend;
 };
 
-/// Replaces each composite by its decomposition.
+/// Whether it is a composite for which the back end has no kernel.
+bool needs_expanding(const OpPtr& op, Backend& backend);
+/// Replaces each of those by its decomposition.
 Rule expand(const PassInput& input);
 /// Drops what does nothing, and spells each thing in one way.
 Rule simplify(const PassInput& input);
@@ -28,6 +30,8 @@ Rule recognise_attention(const PassInput& input);
 Rule recognise_rope(const PassInput& input);
 /// Moves constant scales and offsets after a product into its weights and bias.
 Rule fold_scales(const PassInput& input);
+/// Spells a group norm among convolutions by the statistics of each channel.
+Rule open_group_norms(const PassInput& input);
 /// Makes one product of those that give an attention its queries, keys and values.
 Rule join_products(const PassInput& input);
 /// Moves transposes after the maps that read them, so that those can join what came before.

@@ -6,6 +6,7 @@
 #include "graph/passes/passes.h"
 #include "graph/scheduling/elision.h"
 #include "graph/scheduling/fusion.h"
+#include "graph/scheduling/layouts.h"
 #include "ops/model_parts/update.h"
 #include "ops/primitives/concatenate.h"
 
@@ -46,6 +47,7 @@ class Scheduler {
     place_outputs(schedule);
     std::erase_if(schedule.steps, stores_nothing);
     if (runs_pass(options, "elide_copies")) elide_copies(schedule, backend_);
+    if (runs_pass(options, "choose_layouts")) choose_layouts(schedule, backend_);
     for (Step& step : schedule.steps) step.settle_offsets(backend_.offset_alignment());
     return schedule;
   }

@@ -82,7 +82,7 @@ class StepBuilder {
     return result;
   }
 
-  /// No stage may read from memory what another computes, and only an epilogue alone may reduce.
+  /// No stage may read from memory what another computes, and only an epilogue may reduce.
   bool stages_fit() const {
     const auto is_inside = [&](Binding read) {
       return std::ranges::count(nodes_, graph_.values[read.storage].producer) != 0;
@@ -93,8 +93,7 @@ class StepBuilder {
     };
     return is_fed_whole_ && std::ranges::none_of(step_.reads, is_inside) &&
            !prologue_.expression().reduces() &&
-           (group_.epilogue.empty() || std::ranges::all_of(group_.calls, is_main_result)) &&
-           (group_.calls.empty() || !epilogue_.expression().reduces());
+           (group_.epilogue.empty() || std::ranges::all_of(group_.calls, is_main_result));
   }
 
   void add_output(int value, const TensorType& type) {
@@ -106,8 +105,9 @@ class StepBuilder {
     for (const int value : graph_.nodes[nodes_.back()].outputs) {
       TensorType type = graph_.values[value].type;
       if (epilogue_.computes(value)) {
-        type.shape = group_.calls.empty() ? epilogue_.type_of(value).shape
-                                          : step_.task.calls.front().op->outputs().front().shape;
+        const bool has_own_shape = group_.calls.empty() || epilogue_.expression().reduces();
+        type.shape = has_own_shape ? epilogue_.type_of(value).shape
+                                   : step_.task.calls.front().op->outputs().front().shape;
       }
       add_output(value, type);
       if (live[value]) continue;

@@ -4,7 +4,7 @@
 
 #include "base/shape.h"
 #include "ops/model_parts/attention.h"
-#include "ops/primitives/conv_transpose.h"
+#include "ops/primitives/conv.h"
 #include "ops/primitives/matmul.h"
 
 namespace kingpost {
@@ -31,7 +31,7 @@ double finite_mean_square(const ReferenceOperand& tensor, Parallel& parallel) {
 
 void allow_inexact_methods(const Op& op, const ReferenceCall& call) {
   const bool has_two_factors = dynamic_cast<const MatmulOp*>(&op) != nullptr ||
-                               dynamic_cast<const ConvTransposeOp*>(&op) != nullptr;
+                               dynamic_cast<const ConvolutionOp*>(&op) != nullptr;
   if (!has_two_factors && dynamic_cast<const AttentionOp*>(&op) == nullptr) return;
   const ReferenceTensor& product = *call.outputs.front();
   const TensorType& type = op.outputs().front();

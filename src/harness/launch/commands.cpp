@@ -83,18 +83,20 @@ LaunchOptions launch_options(const Settings& settings) {
           .memory_limit_bytes = settings.memory_limit_bytes};
 }
 
-std::vector<std::string> peer_names() { return {"torch", "onnxruntime", llama_cpp_name}; }
+std::vector<std::string> peer_names() {
+  return {"torch", "onnxruntime", "openvino", llama_cpp_name};
+}
 
 WorkerCommand peer_command(const std::string& name, const LaunchOptions& options) {
   if (name == llama_cpp_name) return llama_cpp_command(options);
   std::vector<std::string> modules{"numpy", name};
-  if (name == "onnxruntime") modules.emplace_back("onnx");
+  if (name != "torch") modules.emplace_back("onnx");
   const std::optional<std::string> python = find_python(options.executable, modules);
   if (!python) {
     reject(
         "the peer {} is not installed. Run `make peers` in a checkout, install it with pip beside "
         "kingpost, or set KINGPOST_PYTHON to a Python 3.11 or later that has {}",
-        name, name == "onnxruntime" ? "onnxruntime and onnx" : name);
+        name, name == "torch" ? name : name + " and onnx");
   }
   Command command = python_worker_command(*python, {"peer", name}, options);
   return {.command = command, .identity = worker_package_digest()};

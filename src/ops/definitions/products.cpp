@@ -14,6 +14,16 @@ std::vector<Definition> product_definitions() {
                        .samples = "a[M,K] b[K,N]"},
        .make = make_as<MatmulOp>},
       {.description =
+           {.signature = "conv(x, w, bias?; strides=[], pads=[], dilations=[], group=1, "
+                         "auto_pad=NOTSET, kernel_shape=[])",
+            .summary = "ONNX's Conv, in 1 to 3 dimensions",
+            .samples = "x[2,K,N] w[M,K,3]; pads=[1,1] | x[1,6,M,N] w[4,3,3,2] bias[4]; group=2, "
+                       "strides=[2,1], pads=[1,0,1,1]",
+            .torch = "convolved(x, w, bias, strides, pads, dilations, group, auto_pad)",
+            .onnx = "Conv(x, w, bias; strides=strides, pads=pads, dilations=dilations, "
+                    "group=group)"},
+       .make = make_as<ConvOp>},
+      {.description =
            {.signature = "conv_transpose(x, w, bias?; strides=[], pads=[], dilations=[], group=1, "
                          "output_padding=[], output_shape=[], auto_pad=NOTSET, kernel_shape=[])",
             .summary = "ONNX's ConvTranspose, in 1 to 3 dimensions",

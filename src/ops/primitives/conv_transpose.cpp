@@ -16,23 +16,12 @@ struct ConvSettings {
   std::string auto_pad;
 };
 
-std::vector<int64_t> conv_list(const Attributes& attributes, std::string_view name, int length,
-                               int64_t least) {
-  std::vector<int64_t> list = list_attribute(attributes, name).value_or(std::vector<int64_t>{});
-  if (list.empty()) list.assign(length, least);
-  if (std::ssize(list) != length) reject("{} needs {} values, not {}", name, length, list.size());
-  for (const int64_t value : list) {
-    if (value < least) reject("{} must be at least {}, but has {}", name, least, value);
-  }
-  return list;
-}
-
 std::vector<int64_t> conv_output_shape(const Attributes& attributes, int spatial,
                                        const Dims& leading) {
   const auto given = list_attribute(attributes, "output_shape");
   if (!given || given->empty()) return {};
-  if (std::ssize(*given) != spatial + 2) return conv_list(attributes, "output_shape", spatial, 0);
-  const std::vector<int64_t> list = conv_list(attributes, "output_shape", spatial + 2, 0);
+  if (std::ssize(*given) != spatial + 2) return axis_list(attributes, "output_shape", spatial, 0);
+  const std::vector<int64_t> list = axis_list(attributes, "output_shape", spatial + 2, 0);
   if (Dims{list[0], list[1]} != leading) {
     reject("output_shape starts with [{},{}], but the batch and channels are {}", list[0], list[1],
            to_string(leading));
@@ -41,39 +30,17 @@ std::vector<int64_t> conv_output_shape(const Attributes& attributes, int spatial
 }
 
 ConvSettings conv_settings(const Attributes& attributes, int spatial, const Dims& leading) {
-  ConvSettings s{.strides = conv_list(attributes, "strides", spatial, 1),
-                 .dilations = conv_list(attributes, "dilations", spatial, 1),
-                 .pads = conv_list(attributes, "pads", 2 * spatial, 0),
-                 .output_padding = conv_list(attributes, "output_padding", spatial, 0),
+  ConvSettings s{.strides = axis_list(attributes, "strides", spatial, 1),
+                 .dilations = axis_list(attributes, "dilations", spatial, 1),
+                 .pads = axis_list(attributes, "pads", 2 * spatial, 0),
+                 .output_padding = axis_list(attributes, "output_padding", spatial, 0),
                  .output_shape = conv_output_shape(attributes, spatial, leading),
-                 .auto_pad = text_attribute(attributes, "auto_pad").value()};
+                 .auto_pad = auto_pad_of(attributes)};
   if (s.auto_pad == "NOTSET") return s;
-  if (s.auto_pad != "VALID" && s.auto_pad != "SAME_UPPER" && s.auto_pad != "SAME_LOWER") {
-    reject("auto_pad must be NOTSET, VALID, SAME_UPPER or SAME_LOWER, not '{}'", s.auto_pad);
-  }
   if (s.output_shape.empty() && std::ranges::max(s.pads) > 0) {
     reject("pads cannot be used with auto_pad {}", s.auto_pad);
   }
   return s;
-}
-
-void check_conv_channels(const Dims& x, const Dims& w, int64_t group) {
-  if (x.rank() < 3 || x.rank() > 5) {
-    reject("x must have a batch, channels and 1 to 3 spatial dimensions");
-  }
-  if (w.rank() != x.rank()) reject("w has {} dimensions but x has {}", w.rank(), x.rank());
-  if (w[0] != x[1]) reject("w has {} input channels but x has {}", w[0], x[1]);
-  if (group < 1) reject("group must be at least 1, not {}", group);
-  if (x[1] % group != 0) reject("group {} does not divide the {} input channels", group, x[1]);
-}
-
-void check_conv_kernel(const Dims& kernel, const Attributes& attributes) {
-  if (element_count(kernel) == 0) reject("w's kernel {} has no taps", to_string(kernel));
-  const auto declared = list_attribute(attributes, "kernel_shape");
-  if (declared && !declared->empty() && *declared != to_list(kernel)) {
-    reject("kernel_shape is {} but w's kernel is {}", to_string(Dims(*declared)),
-           to_string(kernel));
-  }
 }
 
 /// Finds the output's size along one axis, and rewrites that axis's pads to those it implies.
@@ -123,63 +90,21 @@ Attributes plain_conv_attributes(ConvSettings s, int64_t group, const Dims& out)
   return attributes;
 }
 
-/// How many pairs of an input and a tap land inside the output.
-int64_t landing_pairs(ConvAxis axis) {
-  if (axis.in < axis.taps) {
-    std::swap(axis.in, axis.taps);
-    std::swap(axis.stride, axis.dilation);
-  }
-  constexpr int64_t most_worth_counting = 1 << 20;
-  if (axis.taps > most_worth_counting) return axis.in * axis.taps;
-  int64_t pairs = 0;
-  for (int64_t tap = 0; tap < axis.taps; ++tap) pairs += landing_inputs(axis, tap).size();
-  return pairs;
-}
-
 }  // namespace
 
-Range landing_inputs(const ConvAxis& axis, int64_t tap) {
-  const int64_t start = axis.pad_begin - tap * axis.dilation;
-  const auto first_from = [&](int64_t position) {
-    return std::clamp<int64_t>(ceil_div(position, axis.stride), 0, axis.in);
-  };
-  return {first_from(start), first_from(start + axis.out)};
-}
-
 ConvTransposeOp::ConvTransposeOp(InputTypes inputs, const Attributes& attributes)
-    : Op("conv_transpose", std::move(inputs)) {
+    : ConvolutionOp("conv_transpose", std::move(inputs), attributes, true) {
   const Dims& x = input(0).shape;
   const Dims& w = input(1).shape;
-  const int64_t group = int_attribute(attributes, "group").value();
-  check_conv_channels(x, w, group);
-  check_conv_kernel(slice(w, 2, w.rank()), attributes);
-  Dims y{x[0], checked_mul(w[1], group)};
-  if (this->inputs()[2]) require_shape("bias", input(2).shape, {y[1]});
-
-  const int spatial = x.rank() - 2;
-  ConvSettings settings = conv_settings(attributes, spatial, y);
-  geometry_ = {.batch = x[0], .groups = group, .in_channels = x[1] / group, .out_channels = w[1]};
-  for (int i = 0; i < spatial; ++i) {
-    const ConvAxis axis = resolve_conv_axis(settings, i, x[2 + i], w[2 + i]);
-    geometry_.axes.at(3 - spatial + i) = axis;
-    y.push_back(axis.out);
+  ConvSettings settings =
+      conv_settings(attributes, spatial_rank(), {x[0], geometry_.groups * geometry_.out_channels});
+  Dims sizes;
+  for (int i = 0; i < spatial_rank(); ++i) {
+    axis(i) = resolve_conv_axis(settings, i, x[2 + i], w[2 + i]);
+    sizes.push_back(axis(i).out);
   }
-  attributes_ = plain_conv_attributes(std::move(settings), group, slice(y, 2, y.rank()));
-  add_output({input(0).dtype, y});
-}
-
-Attributes ConvTransposeOp::attributes() const { return attributes_; }
-
-int64_t ConvTransposeOp::flops() const {
-  const ConvGeometry& g = geometry_;
-  int64_t all = element_count({2, g.batch, g.groups, g.in_channels, g.out_channels});
-  int64_t landing = all;
-  for (const ConvAxis& axis : g.axes) {
-    all = checked_mul(all, checked_mul(axis.in, axis.taps));
-    landing *= landing_pairs(axis);
-  }
-  // The customary count includes what the pads crop, which is fair only while that is little.
-  return landing < all / 2 ? landing : all;
+  attributes_ = plain_conv_attributes(std::move(settings), geometry_.groups, sizes);
+  add_image_output();
 }
 
 }  // namespace kingpost

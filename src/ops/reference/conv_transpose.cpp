@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/shape.h"
-#include "ops/reference/product.h"
+#include "ops/reference/conv_sums.h"
 
 namespace kingpost {
 namespace {
@@ -14,13 +14,6 @@ constexpr int64_t conv_pixel_block = 256;
 /// A task takes enough taps to pay for reading the input again, unless its sums would be huge.
 constexpr int64_t conv_row_block = 512;
 constexpr int64_t conv_sum_block = 1 << 19;
-
-/// What one output element has gathered, for `SumError`.
-struct ConvSums {
-  double total = 0;
-  double squares = 0;
-  double inherited = 0;
-};
 
 struct ConvScratch {
   Lines weights, pixels;
@@ -110,33 +103,17 @@ class ConvReference {
       const int64_t start = line * x.in - pixels.begin;
       const int64_t end = std::min(inside.end, pixels.size() - start);
       for (int64_t i = std::max(inside.begin, -start); i < end; ++i) {
-        ConvSums& sums = out[i * x.stride + x_shift];
-        sums.total += products[start + i];
-        sums.squares += DotEstimator::squares(weight, s.pixel_norms[start + i]);
-        sums.inherited += dot_.inherited(weight, s.pixel_norms[start + i]);
+        out[i * x.stride + x_shift].add(products[start + i], dot_, weight,
+                                        s.pixel_norms[start + i]);
       }
     }
   }
 
   void finish(int64_t image, Range channels, ConvScratch& s) const {
-    const ReferenceOperand& biases = call_.inputs[2];
-    const SumError error(conv_terms(g_) + 1);
-    // A bias may be added to a sum that has already been stored.
-    const Precision stored = biases ? precision_of(biases.type.dtype) : Precision{};
-    s.result.make_room(out_pixels_);
     for (int64_t m = channels.begin; m < channels.end; ++m) {
-      Estimate bias;
-      if (biases) {
-        biases.read({image % g_.groups * g_.out_channels + m, 1}, &bias.value, &bias.sigma);
-      }
-      const ConvSums* sums = &s.sums[(m - channels.begin) * out_pixels_];
-      for (int64_t i = 0; i < out_pixels_; ++i) {
-        const auto [total, squares, inherited] = sums[i];
-        const double sigma = error.sigma(total, squares + 2 * bias.value * bias.value, inherited);
-        s.result.set(i, maybe_stored({total, sigma}, stored) + bias);
-      }
-      call_.outputs[0]->write({(image * g_.out_channels + m) * out_pixels_, out_pixels_},
-                              s.result.values.data(), s.result.sigmas.data());
+      write_conv_sums(call_, image % g_.groups * g_.out_channels + m, conv_terms(g_),
+                      &s.sums[(m - channels.begin) * out_pixels_], 1,
+                      {(image * g_.out_channels + m) * out_pixels_, out_pixels_}, s.result);
     }
   }
 

@@ -61,6 +61,14 @@ class ModelBuilder:
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, self.integers(*shape), allowzero=1)
 
+    def embedded(self, array: Any, tensor: TensorType) -> str:
+        """A constant in any type, whose data the model holds."""
+        name, kind = self.name(), ONNX_TYPES[tensor.dtype]
+        self._initializers.append(
+            TensorProto(name=name, data_type=kind, dims=tensor.shape, raw_data=array.tobytes())
+        )
+        return name
+
     def external(self, tensor: TensorType) -> str:
         """A constant whose data goes to the session, since a model cannot hold over 2 GiB."""
         placeholder = TensorProto(

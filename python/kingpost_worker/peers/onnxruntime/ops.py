@@ -12,6 +12,7 @@ from onnx import helper
 
 from kingpost_worker.peers import mxfp4
 from kingpost_worker.protocol.arrays import STORAGE
+from kingpost_worker.protocol.implementation import unsupported
 from kingpost_worker.protocol.workload import (
     FLOAT_TYPES,
     MOVES,
@@ -26,8 +27,17 @@ from .counterpart import add_counterpart
 from .model_builder import CONTRIB, ONNX_TYPES, ModelBuilder
 
 
-def has_mapping(node: Node) -> bool:
-    return bool(node.definition.onnx) or hasattr(Translator, node.op)
+def require_mappings(workload: Workload) -> Workload:
+    """The workload as it will be translated."""
+    if workload.llama:
+        raise unsupported("there is no ONNX model of Llama here")
+    workload = mxfp4.expand_products(workload)
+    if not workload.nodes:
+        raise unsupported("only the task file defines this operator")
+    for node in workload.nodes:
+        if not node.definition.onnx and not hasattr(Translator, node.op):
+            raise unsupported(f"there is no ONNX mapping for {node.op}")
+    return workload
 
 
 def suits_fused_attention(workload: Workload, node: Node) -> bool:
@@ -175,6 +185,23 @@ class Translator:
 
     def _product(self, a: str, b: str, **attributes: float) -> str:
         return self._op("FusedMatMul", a, b, domain=CONTRIB, **attributes)
+
+    def clip(self, node: Node, x: str, low: str | None = None, high: str | None = None) -> str:
+        types = [self._workload.types[name] for name in node.inputs if name]
+        if any(each.dtype not in FLOAT_TYPES for each in types):
+            raise unsupported("there is no ONNX mapping for a clip of integers")
+        if not any(bound.rank for bound in types[1:]):
+            return self._op("Clip", x, low, high)
+        x = self._op("Max", x, low) if low else x
+        return self._op("Min", x, high) if high else x
+
+    def relu6(self, node: Node, x: str) -> str:
+        return self._op("Clip", x, self._model.literal(0), self._model.literal(6))
+
+    def resize(self, node: Node, x: str) -> str:
+        sizes = self._model.integers(*self._workload.output_type(node).shape)
+        modes = {name: value for name, value in node.attributes.items() if name != "sizes"}
+        return self._op("Resize", x, None, None, sizes, **modes)
 
     def conv_transpose(self, node: Node, x: str, w: str, bias: str | None = None) -> str:
         axes = conv_axes(self._workload, node)

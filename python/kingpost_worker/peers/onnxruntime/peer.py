@@ -14,7 +14,7 @@ from kingpost_worker.protocol.implementation import Call, Case, Tensors, unsuppo
 from kingpost_worker.protocol.workload import fuse_products
 
 from .model_builder import ONNX_TYPES, ModelBuilder
-from .ops import Translator, has_mapping, suits_fused_attention
+from .ops import Translator, require_mappings, suits_fused_attention
 
 _FATAL_ONLY = 4
 _PROVIDERS = ["CPUExecutionProvider"]
@@ -22,14 +22,7 @@ _PROVIDERS = ["CPUExecutionProvider"]
 
 class OnnxRuntimePeer:
     def routes(self, case: Case) -> list[str]:
-        if case.workload.llama:
-            raise unsupported("there is no ONNX model of Llama here")
-        workload = expand_products(case.workload)
-        if not workload.nodes:
-            raise unsupported("only the task file defines this operator")
-        for node in workload.nodes:
-            if not has_mapping(node):
-                raise unsupported(f"there is no ONNX mapping for {node.op}")
+        workload = require_mappings(case.workload)
         # A session holds each constant both plain and packed.
         routes = ["graph" if constants_fit(workload, widened=True, copies=2) else "unpacked"]
         if any(suits_fused_attention(workload, node) for node in workload.nodes_of("attention")):

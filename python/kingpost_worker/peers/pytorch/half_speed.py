@@ -89,4 +89,16 @@ def _conv_transpose(workload: Workload, node: Node) -> Probe:
     return torch.conv_transpose2d, shapes, x.elements * math.prod(w.shape[1:]) / work
 
 
-_PROBES = {"matmul": _matmul, "attention": _attention, "conv_transpose": _conv_transpose}
+def _conv(workload: Workload, node: Node) -> Probe:
+    shapes: list[tuple[int, ...]] = [(1, 32, 18, 18), (32, 32, 3, 3)]
+    depth = math.prod(workload.input_type(node, 1).shape[1:])
+    work = 16 * 16 * math.prod(shapes[1])
+    return torch.conv2d, shapes, workload.output_type(node).elements * depth / work
+
+
+_PROBES = {
+    "matmul": _matmul,
+    "attention": _attention,
+    "conv": _conv,
+    "conv_transpose": _conv_transpose,
+}

@@ -119,7 +119,7 @@ def _gpu_routes(case: Case, workload: Workload) -> list[str]:
     if workload.variables and not workload.nodes_of("selective_scan"):
         routes.append("compile")
     routes += [route + _GRAPHED for route in routes if workload.variables]
-    has_products = workload.nodes_of("matmul", "attention", "conv_transpose")
+    has_products = workload.nodes_of("matmul", "attention", "conv", "conv_transpose")
     return and_with_tf32(routes, case) if has_products else routes
 
 
@@ -158,7 +158,7 @@ def _worth_compiling(workload: Workload) -> bool:
         return node.op != "attention" and bool(workload.constants or node.attributes.get("relu"))
     sizes = [workload.types[name].elements for name in (*node.inputs, *node.outputs) if name]
     large = max(sizes) >= _FEWEST_ELEMENTS_TO_COMPILE
-    return large or node.op in (*_COMPOSITES, "conv_transpose")
+    return large or node.op in (*_COMPOSITES, "conv", "conv_transpose")
 
 
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:

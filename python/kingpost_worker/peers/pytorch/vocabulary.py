@@ -7,6 +7,8 @@ from torch.nn import functional
 
 from kingpost_worker.protocol.arrays import LONG_NAMES
 
+from .windows import average_pooled, convolved, max_pooled, resized
+
 Integers = int | list[int]
 _PAD_MODES = {"edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 
@@ -94,4 +96,5 @@ VOCABULARY: dict[str, Any] = {
     "torch": torch,
     "F": functional,
     **{each.__name__: each for each in (dims, real, product, sliced, windows, padded, scattered)},
+    **{each.__name__: each for each in (convolved, max_pooled, average_pooled, resized)},
 }

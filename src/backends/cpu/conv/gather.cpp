@@ -56,6 +56,7 @@ class ConvByGather final : public CpuKernel {
   ConvByGather(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
+        epilogue_(routines_, task),
         axes_{AxisTaps(p_.axes[0]), AxisTaps(p_.axes[1]), AxisTaps(p_.axes[2])},
         rows_(p_.out_channels * p_.taps),
         group_floats_(round_up(rows_, routines_.tile_rows) * p_.in_channels),
@@ -206,6 +207,9 @@ class ConvByGather final : public CpuKernel {
       routines_.interleave({phases, width.stride, sums_pitch_, p_.y(launch) + row * width.out,
                             height.stride * width.out, width.out, rows.size()});
     }
+    const Range done =
+        clipped({cells.begin * height.stride, cells.end * height.stride}, height.out);
+    epilogue_.apply(launch, (plane * height.out + done.begin) * width.out, done.size() * width.out);
   }
 
   /// Adds some rows of patches, for each tap along the width.
@@ -223,6 +227,7 @@ class ConvByGather final : public CpuKernel {
   }
 
   ConvProblem p_;
+  InPlaceEpilogue epilogue_;
   std::array<AxisTaps, 3> axes_;
   int64_t rows_, group_floats_, patch_pitch_, sums_pitch_;
   double product_cycles_, gather_cycles_;
@@ -235,6 +240,8 @@ class ConvByGather final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_gather_kernel() { return KernelEntry::of<ConvByGather>("conv_transpose.gather"); }
+KernelEntry conv_gather_kernel() {
+  return KernelEntry::of<ConvByGather>("conv_transpose.gather", feature::reshapes);
+}
 
 }  // namespace kingpost::cpu

@@ -27,6 +27,7 @@ class ConvByPhase final : public CpuKernel {
   ConvByPhase(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
+        epilogue_(routines_, task),
         plan_(choose_plan(task)),
         block_rows_(plan_.block_channels * p_.axes[2].stride),
         prefetches_(
@@ -278,6 +279,7 @@ class ConvByPhase final : public CpuKernel {
           }
           store_rows(box, worker, channels, box.layer * depth.stride + deep, high, rows);
         }
+        if (!epilogue_.empty()) finish_rows(box, worker, channels, box.layer * depth.stride + deep);
       }
     }
   }
@@ -368,7 +370,24 @@ class ConvByPhase final : public CpuKernel {
     }
   }
 
+  void finish_rows(const Box& box, const Worker& worker, Range channels, int64_t plane) const {
+    const auto& [depth, height, width] = p_.axes;
+    const int64_t start = box.columns.begin * width.stride - plan_.width.origin;
+    const Range columns = clipped({start, start + box.columns.size() * width.stride}, width.out);
+    const Range rows =
+        clipped({box.rows.begin * height.stride, box.rows.end * height.stride}, height.out);
+    const int64_t together = columns.size() == width.out ? rows.size() : 1;
+    for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
+      const int64_t image = (box.image * p_.groups + box.group) * p_.out_channels + channel;
+      for (int64_t row = rows.begin; row < rows.end; row += together) {
+        const int64_t line = (image * depth.out + plane) * height.out + row;
+        epilogue_.apply(worker.launch, line * width.out + columns.begin, together * columns.size());
+      }
+    }
+  }
+
   ConvProblem p_;
+  InPlaceEpilogue epilogue_;
   PhasePlan plan_;
   int64_t block_rows_;
   bool prefetches_;  ///< Whether the tensors are too large to count on the caches.
@@ -382,6 +401,8 @@ class ConvByPhase final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_phase_kernel() { return KernelEntry::of<ConvByPhase>("conv_transpose.phases"); }
+KernelEntry conv_phase_kernel() {
+  return KernelEntry::of<ConvByPhase>("conv_transpose.phases", feature::reshapes);
+}
 
 }  // namespace kingpost::cpu

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "backends/cpu/cpu.h"
+#include "backends/cpu/formula/formula.h"
 #include "ops/primitives/conv_transpose.h"
 
 namespace kingpost::cpu {
@@ -11,7 +11,7 @@ namespace kingpost::cpu {
 struct ConvProblem : ConvGeometry {
   explicit ConvProblem(const Task& task);
 
-  /// Whether the task is a plain ConvTranspose of dense tensors.
+  /// Whether the task is a ConvTranspose of dense tensors, with only maps after it.
   static bool matches(const Task& task);
 
   Slot x, w, bias;
@@ -31,6 +31,21 @@ struct ConvProblem : ConvGeometry {
   /// twice that. `launch` is null for constant weights.
   void read_weights(const Routines& routines, const Launch* launch, int64_t group, int64_t channel,
                     Range outputs, float* out) const;
+};
+
+/// The maps after such a convolution, applied in place to outputs that are still in cache.
+class InPlaceEpilogue {
+ public:
+  InPlaceEpilogue(const Routines& routines, const Task& task)
+      : routines_(routines), formula_(routines, task, task.epilogue), dtype_(task.output().dtype) {}
+
+  bool empty() const { return formula_.empty(); }
+  void apply(const Launch& launch, int64_t first, int64_t count) const;
+
+ private:
+  const Routines& routines_;
+  Formula formula_;
+  DType dtype_;
 };
 
 /// What equal items cost in all, with the time for which threads wait for the last of them.

@@ -20,9 +20,10 @@ class ConvScale final : public CpuKernel {
   ConvScale(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
+        epilogue_(routines_, task),
         total_(p_.batch * p_.groups * p_.out_channels * p_.out_pixels),
         items_(cpu.items_for(static_cast<double>(total_) / 4, total_)),
-        stream_(cpu.should_stream(bytes_moved(task))) {}
+        stream_(epilogue_.empty() && cpu.should_stream(bytes_moved(task))) {}
 
   std::string describe() const override { return stream_ ? "one streaming pass" : "one pass"; }
 
@@ -33,7 +34,9 @@ class ConvScale final : public CpuKernel {
       for (int64_t position = range.begin; position < range.end;) {
         const int64_t plane = position / p_.out_pixels;
         const int64_t pixel = position % p_.out_pixels;
-        const int64_t count = std::min(range.end - position, p_.out_pixels - pixel);
+        const int64_t count =
+            std::min(range.end - position,
+                     std::min(p_.out_pixels - pixel, epilogue_.empty() ? total_ : 4096));
         const int64_t channel = plane % (p_.groups * p_.out_channels);
         float weight = 0;
         float bias = 0;
@@ -41,6 +44,7 @@ class ConvScale final : public CpuKernel {
         p_.read_bias(routines_, launch, channel, 1, &bias);
         const In x = p_.x.in(launch) + (plane / p_.out_channels * p_.in_pixels + pixel);
         routines_.affine(x, weight, bias, y + position, count);
+        epilogue_.apply(launch, position, count);
         position += count;
       }
       finish_streaming();
@@ -49,6 +53,7 @@ class ConvScale final : public CpuKernel {
 
  private:
   ConvProblem p_;
+  InPlaceEpilogue epilogue_;
   int64_t total_;
   int64_t items_;
   bool stream_;
@@ -56,6 +61,8 @@ class ConvScale final : public CpuKernel {
 
 }  // namespace
 
-KernelEntry conv_scale_kernel() { return KernelEntry::of<ConvScale>("conv_transpose.scale"); }
+KernelEntry conv_scale_kernel() {
+  return KernelEntry::of<ConvScale>("conv_transpose.scale", feature::reshapes);
+}
 
 }  // namespace kingpost::cpu

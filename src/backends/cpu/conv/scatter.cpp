@@ -27,6 +27,7 @@ class ConvByScatter final : public CpuKernel {
   ConvByScatter(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
+        epilogue_(routines_, task),
         plan_(p_, cpu),
         run_pixels_(plan_.run_images * p_.in_pixels),
         run_floats_(checked_mul(round_up(run_pixels_, routines_.tile_rows), p_.in_channels)),
@@ -191,6 +192,7 @@ class ConvByScatter final : public CpuKernel {
       routines_.transpose({sums + image * p_.out_pixels * channels.size()}, channels.size(),
                           p_.out_pixels, channels.size(), p_.y(launch) + plane * p_.out_pixels,
                           p_.out_pixels);
+      epilogue_.apply(launch, plane * p_.out_pixels, channels.size() * p_.out_pixels);
     }
   }
 
@@ -224,6 +226,7 @@ class ConvByScatter final : public CpuKernel {
   }
 
   ConvProblem p_;
+  InPlaceEpilogue epilogue_;
   ScatterPlan plan_;
   int64_t run_pixels_, run_floats_;
   Area strips_, pixels_, weights_, patches_, sums_, biases_;
@@ -234,7 +237,7 @@ class ConvByScatter final : public CpuKernel {
 }  // namespace
 
 KernelEntry conv_scatter_kernel() {
-  return KernelEntry::of<ConvByScatter>("conv_transpose.scatter");
+  return KernelEntry::of<ConvByScatter>("conv_transpose.scatter", feature::reshapes);
 }
 
 }  // namespace kingpost::cpu

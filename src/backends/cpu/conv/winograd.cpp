@@ -57,6 +57,7 @@ class WinogradConv final : public CpuKernel {
   WinogradConv(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
         p_(task),
+        epilogue_(routines_, task),
         axis_index_(winograd_axis_of(p_).value()),
         axis_(p_.axes[axis_index_]),
         in_(p_, axis_index_, &ConvAxis::in),
@@ -296,9 +297,11 @@ class WinogradConv final : public CpuKernel {
       routines_.weighted_sum(sum);
     }
     if (axis_index_ == 2) routines_.interleave({phases, tile_outputs(), 0, y, 0, axis_.out});
+    epilogue_.apply(launch, line * axis_.out * out_.inner, axis_.out * out_.inner);
   }
 
   ConvProblem p_;
+  InPlaceEpilogue epilogue_;
   int axis_index_;
   WinogradAxis axis_;
   AroundAxis in_, out_, taps_;
@@ -311,7 +314,7 @@ class WinogradConv final : public CpuKernel {
 }  // namespace
 
 KernelEntry conv_winograd_kernel() {
-  return KernelEntry::of<WinogradConv>("conv_transpose.winograd");
+  return KernelEntry::of<WinogradConv>("conv_transpose.winograd", feature::reshapes);
 }
 
 }  // namespace kingpost::cpu

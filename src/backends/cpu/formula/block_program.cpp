@@ -241,9 +241,7 @@ void BlockProgram::reduce(const Term& term, const Grid& x, const Grid& buffer, c
                           int64_t rows, int64_t columns) const {
   if (term.is_integer()) return reduce_integers(term.reduction, x, totals, rows, columns);
   if (x.step != 1) move_block(routines_, x, buffer, rows, columns);
-  const auto routine = totals.step == 0 ? routines_.reduce_rows : routines_.reduce_columns;
-  routine(
-      {term.reduction, rows, columns, x.step == 1 ? x : buffer, static_cast<double*>(totals.data)});
+  reduce_block(routines_, term.reduction, x.step == 1 ? x : buffer, totals, rows, columns);
 }
 
 void BlockProgram::convert(const Term& term, const Grid& x, const Grid& buffer, const Grid* sink,

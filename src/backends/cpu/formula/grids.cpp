@@ -109,6 +109,10 @@ bool move_by_routine(const Routines& routines, Grid from, Grid to, int64_t rows,
   } else if (are_floats && from.pitch == 1 && to.step == 1 && from.step > 1 && rows > 3) {
     routines.transpose({from.data, from.dtype}, from.step, columns, rows, {to.data, to.dtype},
                        to.pitch);
+  } else if (from.step == 2 && to.step == 1 && from.dtype == DType::f32 && to.dtype == DType::f32) {
+    by_row([&](void* a, void* b) {
+      routines.take_even(static_cast<float*>(a), static_cast<float*>(b), columns);
+    });
   } else if (are_rows && element_size(from.dtype) == 1 && to.dtype == DType::f32) {
     by_row([&](void* a, void* b) {
       routines.widen_bytes({a, from.dtype}, static_cast<float*>(b), columns);
@@ -142,6 +146,20 @@ void move_block(const Routines& routines, Grid from, Grid to, int64_t rows, int6
   }
   if (from.dtype == DType::i64) return write_from<int64_t>(from, to, rows, columns);
   move_through_buffer(routines, from, to, rows, columns);
+}
+
+void reduce_block(const Routines& routines, Reduction reduction, const Grid& x, const Grid& totals,
+                  int64_t rows, int64_t columns) {
+  auto* first = static_cast<double*>(totals.data);
+  if (!has_runs(totals)) {
+    const auto routine = totals.step == 0 ? routines.reduce_rows : routines.reduce_columns;
+    return routine({reduction, rows, columns, x, first});
+  }
+  const int64_t runs = columns / totals.pitch;
+  for (int64_t row = 0; row < rows; ++row) {
+    const Grid own{x.at(row, 0), totals.pitch, 1, x.dtype, false};
+    routines.reduce_columns({reduction, runs, totals.pitch, own, first + row * totals.pitch});
+  }
 }
 
 void add_into(const Routines& routines, float* total, const float* more, int64_t count) {

@@ -27,6 +27,13 @@ inline void gather_rows(const Routines& routines, const Grid& from, const Grid& 
   routines.spread_rows(from, rows, columns, static_cast<float*>(to.data));
 }
 
+/// Combines floats, at a step of 1, with f64 totals. Those are one for each row if their step is 0,
+/// and one for each column if their pitch is. Otherwise each row of x is runs of that pitch, which
+/// are combined with each other.
+void reduce_block(const Routines& routines, Reduction reduction, const Grid& x, const Grid& totals,
+                  int64_t rows, int64_t columns);
+inline bool has_runs(const Grid& totals) { return totals.step != 0 && totals.pitch != 0; }
+
 /// total += more.
 void add_into(const Routines& routines, float* total, const float* more, int64_t count);
 

@@ -174,7 +174,8 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
 
   // For a sink that the steps cannot write themselves: the grid that they write, and its size.
   const auto stand_in = [&](const Binding& binding) {
-    const bool is_total = binding.kind == Kind::total && !joins_rows;
+    const bool is_total =
+        binding.kind == Kind::total && !joins_rows && !has_runs(sinks[binding.index]);
     const bool by_row = is_total && sinks[binding.index].step == 0;
     const int64_t own_columns = by_row ? routines_.lanes : columns;
     const bool by_column = is_total && !by_row;
@@ -225,8 +226,7 @@ bool RegisterProgram::run(const Grid* const* values, const Grid* sinks, Buffers 
     if (binding.kind == Kind::sink) {
       move_block(routines_, grid, sink, rows, columns);
     } else {
-      const auto reduce = sink.step == 0 ? routines_.reduce_rows : routines_.reduce_columns;
-      reduce({binding.reduction, own_rows, own_columns, grid, static_cast<double*>(sink.data)});
+      reduce_block(routines_, binding.reduction, grid, sink, own_rows, own_columns);
     }
   }
   return true;

@@ -11,10 +11,10 @@
 // If the right matrix is small, each thread packs all of it and takes whole rows, to which it can
 // apply a softmax or norm while they are in cache. Otherwise the threads pack a slab of rows
 // together, and then take blocks of columns.
+#include "backends/cpu/formula/tile_epilogue.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matmul/blocking.h"
 #include "backends/cpu/matmul/right_panels.h"
-#include "backends/cpu/matmul/tile_epilogue.h"
 #include "base/error.h"
 #include "base/shape.h"
 
@@ -389,7 +389,7 @@ class TiledMatmul final : public CpuKernel {
     }
     if (is_direct) {
       const Finishing finishing =
-          in_tile_ ? in_tile_->at(piece.launch, position(piece, row) + columns.begin, columns.begin)
+          in_tile_ ? in_tile_->at(piece.launch, position(piece, row) / p_.columns, columns.begin)
                    : Finishing{};
       product.finishing = in_tile_ ? &finishing : nullptr;
       product.columns = columns.size();

@@ -155,7 +155,7 @@ class Chain final : public CpuKernel {
     for (std::size_t i = 0; i < stage.ports.size(); ++i) {
       const auto [strides, start] = locate(stage.ports[i], tile, at);
       const int64_t pitch = axes.row < 0 ? 0 : strides[axes.row];
-      if (!is_apart(strides)) {
+      if (!is_apart(strides) || stage.ports[i].kind == Port::Kind::totals) {
         const bool is_flat = pitch == columns * strides[axes.column];
         grids[i] = grid_of(start.in_runs_of(is_flat ? rows * columns : columns), pitch,
                            strides[axes.column]);
@@ -173,7 +173,7 @@ class Chain final : public CpuKernel {
     stage.program.run(grids.data(), rows, columns);
     for (std::size_t i = sources; scatters && i < stage.ports.size(); ++i) {
       const auto [strides, start] = locate(stage.ports[i], tile, at);
-      if (!is_apart(strides)) continue;
+      if (!is_apart(strides) || stage.ports[i].kind == Port::Kind::totals) continue;
       for_rows(i, strides, start, [&](const Grid& own, const Grid& dense) {
         move_block(routines_, dense, own, groups, inner);
       });
@@ -205,9 +205,13 @@ class Chain final : public CpuKernel {
     const auto& [begin, end] = tile.box;
     const Dims& block = tiling_.block;
     const int last = block.rank() - 1;
-    // Totals need each row, or each column, to be of one line. Otherwise it follows the memory.
+    // It follows the memory, unless totals would then be neither in runs nor by row or column.
     Orientation axes{tiling_.row_axis, tiling_.fold_axis, last};
-    if (pass.totals.empty() && axes.outer >= 0 && axes.outer < axes.row) {
+    const bool has_runs = axes.outer >= 0 &&
+                          end[last] - begin[last] == tiling_.slot_strides[axes.outer] &&
+                          tiling_.slot_strides[last] != 0 && block[last] >= routines_.lanes &&
+                          std::ranges::none_of(pass.totals, &ChainPasses::Total::is_integer);
+    if ((pass.totals.empty() || has_runs) && axes.outer >= 0 && axes.outer < axes.row) {
       std::swap(axes.row, axes.outer);
     }
     Dims at = begin;

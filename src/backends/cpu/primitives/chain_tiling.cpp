@@ -125,7 +125,7 @@ int64_t ChainTiling::line_length() const {
 
 bool ChainTiling::cut_folded(const Work& work) {
   constexpr int64_t small_plane = 1024;
-  constexpr int64_t folded_block = 4096;
+  constexpr int64_t folded_block = 8192;
   const int last = shape.rank() - 1;
   const int64_t size = std::min(folded_block, work.capacity);
   const int64_t plane = shape[row_axis] * shape[last];
@@ -142,12 +142,12 @@ bool ChainTiling::cut_folded(const Work& work) {
 }
 
 void ChainTiling::cut_map(const Work& work) {
-  // A transposed tensor is read in runs of several cache lines, into a square that stays in L2.
+  // A transposed tensor is read in runs of several cache lines, into a block that stays in L1.
   constexpr int64_t square = 128;
   const bool transposes = std::ranges::any_of(
       strides, [&](const Dims& each) { return each[row_axis] == 1 && std::abs(each[-1]) > 1; });
   const int64_t size =
-      transposes ? std::min(square * square, work.capacity) : work.block_size(shape[-1]);
+      transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
   block[-1] = transposes ? std::min(shape[-1], square) : even_piece(shape[-1], size);
   block[row_axis] = whole_strips(std::clamp<int64_t>(size / block[-1], 1, shape[row_axis]));
   tile = block;
@@ -170,7 +170,7 @@ void ChainTiling::cut_rows(const Work& work, const Cpu& cpu, int64_t wanted_tile
 
 void ChainTiling::cut_columns(const Work& work, const Cpu& cpu) {
   // Enough rows to repay the f64 totals, and runs along memory that are still long.
-  constexpr int64_t least_rows = 8;
+  constexpr int64_t least_rows = 16;
   constexpr int64_t least_columns = 128;
   const int64_t in_l2 = std::max(cpu.caches.l2 / 2 / 4 / line_length(), least_columns);
   tile[-1] = even_piece(shape[-1], std::min(work.passes > 1 ? in_l2 : most_lines, most_lines));

@@ -4,14 +4,10 @@
 #include <functional>
 #include <vector>
 
+#include "backends/cpu/box.h"
 #include "backends/cpu/cpu.h"
 
 namespace kingpost::cpu {
-
-/// The elements from `begin` up to `end` along each axis.
-struct Box {
-  Dims begin, end;
-};
 
 /// A *tile* is some whole lines. A *block* is a part of a tile with two axes: its columns run along
 /// the last axis, and its rows along `row_axis`.

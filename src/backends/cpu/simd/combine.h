@@ -18,7 +18,8 @@ struct Combine {
     } else if constexpr (Kind == Reduction::prod) {
       return a * b;
     } else if constexpr (std::is_same_v<T, Vector>) {
-      return a == T(a) ? (Kind == Reduction::max ? max(a, b) : min(a, b)) : a;
+      // It tests b, so that a running total in a waits for one instruction and not two.
+      return b == T(b) ? (Kind == Reduction::max ? max(b, a) : min(b, a)) : b;
     } else {
       return a != T(a) || (Kind == Reduction::max ? a > b : a < b) ? a : b;
     }

@@ -85,6 +85,16 @@ void copy_rows(In from, int64_t from_pitch, int64_t rows, int64_t columns, float
   });
 }
 
+void take_even(const float* from, float* to, int64_t total) {
+  for_vectors(total, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    const int64_t reach = 2 * count - (i + count == total ? 1 : 0);
+    Vector low = load(from + 2 * i, up_to_lanes(reach));
+    Vector high = reach > lanes ? load(from + 2 * i + lanes, reach - lanes) : Vector{};
+    unzip(low, high);
+    store(low, to + i, count);
+  });
+}
+
 void add_rows(const float* from, int64_t from_pitch, int64_t rows, int64_t columns, float* to,
               int64_t to_pitch) {
   // Down the columns, so that no load overlaps the store before it.
@@ -406,6 +416,7 @@ float least_of_pairs(const Region& pairs) {
 void add_layout(Routines& routines) {
   routines.convert = convert;
   routines.copy_rows = copy_rows;
+  routines.take_even = take_even;
   routines.add_rows = add_rows;
   routines.deal_rows = deal_rows;
   routines.deal_pairs = deal_pairs;

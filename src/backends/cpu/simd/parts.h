@@ -5,9 +5,9 @@
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
+void add_channelwise(Routines& routines);
 void add_folded(Routines& routines);
 void add_functions(Routines& routines);
-void add_indirect(Routines& routines);
 void add_layout(Routines& routines);
 void add_limits(Routines& routines);
 void add_map(Routines& routines);
@@ -18,5 +18,7 @@ void add_reduce(Routines& routines);
 void add_registers(Routines& routines);
 void add_thin(Routines& routines);
 void add_totals(Routines& routines);
+void add_windows(Routines& routines);
+void add_winograd(Routines& routines);
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

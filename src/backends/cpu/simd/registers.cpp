@@ -53,6 +53,11 @@ struct Prefetch {
     if (from.prefetch_bytes == 0) return;
     const char* start =
         from.row + (site.index << (from.dtype == DType::f32 ? 2 : 1)) + from.prefetch_bytes;
+    // Across gaps the hardware does not help, and more lines can be on their way to L2 than to L1.
+    if (from.prefetch_bytes > prefetch_bytes) {
+      return unroll<chunk_size / 16>(
+          [&](auto line) KINGPOST_LAMBDA { __builtin_prefetch(start + line * 64, 0, 2); });
+    }
     unroll<chunk_size / 16>([&](auto line) KINGPOST_LAMBDA { prefetch(start, line * 64); });
   }
 };

@@ -9,9 +9,9 @@ Routines make_routines() {
   routines.tile_rows = tile_rows;
   routines.tile_columns = tile_columns;
   routines.easy_turn_depth = lanes == 16 ? 4 : 16;
+  add_channelwise(routines);
   add_folded(routines);
   add_functions(routines);
-  add_indirect(routines);
   add_layout(routines);
   add_limits(routines);
   add_map(routines);
@@ -22,6 +22,8 @@ Routines make_routines() {
   add_registers(routines);
   add_thin(routines);
   add_totals(routines);
+  add_windows(routines);
+  add_winograd(routines);
   return routines;
 }
 

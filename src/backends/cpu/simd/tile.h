@@ -28,8 +28,8 @@ struct Tile {
     if constexpr (in_assembly) return step_in_assembly(a, b);
     // Whichever of the two is shorter is held in registers while the other goes by.
     unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
-      constexpr int r = Vectors <= tile_vectors ? i / Vectors : i % Rows;
-      constexpr int v = Vectors <= tile_vectors ? i % Vectors : i / Rows;
+      constexpr int r = Vectors <= 4 ? i / Vectors : i % Rows;
+      constexpr int v = Vectors <= 4 ? i % Vectors : i / Rows;
       if constexpr (Pairing == Pairs::native) {
         add_pair_products(sums[r][v], as<Vector>(Bits{} + as<std::uint32_t>(*a(r))),
                           load(b + v * b_gap));

@@ -84,7 +84,8 @@ void reduce_columns(const ReduceBlock& given) {
   const Grid grid{given.x.data, given.x.pitch, 1, given.x.dtype, false};
   const ReduceBlock b{given.reduction, given.rows, given.columns, grid, given.totals};
   with_combine(b, [&](auto combine, In x) KINGPOST_LAMBDA {
-    const int64_t ahead = b.rows * b.x.pitch * element_size(x.dtype);
+    // The hardware follows rows that have no gaps.
+    const int64_t ahead = b.x.pitch > b.columns ? b.rows * b.x.pitch * element_size(x.dtype) : 0;
     const auto strip = [&](auto width, int64_t column, int64_t count) KINGPOST_LAMBDA {
       for_runs(b.rows, 2 * run_terms, [&](Range rows) KINGPOST_LAMBDA {
         Vector sums[width];
@@ -92,8 +93,11 @@ void reduce_columns(const ReduceBlock& given) {
         for (int64_t row = rows.begin; row < rows.end; ++row) {
           unroll<width>([&](auto v) KINGPOST_LAMBDA {
             const int64_t i = row * b.x.pitch + column + v * lanes;
-            if (v * lanes % 16 == 0) prefetch(x.data, i * element_size(x.dtype) + ahead);
-            sums[v] = combine(sums[v], first_lanes(load(x, i, count), count, combine.identity));
+            const int64_t own = v + 1 < width ? lanes : count;
+            if (v * lanes % 16 == 0 && ahead != 0) {
+              prefetch(x.data, i * element_size(x.dtype) + ahead);
+            }
+            sums[v] = combine(sums[v], first_lanes(load(x, i, own), own, combine.identity));
           });
         }
         unroll<width>(
@@ -104,9 +108,14 @@ void reduce_columns(const ReduceBlock& given) {
     for (; done + chain_count * lanes <= b.columns; done += chain_count * lanes) {
       strip(std::integral_constant<int, chain_count>(), done, lanes);
     }
-    for_vectors(b.columns - done, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
-      strip(std::integral_constant<int, 1>(), done + i, count);
-    });
+    // Two vectors hide each other's latency.
+    for (; b.columns - done > lanes; done += 2 * lanes) {
+      const int64_t rest = b.columns - done - lanes;
+      strip(std::integral_constant<int, 2>(), done, rest < lanes ? rest : lanes);
+    }
+    for_vectors(b.columns > done ? b.columns - done : 0,
+                [&](int64_t i, int64_t count)
+                    KINGPOST_LAMBDA { strip(std::integral_constant<int, 1>(), done + i, count); });
   });
 }
 

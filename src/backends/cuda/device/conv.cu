@@ -1,6 +1,7 @@
-// ConvTranspose by phase. The outputs that are equal modulo the stride use the same taps, so each
-// such phase is a dense product: output channels by pixels, over input channels and those taps. No
-// inserted zero is multiplied, and nothing is scattered or unfolded in memory.
+// Convolution by phase. In a transposed one, the outputs that are equal modulo the stride use the
+// same taps; an ordinary one has a single phase. Each is a dense product: output channels by
+// pixels, over input channels and those taps. No inserted zero is multiplied, and nothing is
+// scattered or unfolded in memory.
 //
 // Each thread of a block owns one pixel of the tile, whose inputs it gathers and whose outputs it
 // stores. Neighbouring blocks are the phases of one region, so their stores meet in the L2 cache.
@@ -42,7 +43,8 @@ struct TapCursor {
     bool inside = pixel.sample < p.batch;
     for_each<3>([&](int a) {
       const ConvParams::Axis& axis = p.axes[a];
-      const int input = pixel.at[a] + pixel.phases[a].first_input - index[a] * axis.input_step;
+      const int input = pixel.at[a] * axis.input_stride + pixel.phases[a].first_input -
+                        index[a] * axis.input_step;
       inside = inside && input >= 0 && input < axis.in;
       found.input = found.input * axis.in + (inside ? input : 0);
       found.tap = found.tap * axis.taps + pixel.phases[a].first_tap + index[a] * axis.tap_step;

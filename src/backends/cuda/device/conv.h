@@ -1,4 +1,4 @@
-// The kernels of ConvTranspose.
+// The kernels of both convolutions.
 #pragma once
 
 #include "backends/cuda/device/views.h"
@@ -6,7 +6,8 @@
 namespace kingpost::cuda {
 
 /// Along one axis, the outputs phase + n * stride. For each j below `taps`, output n takes input
-/// n + first_input - j * input_step times tap first_tap + j * tap_step.
+/// n * input_stride + first_input - j * input_step times tap first_tap + j * tap_step. An ordinary
+/// convolution has one phase, and a transposed one an input stride of 1.
 struct alignas(16) Phase {
   int outputs = 0;
   int taps = 0;
@@ -23,6 +24,7 @@ struct ConvParams {
   struct Axis {
     int in = 1, out = 1, taps = 1, stride = 1, tap_step = 1, input_step = 1;
     int phase_count = 1;
+    int input_stride = 1;
     const Phase* phases = nullptr;
   };
   struct WeightStrides {

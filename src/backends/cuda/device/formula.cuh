@@ -46,9 +46,8 @@ struct RealMachine {
       });
       return total;
     }
-    if (!HasParts) return load_chunk(shifted(tensor, offset), 0, count);
 #pragma unroll 1
-    for (int part = 0; part < tensor.parts; ++part) {
+    for (int part = 0; part < (HasParts ? tensor.parts : 1); ++part) {
       const Chunk x = load_chunk(shifted(tensor, offset + part * tensor.part_stride), 0, count);
       for_each([&](int i) { total[i] = part == 0 ? x[i] : total[i] + x[i]; });
     }

@@ -1,4 +1,4 @@
-// ConvTranspose with so few channels in a group that there is nothing to share between them. A
+// Convolution with so few channels in a group that there is nothing to share between them. A
 // thread computes four neighbouring outputs of a row, one in each lane, and stores them at once.
 // They share their taps in depth and height, and each has its own along the row.
 
@@ -38,7 +38,7 @@ fn main(thread: Thread) {
       let along = n % MOST_TAPS.z;
       let columns = input - along * INPUT_STEP.z;
       let x = x_get4(input_plane(image, group, c) + x_row + columns);
-      let w = w_get4(weight_planes(group, c, vec4u(channel % OUT_CHANNELS)) + w_row + first + along * TAP_STEP.z);
+      let w = w_get4(weights_at(group, c, vec4u(channel % OUT_CHANNELS), w_row + first + along * TAP_STEP.z));
       sums = select(sums, sums + x * w, (vec4u(along) < count) & (columns < vec4u(IN.z)));
     }
   }

@@ -1,5 +1,6 @@
-// ConvTranspose by stride phase. The outputs that are equal modulo the stride share their taps, so
-// each phase is a small dense convolution, in which no inserted zero is multiplied.
+// Convolution by stride phase. In a transposed one, the outputs that are equal modulo the stride
+// share their taps, so each phase is a small dense convolution, in which no inserted zero is
+// multiplied. An ordinary one has a single phase.
 //
 // A workgroup takes one phase, 4 * FOURS output channels, and PIXELS outputs for each thread. It
 // packs that phase's weights into workgroup memory, where all its threads read the same one at
@@ -32,7 +33,7 @@ fn stage_weights(thread: Thread, tile: Tile, first_k: u32, first_c: u32) {
     let c = first_c + i / FOURS % STAGED_CHANNELS;
     let m = tile.channel + i % FOURS * 4 + LANES;
     let tap = flatten(tile.taps.first + steps_to(tile, k) * TAP_STEP, TAPS);
-    weights[i] = select(vec4f(), w_get4(weight_planes(tile.group, c, m) + tap), m < vec4u(OUT_CHANNELS));
+    weights[i] = select(vec4f(), w_get4(weights_at(tile.group, c, m, vec4u(tap))), m < vec4u(OUT_CHANNELS));
   }
   workgroupBarrier();
 }
@@ -43,11 +44,11 @@ fn careful_sums(tile: Tile, pixel: u32, m: vec4u) -> vec4f {
   var sums = vec4f();
   for (var k = 0u; k < volume(tile.taps.count); k++) {
     let steps = steps_to(tile, k);
-    let input = unflatten(pixel, CELLS) + tile.taps.input - steps * INPUT_STEP;
+    let input = unflatten(pixel, CELLS) * INPUT_STRIDE + tile.taps.input - steps * INPUT_STEP;
     let tap = flatten(tile.taps.first + steps * TAP_STEP, TAPS);
     for (var c = 0u; c < select(0u, IN_CHANNELS, all(input < IN)); c++) {
       let x = x_get(input_plane(pixel / volume(CELLS), tile.group, c) + flatten(input, IN));
-      sums += x * w_get4(weight_planes(tile.group, c, m) + tap);
+      sums += x * w_get4(weights_at(tile.group, c, m, vec4u(tap)));
     }
   }
   return sums;
@@ -79,7 +80,7 @@ fn main(thread: Thread) {
     var place: array<u32, PIXELS>;
     for (var p = 0u; p < PIXELS; p++) {  // unroll
       let pixel = first_pixel + p * WORKGROUP_SIZE;
-      let input = unflatten(pixel, CELLS) + shift;
+      let input = unflatten(pixel, CELLS) * INPUT_STRIDE + shift;
       inside[p] = all(input < IN) & (pixel < BATCH * volume(CELLS));
       place[p] = select(0u, input_plane(pixel / volume(CELLS), tile.group, 0u) + flatten(input, IN), inside[p]);
     }

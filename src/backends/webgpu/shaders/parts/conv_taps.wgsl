@@ -2,6 +2,9 @@
 //
 // Tap t carries input i to output o if i * STRIDE + t * DILATION = o + PAD. The solutions t are
 // TAP_STEP apart, and the first comes from INVERSE, the inverse of INPUT_STEP modulo TAP_STEP.
+//
+// An ordinary convolution comes here with a STRIDE of 1 and its taps reversed. Its own stride is
+// INPUT_STRIDE, and its own padding CROP.
 
 // DIVISOR is the greatest common divisor of the stride and the dilation.
 const TAP_STEP = STRIDE / DIVISOR;
@@ -16,11 +19,11 @@ struct Taps {
 }
 
 fn taps_of(output: vec3u) -> Taps {
-  let reach = output + PAD;
+  let reach = output * INPUT_STRIDE + PAD;
   let first = reach % STRIDE / DIVISOR * INVERSE % TAP_STEP;
   let count = (TAPS + TAP_STEP - 1 - first) / TAP_STEP;
   return Taps(select(vec3u(), count, reach % DIVISOR == vec3u()), first,
-              reach / STRIDE - first * DILATION / STRIDE);
+              reach / STRIDE - first * DILATION / STRIDE - CROP);
 }
 
 fn volume(size: vec3u) -> u32 { return size.x * size.y * size.z; }
@@ -29,11 +32,12 @@ fn unflatten(i: u32, size: vec3u) -> vec3u {
   return vec3u(i / (size.y * size.z) % size.x, i / size.z % size.y, i % size.z);
 }
 
-// Where the planes of x and w start. Channels count within their group.
+// Where a plane of x starts, and where a tap's weights are. Channels count within their group.
 fn input_plane(image: u32, group: u32, c: u32) -> u32 {
   return ((image * GROUPS + group) * IN_CHANNELS + c) * volume(IN);
 }
 
-fn weight_planes(group: u32, c: u32, m: vec4u) -> vec4u {
-  return ((group * IN_CHANNELS + c) * OUT_CHANNELS + m) * volume(TAPS);
+fn weights_at(group: u32, c: u32, m: vec4u, tap: vec4u) -> vec4u {
+  if TRANSPOSED != 0 { return ((group * IN_CHANNELS + c) * OUT_CHANNELS + m) * volume(TAPS) + tap; }
+  return ((group * OUT_CHANNELS + m) * IN_CHANNELS + c + 1) * volume(TAPS) - 1 - tap;
 }

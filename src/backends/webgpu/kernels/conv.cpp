@@ -1,5 +1,5 @@
-// ConvTranspose: shaders/conv_phases.wgsl and conv_depthwise.wgsl.
-#include "ops/primitives/conv_transpose.h"
+// Both convolutions: shaders/conv_phases.wgsl and conv_depthwise.wgsl.
+#include "ops/primitives/conv.h"
 
 #include <fmt/core.h>
 
@@ -24,6 +24,16 @@ int64_t tap_step(const ConvAxis& axis) { return axis.stride / common_divisor(axi
 template <class Size>
 Dims along_axes(const ConvGeometry& g, Size size) {
   return {std::invoke(size, g.axes[0]), std::invoke(size, g.axes[1]), std::invoke(size, g.axes[2])};
+}
+
+/// An ordinary convolution is a transposed one of stride 1, with its taps reversed. What that
+/// leaves out is INPUT_STRIDE and CROP.
+ConvGeometry as_transposed(const Task& task) {
+  ConvGeometry g = task.main<ConvolutionOp>()->geometry();
+  for (ConvAxis& axis : g.axes) {
+    if (!g.transposed) axis = {axis.in, axis.out, axis.taps, 1, axis.dilation, axis.extent() - 1};
+  }
+  return g;
 }
 
 /// What shaders/parts/conv_taps.wgsl needs.
@@ -53,6 +63,15 @@ Shader conv_shader(const Task& task, const Gpu& gpu, const ConvGeometry& g) {
     return std::max(tap_step(axis) * std::max(inverse(axis), axis.dilation),
                     axis.out + axis.pad_begin + axis.stride);
   });
+  const ConvGeometry& own = task.main<ConvolutionOp>()->geometry();
+  const auto unless_transposed = [&](std::string_view name, auto size, const Dims& otherwise) {
+    shader.define_vector(name, g.transposed ? otherwise : along_axes(own, size));
+  };
+  shader.define("TRANSPOSED", g.transposed ? 1 : 0);
+  unless_transposed("INPUT_STRIDE", &ConvAxis::stride, {1, 1, 1});
+  unless_transposed("CROP", &ConvAxis::pad_begin, {0, 0, 0});
+  unless_transposed("FURTHEST_INPUT",
+                    [](const ConvAxis& a) { return a.out * a.stride + a.extent(); }, {0, 0, 0});
   shader.read("w", input_of(task, 1));
   shader.read("bias", input_of(task, 2));
   return shader;
@@ -62,7 +81,7 @@ Shader conv_shader(const Task& task, const Gpu& gpu, const ConvGeometry& g) {
 bool has_few_channels(const ConvGeometry& g) { return g.out_channels == 1; }
 
 Fit conv_fit(const Task& task, bool for_few_channels) {
-  const auto* op = with_epilogue<ConvTransposeOp>(task);
+  const auto* op = with_epilogue<ConvolutionOp>(task);
   if (op == nullptr || !reads_dense(task)) return Fit::none;
   return has_few_channels(op->geometry()) == for_few_channels ? Fit::good : Fit::poor;
 }
@@ -72,7 +91,7 @@ class ConvPhases final : public ShaderKernel {
   static Fit fit(const Task& task, const Gpu& /*gpu*/) { return conv_fit(task, false); }
 
   ConvPhases(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 64) {
-    const ConvGeometry& g = task.main<ConvTransposeOp>()->geometry();
+    const ConvGeometry g = as_transposed(task);
     Shader shader = conv_shader(task, gpu, g);
     shader.include("conv_phases");
     shader.read("x", input_of(task, 0));
@@ -134,8 +153,8 @@ class ConvDepthwise final : public ShaderKernel {
   static Fit fit(const Task& task, const Gpu& /*gpu*/) { return conv_fit(task, true); }
 
   ConvDepthwise(const Task& task, Gpu& gpu) : ShaderKernel(task, gpu, 128) {
-    const ConvGeometry& g = task.main<ConvTransposeOp>()->geometry();
-    const ConvAxis& row = g.axes[2];
+    const ConvGeometry g = as_transposed(task);
+    const ConvAxis& row = task.main<ConvolutionOp>()->geometry().axes[2];
     Shader shader = conv_shader(task, gpu, g);
     shader.include("conv_depthwise");
     const bool in_step = row.taps == 1 && row.stride == 1 && row.pad_begin % 4 == 0;

@@ -1,4 +1,4 @@
-#include "backends/cpu/matmul/tile_epilogue.h"
+#include "backends/cpu/formula/tile_epilogue.h"
 
 #include <cmath>
 
@@ -6,14 +6,12 @@
 
 namespace kingpost::cpu {
 
-bool TileEpilogue::add(const Task& task, const Expression::Term& addend) {
+bool TileEpilogue::add(const Task& task, const Expression::Term& addend, const PitchOf& pitch_of) {
   if (addend.kind != Expression::Term::Kind::operand || addend.dtype != DType::f32) return false;
-  const Operand& operand = task.operands[addend.index];
-  Dims shape = task.epilogue.shape;
-  Dims strides = broadcast_strides(operand.type.shape, operand.strides, shape);
-  merge_axes(shape, strides);
-  const bool is_bias = strides == Dims{0, 1} && shape[1] == columns_ && !clamps_;
-  if (!is_bias && strides != Dims{1}) return false;
+  const std::optional<int64_t> pitch = pitch_of(task.operands[addend.index]);
+  const bool is_bias = pitch == 0;
+  if (!pitch || (is_bias ? clamps_ : has_residual() && bounds_.pitch != *pitch)) return false;
+  if (!is_bias) bounds_.pitch = *pitch;
   Slot& slot = is_bias ? bias_ : clamps_ ? after_ : before_;
   return std::exchange(slot, Slot(task, addend.index)).operand < 0;
 }
@@ -27,15 +25,25 @@ bool TileEpilogue::clamp(const Expression::Term* low, const Expression::Term* hi
 }
 
 std::optional<TileEpilogue> TileEpilogue::from(const Task& task, int64_t columns) {
+  return from(task, [&](const Operand& operand) -> std::optional<int64_t> {
+    Dims shape = task.epilogue.shape;
+    Dims strides = broadcast_strides(operand.type.shape, operand.strides, shape);
+    merge_axes(shape, strides);
+    if (strides == Dims{0, 1} && shape[1] == columns) return 0;
+    return strides == Dims{1} ? std::optional(columns) : std::nullopt;
+  });
+}
+
+std::optional<TileEpilogue> TileEpilogue::from(const Task& task, const PitchOf& pitch_of) {
   using Term = Expression::Term;
   const std::vector<Term>& terms = task.epilogue.terms;
   if (terms.empty() || task.calls.size() != 1 || !task.epilogue.kept.empty()) return std::nullopt;
   TileEpilogue epilogue;
-  epilogue.columns_ = columns;
   const Term zero{.kind = Term::Kind::literal};
   int latest = -1;
   for (int index = 0; index < std::ssize(terms); ++index) {
     const Term& term = terms[index];
+    if (term.kind == Term::Kind::reduce) return std::nullopt;
     if (term.kind == Term::Kind::result) latest = index;
     if (term.kind != Term::Kind::apply) continue;
     const auto [a, b, c] = term.arguments;
@@ -43,7 +51,7 @@ std::optional<TileEpilogue> TileEpilogue::from(const Task& task, int64_t columns
     const Term* other = b < 0 ? nullptr : &terms[a == latest ? b : a];
     const Function f = term.function;
     const bool fits =
-        follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other)
+        follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other, pitch_of)
                     : f == function_of<scalar::Relu>    ? epilogue.clamp(&zero, nullptr)
                     : f == function_of<scalar::Maximum> ? epilogue.clamp(other, nullptr)
                     : f == function_of<scalar::Minimum>
@@ -55,7 +63,8 @@ std::optional<TileEpilogue> TileEpilogue::from(const Task& task, int64_t columns
   return epilogue;
 }
 
-Finishing TileEpilogue::at(const Launch& launch, int64_t position, int64_t column) const {
+Finishing TileEpilogue::at(const Launch& launch, int64_t row, int64_t column) const {
+  const int64_t position = row * bounds_.pitch + column;
   const auto floats = [&](const Slot& slot, int64_t first) {
     return slot.operand < 0 ? nullptr : static_cast<const float*>((slot.in(launch) + first).data);
   };
@@ -63,7 +72,6 @@ Finishing TileEpilogue::at(const Launch& launch, int64_t position, int64_t colum
   finishing.bias = floats(bias_, column);
   finishing.before = floats(before_, position);
   finishing.after = floats(after_, position);
-  finishing.pitch = columns_;
   return finishing;
 }
 

@@ -1,0 +1,1 @@
+"""OpenVINO, on the ONNX model that the ONNX Runtime peer runs."""

@@ -1,0 +1,302 @@
+// Conv with output channels as the rows of the register tile, and vectors along the pixels. That
+// keeps the lanes busy where a group has few output channels.
+//
+// A piece's inputs are copied into padded planes, one for each phase of the strides. A tap is then
+// an offset, the same for every pixel, so the tile runs along all the rows of a plane as if they
+// were one. What it computes in the margins is dropped. For an output that has planes too, each tap
+// along a row gets a plane of its own: there are then no margins, and the tile stores to the
+// output. That also wins for layers so shallow that transposing their result would take as long as
+// computing it.
+#include <cmath>
+
+#include "backends/cpu/formula/grids.h"
+#include "backends/cpu/images/weights.h"
+#include "backends/cpu/kernels.h"
+#include "base/error.h"
+
+namespace kingpost::cpu {
+namespace {
+
+/// Along one axis, tap t reads plane `slots[t]` at the output's own place plus `shifts[t]`.
+struct AxisPlanes {
+  AxisPlanes(const ConvAxis& axis, int64_t outputs, bool may_have_margin = true) {
+    // Taps that are further apart than the outputs each get a plane of their own.
+    const bool shares = may_have_margin && axis.extent() <= outputs * axis.stride;
+    for (int64_t tap = 0; tap < axis.taps; ++tap) {
+      const int64_t shift = shares ? tap * axis.dilation / axis.stride : 0;
+      const int64_t start = tap * axis.dilation - shift * axis.stride - axis.pad_begin;
+      const auto found = std::ranges::find(starts, start);
+      slots.push_back(found - starts.begin());
+      if (found == starts.end()) starts.push_back(start);
+      shifts.push_back(shift);
+    }
+    length = outputs + shifts.back();
+  }
+
+  /// Element i of a plane is the input (the first output + i) * stride + start.
+  std::vector<int64_t> starts;
+  std::vector<int64_t> slots, shifts;
+  int64_t length;
+};
+
+class ConvByPlanes final : public WeightedKernel {
+ public:
+  static Fit fit(const Task& task, const Cpu& cpu) {
+    const std::optional<ImageTask> p = convolution_in(task);
+    constexpr double most_depth = 1 << 16;
+    if (!p || p->transposed || !p->only_maps() || p->in_channels == 0 ||
+        real(p->in_channels) * real(p->volume(&ConvAxis::taps)) > most_depth) {
+      return Fit::none;
+    }
+    const int64_t plane = p->axes[1].out * p->axes[2].out;
+    const bool is_shallow = p->in_channels * p->volume(&ConvAxis::taps) <= most_shallow_depth;
+    return fit_if(
+        true, 2 * p->out_channels <= cpu.routines.lanes
+                  ? plane >= cpu.routines.lanes
+                  : is_shallow && has_planes(task, *p) && plane >= 2 * cpu.routines.tile_columns);
+  }
+
+  ConvByPlanes(const Task& task, Cpu& cpu)
+      : WeightedKernel(task, cpu),
+        depth_(p_.in_channels * taps_),
+        is_direct_(has_planes(task, p_) &&
+                   choose(task, "direct",
+                          p_.out_channels > routines_.tile_rows || taps_ == 1 ? 1 : 0,
+                          {0, 1}) != 0),
+        piece_(choose_piece(task)),
+        axes_{AxisPlanes(p_.axes[0], 1), AxisPlanes(p_.axes[1], piece_[3]),
+              AxisPlanes(p_.axes[2], piece_[4], !is_direct_ || piece_[3] == 1)},
+        pitch_(axes_[2].length),
+        plane_floats_(axes_[1].length * pitch_),
+        channel_floats_(odd_lines(plane_floats_ * std::ssize(axes_[0].starts) *
+                                  std::ssize(axes_[1].starts) * std::ssize(axes_[2].starts))),
+        group_floats_(round_up(p_.out_channels, routines_.tile_rows) * depth_ + 1),
+        sums_pitch_(is_direct_ ? p_.output_strides.front()[channel_axis]
+                               : odd_lines(piece_[3] * pitch_)) {
+    const int64_t channels = piece_[channel_axis] / p_.out_channels * p_.in_channels;
+    staged_floats_ = channels * channel_floats_ + routines_.tile_columns + pitch_;
+    planes_ = thread_areas(staged_floats_);
+    prepare(
+        task,
+        {piece_, p_.out_channels, real(depth_ + 16) / real(2 * routines_.lanes), true,
+         is_direct_ ? p_.output_strides.front() : Dims{0, sums_pitch_, 0, pitch_, 1}, is_direct_},
+        {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * depth_});
+  }
+
+  std::string describe() const override { return "padded planes, in " + describe_boxes(); }
+
+  void load() override {
+    WeightedKernel::load();
+    for (int64_t k = 0; k < depth_; ++k) {
+      const std::array<int64_t, 3> tap = tap_of(k);
+      const int64_t plane =
+          plane_of(axes_[0].slots[tap[0]], axes_[1].slots[tap[1]], axes_[2].slots[tap[2]]);
+      offsets_.push_back(static_cast<std::int32_t>(k / taps_ * channel_floats_ + plane +
+                                                   axes_[1].shifts[tap[1]] * pitch_ +
+                                                   axes_[2].shifts[tap[2]]));
+    }
+    offsets_.resize(depth_ + Product::offsets_ahead);
+  }
+
+ private:
+  static constexpr int64_t most_shallow_depth = 96;
+
+  /// Whether the output is f32, and its rows follow each other.
+  static bool has_planes(const Task& task, const ImageTask& p) {
+    const Dims& strides = p.output_strides.front();
+    return task.output().dtype == DType::f32 &&
+           is_dense({p.shape[3], p.shape[4]}, {strides[3], strides[4]});
+  }
+
+  /// Whole groups, and enough of them to transpose whole vectors.
+  Dims choose_piece(const Task& task) {
+    const int64_t groups =
+        std::min(ceil_div(routines_.lanes, std::min(p_.in_channels, p_.out_channels)), p_.groups);
+    const ConvAxis& x = p_.axes[2];
+    const bool has_margins = !is_direct_ || p_.axes[1].out == 1;
+    const double copies = real(p_.axes[0].taps * std::min(p_.axes[1].stride, p_.axes[1].taps) *
+                               (has_margins ? std::min(x.stride, x.taps) : x.taps));
+    const double each =
+        real(groups) * (real(p_.in_channels) * copies +
+                        real(std::min<int64_t>(p_.out_channels, is_direct_ ? 16 : INT64_MAX)));
+    const double in_cache =
+        real(cpu_.caches.l2 * choose(task, "l2_sixteenths", 4, {1, 2, 8})) / 64 / each;
+    const int64_t planes = p_.batch * p_.axes[0].out * ceil_div(p_.groups, groups);
+    const int64_t plane = p_.axes[1].out * p_.axes[2].out;
+    int64_t parts = ceil_div(plane, std::clamp<int64_t>(std::llround(in_cache), 48, 1 << 13));
+    if (parts * planes < 8 * cpu_.threads() && planes % cpu_.threads() != 0) {
+      parts = round_up(parts, cpu_.threads());
+    }
+    return sizes_with_pixels(
+        {1, groups * p_.out_channels, 1, p_.axes[1].out, p_.axes[2].out},
+        round_up(ceil_div(plane, parts), parts <= p_.axes[1].out ? p_.axes[2].out : 1));
+  }
+
+  std::array<int64_t, 3> tap_of(int64_t k) const {
+    const auto& [z, y, x] = p_.axes;
+    return {k / x.taps / y.taps % z.taps, k / x.taps % y.taps, k % x.taps};
+  }
+  int64_t plane_of(int64_t z, int64_t y, int64_t x) const {
+    return ((z * std::ssize(axes_[1].starts) + y) * std::ssize(axes_[2].starts) + x) *
+           plane_floats_;
+  }
+
+  /// A group's weights are strips of rows, and then a word that is 1 if all are finite.
+  void pack(int64_t group, const Reader& read, float* raw, float* packed) const override {
+    const int64_t rows = routines_.tile_rows;
+    float* strips = packed + group * group_floats_;
+    bool is_finite = true;
+    for (int64_t m = 0; m < p_.out_channels; ++m) {
+      read((group * p_.out_channels + m) * depth_, depth_, raw);
+      is_finite = is_finite && routines_.all_finite({raw}, depth_);
+      for (int64_t k = 0; k < depth_; ++k) {
+        strips[(m / rows * depth_ + k) * rows + m % rows] = raw[k];
+      }
+    }
+    strips[group_floats_ - 1] = is_finite ? 1 : 0;
+  }
+
+  void stage_plane(const Launch& launch, const Box& piece, const std::array<int64_t, 3>& starts,
+                   float* plane) const {
+    const Box channels = inputs_of(p_, piece);
+    Dims sizes{1, channels.size(channel_axis)};
+    Dims from_strides = p_.x_strides;
+    const Dims to_strides{0, channel_floats_, 0, pitch_, 1};
+    int64_t from = piece.begin[batch_axis] * p_.x_strides[batch_axis] +
+                   channels.begin[channel_axis] * p_.x_strides[channel_axis];
+    float* to = plane;
+    for (int axis = spatial_axis, i = 0; i < 3; ++i, ++axis) {
+      const ConvAxis& a = p_.axes[i];
+      const int64_t first = piece.begin[axis] * a.stride + starts[i];
+      const auto place_of = [&](int64_t input) {
+        return std::clamp<int64_t>(ceil_div(input - first, a.stride), 0, axes_[i].length);
+      };
+      sizes.push_back(place_of(a.in) - place_of(0));
+      from += (first + place_of(0) * a.stride) * p_.x_strides[axis];
+      from_strides[axis] *= a.stride;
+      to += place_of(0) * to_strides[axis];
+    }
+    copy_box(routines_, sizes, p_.x.in(launch) + from, from_strides, {to}, to_strides);
+  }
+
+  void compute(const Worker& worker, const Box& piece, const Destination& to) override {
+    float* planes = planes_.at(worker.launch, worker.thread);
+    // The padding stays as it is for other channels and images.
+    Box place = piece;
+    place.begin[batch_axis] = place.end[batch_axis] = 0;
+    if (moves_to(worker, place)) std::fill_n(planes, staged_floats_, 0.0F);
+    const auto& [deep, down, across] = axes_;
+    for (int64_t z = 0; z < std::ssize(deep.starts); ++z) {
+      for (int64_t y = 0; y < std::ssize(down.starts); ++y) {
+        for (int64_t x = 0; x < std::ssize(across.starts); ++x) {
+          stage_plane(worker.launch, piece, {deep.starts[z], down.starts[y], across.starts[x]},
+                      planes + plane_of(z, y, x));
+        }
+      }
+    }
+    const Range channels = piece.along(channel_axis);
+    const float* bias = bias_of(worker, channels);
+    const int64_t columns = (piece.size(3) - 1) * pitch_ + piece.size(4);
+    const int64_t groups = channels.size() / p_.out_channels;
+    for (int64_t group = 0; group < groups; ++group) {
+      const float* strips =
+          weights(worker.launch) + (channels.begin / p_.out_channels + group) * group_floats_;
+      const Product product{.rows = p_.out_channels,
+                            .columns = round_up(columns, routines_.lanes),
+                            .depth = depth_,
+                            .a = strips,
+                            .a_step = routines_.tile_rows,
+                            .a_strip = routines_.tile_rows * depth_,
+                            .b = planes + group * p_.in_channels * channel_floats_,
+                            .b_offsets = offsets_.data(),
+                            .c = to.sink.c + group * p_.out_channels * sums_pitch_,
+                            .c_pitch = sums_pitch_,
+                            .row_bias = bias + group * p_.out_channels};
+      if (strips[group_floats_ - 1] != 0) {
+        multiply(product, columns);
+      } else {
+        multiply_without_padding(piece, product, columns);
+      }
+    }
+  }
+
+  /// In the output, each strip fetches the rows of the next, and nothing is stored beyond
+  /// `columns`.
+  void multiply(const Product& whole, int64_t columns) const {
+    if (!is_direct_) return routines_.multiply(whole);
+    const int64_t rows = routines_.tile_rows;
+    const int64_t rest = columns % routines_.lanes;
+    Product strip = whole;
+    strip.turn_depth = routines_.turn_depth(depth_ / 12);
+    const int64_t turns = ceil_div(columns, routines_.tile_columns) * (depth_ / strip.turn_depth);
+    for (int64_t row = 0; row < whole.rows; row += rows) {
+      strip.rows = std::min(rows, whole.rows - row);
+      strip.columns = columns - rest;
+      strip.a = whole.a + row / rows * whole.a_strip;
+      strip.b = whole.b;
+      strip.c = whole.c + row * whole.c_pitch;
+      strip.c_pitch = whole.c_pitch;
+      strip.row_bias = whole.row_bias + row;
+      const auto half = [&](int64_t first) {
+        return Prefetcher(
+            {strip.c + first * whole.c_pitch, rows / 2, 4 * columns, 4 * whole.c_pitch}, turns);
+      };
+      Prefetcher upper = half(rows);
+      Prefetcher lower = half(rows + rows / 2);
+      strip.a_ahead = row + 2 * rows <= whole.rows ? &upper : nullptr;
+      strip.b_ahead = &lower;
+      routines_.multiply(strip);
+      if (rest == 0) continue;
+      std::array<float, 8 * 16> last;  // NOLINT(*-member-init)
+      float* end = strip.c + strip.columns;
+      strip.b += std::exchange(strip.columns, routines_.lanes);
+      strip.c = last.data();
+      strip.c_pitch = routines_.lanes;
+      strip.a_ahead = nullptr;
+      routines_.multiply(strip);
+      move_block(routines_, grid_of(In{last.data()}, routines_.lanes),
+                 grid_of(Out{end}, whole.c_pitch), strip.rows, rest);
+    }
+  }
+
+  /// An infinite or NaN weight times the padding's zero would spoil outputs that the weight does
+  /// not reach. For such weights this slow loop leaves the padding out.
+  void multiply_without_padding(const Box& piece, const Product& product, int64_t columns) const {
+    const int64_t rows = routines_.tile_rows;
+    const auto lands = [&](int64_t j, int64_t k) {
+      const std::array<int64_t, 3> place{0, j / pitch_, j % pitch_};
+      return std::ranges::all_of(std::array{0, 1, 2}, [&](int i) {
+        const Range taps =
+            p_.axes[i].taps_within(piece.begin[spatial_axis + i] + place[i], {0, p_.axes[i].in});
+        return tap_of(k)[i] >= taps.begin && tap_of(k)[i] < taps.end;
+      });
+    };
+    for (int64_t r = 0; r < product.rows; ++r) {
+      const float* a = product.a + r / rows * product.a_strip + r % rows;
+      for (int64_t j = 0; j < columns; ++j) {
+        float sum = product.row_bias[r];
+        for (int64_t k = 0; k < depth_; ++k) {
+          if (lands(j, k)) sum += a[k * rows] * product.b[offsets_[k] + j];
+        }
+        product.c[r * product.c_pitch + j] = sum;
+      }
+    }
+  }
+
+  int64_t depth_;
+  bool is_direct_;
+  Dims piece_;
+  std::array<AxisPlanes, 3> axes_;
+  int64_t pitch_, plane_floats_, channel_floats_, group_floats_, sums_pitch_;
+  int64_t staged_floats_ = 0;
+  Area planes_;
+  std::vector<std::int32_t> offsets_;
+};
+
+}  // namespace
+
+KernelEntry conv_planes_kernel() {
+  return KernelEntry::of<ConvByPlanes>("conv.planes", ImageTask::features);
+}
+
+}  // namespace kingpost::cpu
