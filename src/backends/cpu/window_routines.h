@@ -55,11 +55,14 @@ struct Windows {
   const float* a = nullptr;
   const float* b = nullptr;
   int64_t columns = 0;
-  /// What the sums start from, padded to whole vectors. If null, what the sink holds.
+  /// Padded to whole vectors, and optional for a product. It is added last, or every term would be
+  /// rounded to its precision.
   const float* bias = nullptr;
 
   // Only for a product.
   Loop depth{};
+  /// Whether the sums start from what the sink holds.
+  bool continues = false;
   /// If set, these offsets in a and b take the place of all four loops.
   struct Step {
     int64_t a, b;

@@ -330,14 +330,15 @@ class ConvByPhase final : public CpuKernel {
       const float* a =
           product.a + r / routines_.tile_rows * product.a_strip + r % routines_.tile_rows;
       for (int64_t j = 0; j < product.columns; ++j) {
-        float sum = product.row_bias != nullptr ? product.row_bias[r] : 0;
+        float sum = 0;
         for (int64_t k = 0; k < product.depth; ++k) {
           const int64_t row = box.rows.begin + j / plan_.pitch - ups[k / lefts.size() % ups.size()];
           const int64_t column = box.columns.begin + j % plan_.pitch - lefts[k % lefts.size()];
           if (row < 0 || row >= p_.axes[1].in || column < 0 || column >= p_.axes[2].in) continue;
           sum += a[k * product.a_step] * product.b[product.b_offsets[k] + j];
         }
-        product.c[r * product.c_pitch + j] = sum;
+        product.c[r * product.c_pitch + j] =
+            product.row_bias != nullptr ? sum + product.row_bias[r] : sum;
       }
     }
   }

@@ -168,8 +168,9 @@ class ConvByPixels final : public WeightedKernel {
           .a = x.data + (chunk.group * p_.in_channels + chunk.inputs.begin) * step,
           .b = weights_for(worker, index, chunk.floats),
           .columns = chunk.outputs.size(),
-          .bias = chunk.inputs.begin == 0 ? bias + column : nullptr,
-          .depth = {chunk.inputs.size(), step, chunk.width}};
+          .bias = chunk.inputs.end == p_.in_channels ? bias + column : nullptr,
+          .depth = {chunk.inputs.size(), step, chunk.width},
+          .continues = chunk.inputs.begin != 0};
       const int64_t next = (index + 1) % all_chunks();
       const Range wanted = has_seen(worker, next) ? Range{} : chunk_at(next).floats;
       PixelSink sink = to.sink.from(column);

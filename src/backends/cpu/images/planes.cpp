@@ -274,11 +274,11 @@ class ConvByPlanes final : public WeightedKernel {
     for (int64_t r = 0; r < product.rows; ++r) {
       const float* a = product.a + r / rows * product.a_strip + r % rows;
       for (int64_t j = 0; j < columns; ++j) {
-        float sum = product.row_bias[r];
+        float sum = 0;
         for (int64_t k = 0; k < depth_; ++k) {
           if (lands(j, k)) sum += a[k * rows] * product.b[offsets_[k] + j];
         }
-        product.c[r * product.c_pitch + j] = sum;
+        product.c[r * product.c_pitch + j] = sum + product.row_bias[r];
       }
     }
   }

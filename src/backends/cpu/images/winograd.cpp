@@ -60,7 +60,7 @@ class ConvByPoints final : public WeightedKernel {
   bool is_inexact() const override { return true; }
 
   void load() override {
-    zeros_.resize(std::max(p_.in_channels, blocks_.width));
+    zeros_.resize(p_.in_channels);
     WeightedKernel::load();
   }
 
@@ -197,7 +197,6 @@ class ConvByPoints final : public WeightedKernel {
       Windows w{.rows = rows_.data(),
                 .row_count = tiles,
                 .columns = width,
-                .bias = zeros_.data(),
                 .depth = {method_.depth, 1, width},
                 .ahead_step = std::min(
                     ceil_div(4 * width, ceil_div(tiles, routines_.windows.tile_rows(width))),

@@ -16,9 +16,7 @@ KINGPOST_INLINE void blend_window_tile(const Windows& w, const PixelSink& sink,
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
     a[r] = w.a + rows[r].a + column;
     unroll<Vectors>([&](auto v) KINGPOST_LAMBDA {
-      sums[r][v] = Kind == Blend::weighted  ? load(w.bias + column + v * lanes)
-                   : Kind == Blend::maximum ? splat(-__builtin_inff())
-                                            : Vector{};
+      sums[r][v] = Kind == Blend::maximum ? splat(-__builtin_inff()) : Vector{};
     });
   });
   for_taps(w, [&](int64_t k, int64_t weights) KINGPOST_LAMBDA {
@@ -34,10 +32,11 @@ KINGPOST_INLINE void blend_window_tile(const Windows& w, const PixelSink& sink,
       });
     });
   });
-  if constexpr (Kind == Blend::sum) {
-    unroll<Rows * Vectors>([&](auto i)
-                               KINGPOST_LAMBDA { sums[i / Vectors][i % Vectors] *= w.scale; });
-  }
+  unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
+    Vector& sum = sums[i / Vectors][i % Vectors];
+    if constexpr (Kind == Blend::sum) sum *= w.scale;
+    if constexpr (Kind == Blend::weighted) sum += load(w.bias + column + i % Vectors * lanes);
+  });
   store_pixels(
       sums, sink, [&](int r) KINGPOST_LAMBDA { return rows[r].pixel; }, column, last);
 }
@@ -78,8 +77,7 @@ KINGPOST_INLINE void slide_tile(const Windows& w, const PixelSink& sink, Windows
   const auto& z = w.taps[0];
   const auto& y = w.taps[1];
   const auto& x = w.taps[2];
-  Vector sums[sliding_pixels][1];
-  unroll<sliding_pixels>([&](auto r) KINGPOST_LAMBDA { sums[r][0] = load(w.bias + column); });
+  Vector sums[sliding_pixels][1] = {};
   for (int64_t i = 0; i < z.count; ++i) {
     const float* a = w.a + first.a + column + i * z.a;
     const float* b = w.b + column + i * z.b;
@@ -100,6 +98,7 @@ KINGPOST_INLINE void slide_tile(const Windows& w, const PixelSink& sink, Windows
       });
     }
   }
+  unroll<sliding_pixels>([&](auto r) KINGPOST_LAMBDA { sums[r][0] += load(w.bias + column); });
   store_pixels(
       sums, sink, [&](int r) KINGPOST_LAMBDA { return first.pixel + r; }, column, count);
 }

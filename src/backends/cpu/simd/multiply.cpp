@@ -117,7 +117,7 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
   int64_t cold_rows = listed ? 0 : Rows;
 
   Tile<Rows, Vectors> tile;
-  tile.start(listed ? strip.row_bias : no_bias);
+  tile.start();
   for (int64_t left = p.depth; left > 0;) {
     int64_t steps = left;
     if (prefetches && left >= p.turn_depth) {
@@ -155,6 +155,7 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
       step(0);
     } while (a != end);
   }
+  if constexpr (listed) tile.add_bias(strip.row_bias);
   finish_tile<Kind>(tile, p, strip, column);
 }
 
@@ -222,7 +223,7 @@ template <int Vectors>
 KINGPOST_INLINE void multiply_shallow_tile(const Product& p, const float* a, const float* b,
                                            float* c, int64_t last) {
   Tile<tile_rows, Vectors> tile;
-  tile.start(no_bias);
+  tile.start();
   const float* const end = a + p.depth * p.a_step;
   do {
     tile.template step<Pairs::none>([&](int r) KINGPOST_LAMBDA { return a + r * p.a_pitch; }, b,

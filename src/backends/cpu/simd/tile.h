@@ -16,9 +16,15 @@ struct Tile {
 
   Vector sums[Rows][Vectors];
 
-  KINGPOST_INLINE void start(const float* row_bias) {
+  KINGPOST_INLINE void start() {
+    unroll<Rows * Vectors>([this](auto i)
+                               KINGPOST_LAMBDA { sums[i / Vectors][i % Vectors] = Vector{}; });
+  }
+
+  /// It comes last, or every term would be rounded to the precision of a large bias.
+  KINGPOST_INLINE void add_bias(const float* row_bias) {
     unroll<Rows * Vectors>([=, this](auto i) KINGPOST_LAMBDA {
-      sums[i / Vectors][i % Vectors] = splat(row_bias[i / Vectors]);
+      sums[i / Vectors][i % Vectors] += row_bias[i / Vectors];
     });
   }
 

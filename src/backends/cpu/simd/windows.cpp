@@ -30,10 +30,8 @@ KINGPOST_INLINE void multiply_window_tile(const Windows& w, const PixelSink& sin
   Tile<Rows, Vectors> tile;
   const float* a[Rows];
   unroll<Rows>([&](auto r) KINGPOST_LAMBDA { a[r] = w.a + rows[r].a; });
-  if (w.bias != nullptr) {
-    unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
-      tile.sums[i / Vectors][i % Vectors] = load(w.bias + i % Vectors * lanes);
-    });
+  if (!w.continues) {
+    tile.start();
   } else {
     unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
       constexpr int v = i % Vectors;
@@ -75,6 +73,11 @@ KINGPOST_INLINE void multiply_window_tile(const Windows& w, const PixelSink& sin
         k += w.depth.a;
         b += w.depth.b;
       }
+    });
+  }
+  if (w.bias != nullptr) {
+    unroll<Rows * Vectors>([&](auto i) KINGPOST_LAMBDA {
+      tile.sums[i / Vectors][i % Vectors] += load(w.bias + i % Vectors * lanes);
     });
   }
   disguise(rows);  // Or the address of every row of c would be kept through the loop.

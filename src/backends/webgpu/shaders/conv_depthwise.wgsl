@@ -26,7 +26,7 @@ fn main(thread: Thread) {
     input[lane] = own.input.z;
   }
 
-  var sums = bias_get4(vec4u(channel));
+  var sums = vec4f();
   for (var k = 0u; k < MOST_TAPS.x * MOST_TAPS.y; k++) {
     let steps = vec2u(k / MOST_TAPS.y, k % MOST_TAPS.y);
     let row = taps.input.xy - steps * INPUT_STEP.xy;
@@ -42,6 +42,7 @@ fn main(thread: Thread) {
       sums = select(sums, sums + x * w, (vec4u(along) < count) & (columns < vec4u(IN.z)));
     }
   }
+  sums += bias_get4(vec4u(channel));
   let i = plane * volume(OUT) + flatten(start, OUT) + LANES;
   y_put4(i, epilogue(i, sums), start.z + LANES < vec4u(OUT.z));
 }
