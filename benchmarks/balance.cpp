@@ -86,9 +86,9 @@ void report(const Case& each) {
 
   std::string row = fmt::format("| `{}` |", each.name);
   for (const int threads : {8, 64}) {
-    SimulatedCores cores(threads);
+    const auto cores = std::make_shared<SimulatedCores>(threads);
     const std::shared_ptr<Backend> backend =
-        cpu::make_cpu_backend(cpu::find_isa(""), threads, &cores);
+        cpu::make_cpu_backend(cpu::find_isa(""), threads, cores);
     RunList steps(backend, make_plan(Access::data(graph), *backend, {}));
     steps.stage(inputs, outputs);
     // The first run meets page faults, and any run may be interrupted.
@@ -96,7 +96,7 @@ void report(const Case& each) {
     double spent = 0;
     double last = 0;
     for (int run = 0; run < 2 || (run < 20 && spent < 0.2); ++run) {
-      last = seconds_of([&] { best = std::max(best, cores.speedup_of(steps)); });
+      last = seconds_of([&] { best = std::max(best, cores->speedup_of(steps)); });
       spent += last;
     }
     if (threads == 8) row += fmt::format(" {:.3f} |", last * 1e3);

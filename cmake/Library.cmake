@@ -22,7 +22,7 @@ target_include_directories(kingpost
   PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(kingpost PUBLIC cxx_std_20)
 target_compile_definitions(kingpost PRIVATE KINGPOST_VERSION="${PROJECT_VERSION}")
-target_link_libraries(kingpost PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(kingpost PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # Compiles the CPU back end's inner loops for one instruction set, as the object library
 # kingpost_routines_<isa>. The remaining arguments are the flags that enable it.

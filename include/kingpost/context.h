@@ -18,6 +18,9 @@ struct ContextOptions {
   int device = 0;
   /// A file of winners from `kingpost tune`. With none, kernels are chosen by their own rules.
   std::string tuning{};
+  /// The path of a loaded library. If that uses OpenMP, kernels run on its threads, which would
+  /// otherwise spin beside ours.
+  std::string openmp{};
 };
 
 /// Owns threads, buffers and packed constants. Two contexts never affect each other.

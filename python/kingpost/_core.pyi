@@ -18,6 +18,7 @@ class Context:
         backend: str = "cpu",
         device: int = 0,
         tuning: str | PathLike[str] | None = None,
+        openmp: str | PathLike[str] | None = None,
     ) -> None: ...
     @property
     def threads(self) -> int: ...

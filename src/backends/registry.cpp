@@ -3,13 +3,18 @@
 #include "backends/cuda/backend.h"
 #include "backends/webgpu/backend.h"
 #include "base/error.h"
+#include "runtime/openmp_team.h"
+#include "runtime/thread_pool.h"
 
 namespace kingpost {
 
 std::shared_ptr<Backend> make_backend(const ContextOptions& options) {
   if (options.backend == "cpu") {
     if (options.device != 0) reject("the back end cpu has only device 0, not {}", options.device);
-    return cpu::make_cpu_backend(cpu::find_isa(options.isa), options.threads);
+    const int threads = ThreadPool(options.threads).threads();
+    return cpu::make_cpu_backend(
+        cpu::find_isa(options.isa), threads,
+        options.openmp.empty() ? nullptr : openmp_team(options.openmp, threads));
   }
   if (options.backend == "cuda") return cuda::make_cuda_backend(options);
   if (options.backend == "webgpu") return webgpu::make_webgpu_backend(options.device);

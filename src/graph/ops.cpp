@@ -150,6 +150,7 @@ Value attention(const Value& q, const Value& k, const Value& v, const Value& mas
                 const AttentionOptions& options) {
   Attributes attributes{{"causal", options.causal}, {"causal_offset", options.causal_offset}};
   if (options.scale) attributes["scale"] = *options.scale;
+  if (options.blind_gives_nan) attributes["blind_gives_nan"] = true;
   return apply_op("attention", {q, k, v, mask, options.position}, attributes);
 }
 

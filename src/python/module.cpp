@@ -29,7 +29,7 @@ void bind_errors(nb::module_& module) {
   nb::register_exception_translator(translate_error, unsupported.release().ptr());
 }
 
-std::string tuning_path(nb::handle path) {
+std::string to_path(nb::handle path) {
   if (path.is_none()) return "";
   const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path));
   return {bytes.c_str(), bytes.size()};
@@ -42,15 +42,16 @@ void bind_context(nb::module_& module) {
       .def(
           "__init__",
           [](Context* self, int threads, const std::string& isa, const std::string& backend,
-             int device, nb::handle tuning) {
+             int device, nb::handle tuning, nb::handle openmp) {
             new (self) Context({.backend = backend,
                                 .isa = isa,
                                 .threads = threads,
                                 .device = device,
-                                .tuning = tuning_path(tuning)});
+                                .tuning = to_path(tuning),
+                                .openmp = to_path(openmp)});
           },
           nb::kw_only(), "threads"_a = 0, "isa"_a = "", "backend"_a = "cpu", "device"_a = 0,
-          "tuning"_a.none() = nb::none())
+          "tuning"_a.none() = nb::none(), "openmp"_a.none() = nb::none())
       .def_prop_ro("threads", &Context::threads)
       .def_prop_ro("isa", &Context::isa)
       .def("__repr__", [](const Context& self) {

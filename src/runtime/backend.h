@@ -13,6 +13,7 @@
 #include "kingpost/source.h"
 #include "runtime/constant_cache.h"
 #include "runtime/turn_lock.h"
+#include "runtime/workspaces.h"
 
 namespace kingpost {
 
@@ -164,6 +165,9 @@ class Backend {
   virtual void flush_caches() = 0;
 
   ConstantCache& constants() { return constants_; }
+  std::shared_ptr<const Buffer> workspace(const std::string& name, int64_t bytes) {
+    return workspaces_.get(*this, name, bytes);
+  }
   /// Held while compiling or running.
   TurnLock& turn() { return turn_; }
   /// The tuner's winners, or null.
@@ -172,6 +176,7 @@ class Backend {
  private:
   std::shared_ptr<const Tuning> tuning_;
   ConstantCache constants_;
+  Workspaces workspaces_;
   TurnLock turn_;
 };
 

@@ -225,7 +225,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::start() {
   if (crew_ && crew_->forked()) std::ignore = crew_.release();
-  if (!crew_ && threads_ > 1) crew_ = std::make_unique<Crew>(threads_);
+  if (!crew_ && !delegate_ && threads_ > 1) crew_ = std::make_unique<Crew>(threads_);
 }
 
 void ThreadPool::for_each(int64_t count, LoopBody body, int active) {
@@ -233,7 +233,7 @@ void ThreadPool::for_each(int64_t count, LoopBody body, int active) {
     for (int64_t item = 0; item < count; ++item) body(item, 0);
     return;
   }
-  if (delegate_ != nullptr) return delegate_->for_each(count, body);
+  if (delegate_) return delegate_->for_each(count, body);
   start();
   crew_->run(count, body, active);
 }

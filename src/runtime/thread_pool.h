@@ -26,11 +26,11 @@ class ThreadPool final : public Parallel {
   /// Starts the threads now, so that no later loop allocates.
   void start();
 
-  /// Leaves every later loop to `other`, which may simulate more cores than the machine has.
-  void delegate_to(Parallel* other) { delegate_ = other; }
+  /// Leaves every later loop to `other`, which has as many threads.
+  void delegate_to(std::shared_ptr<Parallel> other) { delegate_ = std::move(other); }
 
  private:
-  Parallel* delegate_ = nullptr;
+  std::shared_ptr<Parallel> delegate_;
   class Crew;
   int threads_;
   std::unique_ptr<Crew> crew_;

@@ -25,6 +25,22 @@ void expect_small_conv(const ConvTransposeOptions& options, const Floats& wanted
   }
 }
 
+TEST(KnownConv, ALargeBiasDoesNotSwallowSmallTerms) {
+  constexpr int64_t channels = 64;
+  for (const bool transposed : {false, true}) {
+    for (const int64_t outputs : {2, 32}) {
+      Trial trial;
+      const Value x =
+          trial.literal({DType::f32, {1, channels, 40}}, Floats(channels * 40, 0x1p-26F));
+      const Dims shape = transposed ? Dims{channels, outputs, 3} : Dims{outputs, channels, 3};
+      const Value w = trial.literal({DType::f32, shape}, Floats(outputs * channels * 3, 1), true);
+      const Value bias = trial.literal({DType::f32, {outputs}}, Floats(outputs, 1), true);
+      trial.output(transposed ? conv_transpose(x, w, bias, {.pads = {2, 2}}) : conv(x, w, bias));
+      expect_elements(trial, Floats(outputs * 38, 1 + channels * 3 * 0x1p-26F));
+    }
+  }
+}
+
 TEST(KnownCumprod, APartsOwnProductMayOverflow) {
   Floats values(128, 10);
   values.front() = 0;

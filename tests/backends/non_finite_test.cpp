@@ -114,6 +114,19 @@ TEST(NonFinite, AttentionValues) {
   expect_right_on_draws(30, [](Trial& t, Draws& d) { draw_spoilt_attention(t, d, 2); });
 }
 
+TEST(NonFinite, ABlindQueryMayGiveNan) {
+  expect_right_on_draws(12, [](Trial& trial, Draws& draws) {
+    const DType dtype = draws.dtype();
+    const int64_t queries = draws.pick<int64_t>({3, 40, 150});
+    const int64_t keys = draws.pick<int64_t>({5, 70, 400});
+    const Value q = trial.input({dtype, {1, 2, queries, 16}});
+    const Value kv = trial.input({dtype, {1, 2, keys, 16}});
+    const Value mask = draws.one_in(2) ? trial.input({DType::boolean, {queries, 1}}) : Value();
+    trial.output(
+        attention(q, kv, kv, mask, {.causal = true, .causal_offset = -1, .blind_gives_nan = true}));
+  });
+}
+
 TEST(NonFinite, SoftmaxGivesNoWeightToMinusInfinity) {
   Floats row(3000, -positive_infinity);
   Floats wanted(row.size(), 0);

@@ -82,8 +82,7 @@ TEST(RecogniseAttention, InThreeDimensions) {
   const Value scores =
       matmul(rows(), transpose(rows(), {0, 2, 1})) / 4 + trial.input({DType::f32, {3, 1, 21}});
   trial.output(matmul(softmax(scores), rows()));
-  // The rest gives NaN for a query that the mask leaves no key.
-  expect_operators(trial, {"attention", "not_equal", "max", "where"});
+  expect_operators(trial, {"attention"});
 }
 
 TEST(RecogniseAttention, WithHeadsFoldedIntoTheBatchForEachProduct) {
@@ -97,7 +96,7 @@ TEST(RecogniseAttention, WithHeadsFoldedIntoTheBatchForEachProduct) {
       softmax(reshape(products, {2, 3, 11, 11}) + trial.input({DType::f32, {2, 1, 1, 11}}));
   const Value y = matmul(reshape(weights, {6, 11, 11}), reshape(heads(), {6, 11, 8}));
   trial.output(transpose(reshape(y, {2, 3, 11, 8}), {0, 2, 1, 3}));
-  EXPECT_EQ(steps_of(trial), (Names{"attention", "not_equal + max", "where"}));
+  EXPECT_EQ(steps_of(trial), (Names{"attention"}));
   expect_right(trial);
 }
 

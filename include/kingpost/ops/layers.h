@@ -23,6 +23,8 @@ struct AttentionOptions {
   std::optional<double> scale{};
   /// An i32 scalar that each run adds to `causal_offset`: where the queries stand in a cache.
   Value position{};
+  /// Whether a query that sees no key gives NaN, as a plain softmax would, and not zeros.
+  bool blind_gives_nan = false;
 };
 /// Tensors are [batch, heads, length, width]. A true in `mask` means attend, and a float is added
 /// to the scaled score.
@@ -62,6 +64,25 @@ Value matmul_mxfp4(const Value& a, const Value& a_scales, const Value& b, const 
 /// [states, steps].
 Value selective_scan(const Value& delta, const Value& u, const Value& a, const Value& b,
                      const Value& c);
+
+/// The steps of a recurrent layer. x is [steps, batch, gates × width], and holds the input's share
+/// of each gate. r is [gates × width, width], and the first states are [batch, width].
+struct LstmResult {
+  Value y, last_c;
+};
+inline LstmResult lstm(const Value& x, const Value& r, const Value& h, const Value& c,
+                       const Value& bias = {}, bool reverse = false) {
+  const std::vector<Value> all = apply_op_all("lstm", {x, r, h, c, bias}, {{"reverse", reverse}});
+  return {all[0], all[1]};
+}
+inline Value gru(const Value& x, const Value& r, const Value& h, const Value& bias = {},
+                 bool reverse = false) {
+  return apply_op("gru", {x, r, h, bias}, {{"reverse", reverse}});
+}
+inline Value rnn(const Value& x, const Value& r, const Value& h, const Value& bias = {},
+                 bool reverse = false, const std::string& nonlinearity = "tanh") {
+  return apply_op("rnn", {x, r, h, bias}, {{"reverse", reverse}, {"nonlinearity", nonlinearity}});
+}
 
 struct AdamwOptions {
   double lr = 1e-3;

@@ -22,7 +22,7 @@ class UploadedBuffer final : public Buffer {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(const Isa& isa, int threads, Parallel* delegate)
+  CpuBackend(const Isa& isa, int threads, const std::shared_ptr<Parallel>& delegate)
       : isa_(isa.name), cpu_{isa.make_routines(), cache_sizes(), ThreadPool(threads), constants()} {
     cpu_.pool.delegate_to(delegate);
   }
@@ -39,19 +39,19 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Buffer> upload(const Source& source) override {
-    constexpr int64_t block = 1 << 18;
     auto buffer = std::make_unique<UploadedBuffer>(slabs_.allocate(byte_size(source.type())));
-    const int64_t total = element_count(source.type().shape);
     const Out out{pointer(buffer->address()), source.type().dtype};
-    cpu_.pool.for_each(ceil_div(total, block), [&](int64_t item, int) {
-      const int64_t first = item * block;
-      source.read(first, std::min(block, total - first), (out + first).data);
+    for_each_block(source.type(), [&](int64_t first, int64_t count) {
+      source.read(first, count, (out + first).data);
     });
     return buffer;
   }
 
   void write(const ConstView& from, Address to) override {
-    gather(from, 0, element_count(from.type.shape), pointer(to));
+    const Out out{pointer(to), from.type.dtype};
+    for_each_block(from.type, [&](int64_t first, int64_t count) {
+      gather(from, first, count, (out + first).data);
+    });
   }
 
   void read(Address from, const View& to) override { scatter(pointer(from), to); }
@@ -81,6 +81,15 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  template <class Body>
+  void for_each_block(const TensorType& type, const Body& body) {
+    constexpr int64_t block = 1 << 17;
+    const int64_t total = element_count(type.shape);
+    cpu_.pool.for_each(ceil_div(total, block), [&](int64_t item, int) {
+      body(item * block, std::min(block, total - item * block));
+    });
+  }
+
   std::string isa_;
   Cpu cpu_;
   Slabs slabs_;
@@ -89,7 +98,8 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_cpu_backend(const Isa& isa, int threads, Parallel* delegate) {
+std::shared_ptr<Backend> make_cpu_backend(const Isa& isa, int threads,
+                                          const std::shared_ptr<Parallel>& delegate) {
   return std::make_shared<CpuBackend>(isa, threads, delegate);
 }
 

@@ -10,6 +10,6 @@ namespace kingpost::cpu {
 
 /// With a `delegate`, which must have that many threads, its loops are left to that.
 std::shared_ptr<Backend> make_cpu_backend(const Isa& isa, int threads,
-                                          Parallel* delegate = nullptr);
+                                          const std::shared_ptr<Parallel>& delegate = {});
 
 }  // namespace kingpost::cpu

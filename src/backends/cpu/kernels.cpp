@@ -39,6 +39,7 @@ std::vector<Candidate> candidates_for(const Task& task, Cpu& cpu) {
                                  quantize_mxfp4_kernel(),
                                  dequantize_mxfp4_kernel(),
                                  scan_kernel(),
+                                 recurrence_kernel(),
                                  lookup_kernel(),
                                  update_kernel()};
   return candidates_in(table, task, cpu, feature::partial_outputs);

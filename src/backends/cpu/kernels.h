@@ -52,6 +52,7 @@ KernelEntry dequantize_kernel();
 KernelEntry quantize_mxfp4_kernel();
 KernelEntry dequantize_mxfp4_kernel();
 KernelEntry scan_kernel();
+KernelEntry recurrence_kernel();
 KernelEntry lookup_kernel();
 KernelEntry update_kernel();
 

@@ -132,7 +132,8 @@ struct SoftmaxRows {
   int64_t rows = 0;
   /// The keys of each row. Its weights are 0 from there to the most in its strip of `tile_rows`.
   const int64_t* limits = nullptr;
-  float scale = 1;  ///< Positive.
+  float scale = 1;          ///< Positive.
+  float* totals = nullptr;  ///< Set to what each row was divided by.
 };
 
 /// Turns pairs (p, q) into (p cos - q sin, p sin + q cos). Where the second of two pointers is
@@ -232,6 +233,8 @@ struct Routines {
   void (*thin_dots)(const ThinProduct&);
   /// c[r][j] += sum over k of x[r][k] * w[k][j].
   void (*thin_sums)(const ThinProduct&);
+  /// c[r][j] = the same, where w is one whole panel.
+  void (*thin_panel)(const ThinProduct&);
 
   void (*convert)(In from, Out to, int64_t count);
   /// Copies `rows` rows of `columns`, and fills the gaps between them with zeros.

@@ -48,6 +48,7 @@ class AttentionKernel : public GpuKernel {
     p.value_width = g.value_width;
     p.causal = g.causal;
     p.causal_offset = g.causal_offset;
+    p.blind_result = g.blind_result;
     p.scale = static_cast<float>(g.scale);
     const int64_t chunks = ceil_div(std::max(g.width, g.value_width), chunk_size);
     p.lanes = static_cast<int>(std::bit_ceil<std::uint64_t>(std::min<int64_t>(chunks, warp_size)));

@@ -105,7 +105,7 @@ struct SpeltAttention {
   Value q, k, v;
   /// Either, both or neither of a mask of bool and one of floats.
   Value visible{}, added{};
-  AttentionOptions options{.scale = 1};
+  AttentionOptions options{};
   /// The shape that the masks broadcast to, once there is one.
   std::optional<Dims> masked_shape{};
 
@@ -128,22 +128,6 @@ struct SpeltAttention {
     k = keys;
     v = values;
     return true;
-  }
-
-  /// For each query, whether it sees a key. Empty if all surely do.
-  Value sees_a_key(int64_t queries, int64_t keys) const {
-    Value seen = visible;
-    if (added) {
-      const Value is_shown = not_equal(added, minus_infinity);
-      seen = seen ? bitwise_and(seen, is_shown) : is_shown;
-    }
-    if (!seen && (!options.causal || options.causal_offset >= 0)) return {};
-    if (!seen) seen = full(q.graph(), {}, 1, DType::boolean);
-    if (options.causal) {
-      const Dims shape = broadcast_shapes(seen.type().shape, {queries, keys}).value();
-      seen = tril(broadcast_to(seen, shape), options.causal_offset);
-    }
-    return seen.type().shape.rank() == 0 ? seen : any(seen, -1, true);
   }
 
   Value declare() const {
@@ -194,7 +178,7 @@ class ScoreReader {
     return SpeltAttention{.q = spread_over(q, g.batch),
                           .k = spread_over(g.transpose_b ? k : with_last_axes_swapped(k), g.batch),
                           .v = {},
-                          .options = {.scale = factor}};
+                          .options = {.scale = factor, .blind_gives_nan = true}};
   }
 
   /// The value without the multiples that lie among its views, which go into `factor`.
@@ -302,19 +286,15 @@ Value from_products(const Visit& node) {
   // With other masks, a finite fill may leave a query with no key above it.
   if (!spelt->visible) spelt->make_causal(spelt->added, with_matrix(heads, g.rows, g.depth));
   spelt->ungroup();
-  // Where `attention` gives zeros, a softmax of nothing but minus infinity gives NaN.
-  Value result = spelt->declare();
-  if (const Value sees = spelt->sees_a_key(g.rows, g.depth)) {
-    result = where(sees, result, std::numeric_limits<double>::quiet_NaN());
-  }
-  return with_shape(result, node.type().shape);
+  return with_shape(spelt->declare(), node.type().shape);
 }
 
 Value simplified_attention(const Visit& node) {
   const AttentionGeometry& g = node.as<AttentionOp>()->geometry();
   if (g.keys == 0 || g.width == 0) return {};
-  SpeltAttention spelt{node[0], node[1], node[2],
-                       node[3], {},      {g.causal, g.causal_offset, g.scale, node[4]}};
+  SpeltAttention spelt{node[0], node[1],
+                       node[2], node[3],
+                       {},      {g.causal, g.causal_offset, g.scale, node[4], g.blind_result != 0}};
   const bool is_causal_now =
       spelt.make_causal(spelt.visible, {g.batch, g.heads, g.queries, g.keys});
   return spelt.ungroup() || is_causal_now ? spelt.declare() : Value();

@@ -85,9 +85,10 @@ std::vector<Address> RunList::allocate(const RunList* lender, const Checkpoint& 
   const auto borrows = [&](int64_t Plan::*bytes) {
     return lender != nullptr && lender->plan_.*bytes >= plan_.*bytes;
   };
-  scratch_ =
-      borrows(&Plan::scratch_bytes) ? lender->scratch_ : backend_->allocate(plan_.scratch_bytes);
-  arena_ = borrows(&Plan::arena_bytes) ? lender->arena_ : backend_->allocate(plan_.arena_bytes);
+  scratch_ = borrows(&Plan::scratch_bytes) ? lender->scratch_
+                                           : backend_->workspace("scratch", plan_.scratch_bytes);
+  arena_ = borrows(&Plan::arena_bytes) ? lender->arena_
+                                       : backend_->workspace("arena", plan_.arena_bytes);
   const Address arena = arena_->address();
   for (const Temporary& temporary : plan_.temporaries) {
     addresses[temporary.storage] = arena + temporary.offset;
@@ -130,7 +131,10 @@ void RunList::bind(Port& port, const ConstView& view, bool must_stage) {
       reinterpret_cast<std::uintptr_t>(view.data) & (element_size(view.type.dtype) - 1);
   port.staged = must_stage || (misalignment != 0 && port.needs_alignment) ||
                 !is_dense(view.type.shape, view.strides) || !backend_->uses_host_memory();
-  if (port.staged && !port.staging) port.staging = backend_->allocate(byte_size(port.type));
+  if (port.staged && !port.staging) {
+    port.staging =
+        backend_->workspace(fmt::format("port {}", staged_ports_++), byte_size(port.type));
+  }
   point(port, port.staged ? port.staging->address() : Address{const_cast<void*>(view.data)});
 }
 

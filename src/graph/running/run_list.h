@@ -36,7 +36,7 @@ class RunList {
     TensorType type;
     /// Each with its distance from the start of the tensor.
     std::vector<std::pair<Address*, int64_t>> uses{};
-    std::unique_ptr<Buffer> staging{};
+    std::shared_ptr<const Buffer> staging{};
     bool staged = false;
     bool needs_alignment = false;
   };
@@ -61,6 +61,7 @@ class RunList {
   std::vector<Arguments> arguments_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  int staged_ports_ = 0;
   std::unique_ptr<Recording> recording_;
 };
 

@@ -3,6 +3,7 @@
 #include "ops/model_parts/dequantize.h"
 #include "ops/model_parts/lookup.h"
 #include "ops/model_parts/mxfp4.h"
+#include "ops/model_parts/recurrence.h"
 #include "ops/model_parts/rope.h"
 #include "ops/model_parts/selective_scan.h"
 #include "ops/model_parts/update.h"
@@ -32,6 +33,30 @@ std::vector<Definition> model_definitions() {
                                   "states], and b and c [states, steps]",
                        .samples = "delta[M,N]~0..0.1 u[M,N] a[M,K]~-2..0 b[K,N] c[K,N]"},
        .make = make_as<SelectiveScanOp>},
+      {.description = {.signature = "lstm(x, r, h, c, bias?; reverse=false)",
+                       .summary = "An LSTM's state after each step, and its last cell state",
+                       .samples = "x[5,M,96] r[96,24]~-0.2..0.2 h[M,24] c[M,24] bias[96] | "
+                                  "x[3,2,340] r[340,85]~-0.1..0.1 h[2,85] c[2,85]; reverse=true",
+                       .torch = "recurred('lstm', x, r, h, c, bias, reverse)"},
+       .make = make_as<RecurrenceOp>,
+       .decompose = unrolled_recurrence,
+       .in_f32 = true},
+      {.description = {.signature = "gru(x, r, h, bias?; reverse=false)",
+                       .summary = "A GRU's state after each step",
+                       .samples = "x[5,M,72] r[72,24]~-0.2..0.2 h[M,24] bias[72] | "
+                                  "x[3,2,255] r[255,85]~-0.1..0.1 h[2,85]; reverse=true",
+                       .torch = "recurred('gru', x, r, h, None, bias, reverse)"},
+       .make = make_as<RecurrenceOp>,
+       .decompose = unrolled_recurrence,
+       .in_f32 = true},
+      {.description = {.signature = "rnn(x, r, h, bias?; reverse=false, nonlinearity=tanh)",
+                       .summary = "The same for h = tanh(x + h·rᵀ + bias), or with `relu`",
+                       .samples = "x[5,M,24] r[24,24]~-0.2..0.2 h[M,24] bias[24] | x[3,2,85] "
+                                  "r[85,85]~-0.1..0.1 h[2,85]; reverse=true, nonlinearity=relu",
+                       .torch = "recurred(nonlinearity, x, r, h, None, bias, reverse)"},
+       .make = make_as<RecurrenceOp>,
+       .decompose = unrolled_recurrence,
+       .in_f32 = true},
       {.description = {.signature = "adamw(theta, gradient, m, v; lr=1e-3, beta1=0.9, beta2=0.999, "
                                     "eps=1e-8, weight_decay=1e-2, step=1)",
                        .summary = "One step of AdamW, which gives the new theta, m and v",

@@ -31,7 +31,7 @@ std::vector<Definition> product_definitions() {
        .make = make_as<ConvTransposeOp>},
       {.description =
            {.signature = "attention(q, k, v, mask:mask?, position:i32?; causal=false, "
-                         "causal_offset=0, scale:real?)",
+                         "causal_offset=0, scale:real?, blind_gives_nan=false)",
             .summary = "softmax(scale·q·kᵀ + mask)·v, on tensors of [batch, heads, length, width]",
             .samples = "q[1,2,M,K] k[1,2,N,K] v[1,2,N,K] | q[2,4,M,K] k[2,2,N,K] v[2,2,N,K] "
                        "mask[2,1,M,N]"},

@@ -73,13 +73,17 @@ AttentionOp::AttentionOp(InputTypes inputs, const Attributes& attributes)
   }
   const double usual_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(q[3], 1)));
   geometry_.scale = real_attribute(attributes, "scale").value_or(usual_scale);
+  if (bool_attribute(attributes, "blind_gives_nan").value()) geometry_.blind_result = NAN;
   add_output({input(0).dtype, {q[0], q[1], q[2], v[3]}});
 }
 
 Attributes AttentionOp::attributes() const {
-  return {{"causal", geometry_.causal},
-          {"causal_offset", geometry_.causal_offset},
-          {"scale", geometry_.scale}};
+  Attributes all{{"causal", geometry_.causal},
+                 {"causal_offset", geometry_.causal_offset},
+                 {"scale", geometry_.scale}};
+  // Only where it is set, since stored results know a workload by its digest.
+  if (geometry_.blind_result != 0) all["blind_gives_nan"] = true;
+  return all;
 }
 
 int64_t AttentionOp::flops() const {

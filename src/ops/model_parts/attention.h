@@ -15,6 +15,8 @@ struct AttentionGeometry {
   bool causal = false;
   int64_t causal_offset = 0;
   double scale = 1;
+  /// What a query gives if it has no score above minus infinity: 0 or NaN.
+  float blind_result = 0;
 
   /// The same, for a run whose input `position` has this value.
   AttentionGeometry at(int64_t position) const;
@@ -23,7 +25,7 @@ struct AttentionGeometry {
 /// softmax(scale * q k^T) v of (q, k, v, optional mask, optional position). The mask broadcasts
 /// to [batch, heads, queries, keys]. One of bool hides a key with false. One of floats is added to
 /// the scaled scores in f32, and hides a key with minus infinity. The position is an i32 scalar
-/// that is added to `causal_offset`. A query that sees no key gives zeros. The result has q's type.
+/// that is added to `causal_offset`. The result has q's type.
 class AttentionOp final : public Op {
  public:
   AttentionOp(InputTypes inputs, const Attributes& attributes);

@@ -129,6 +129,9 @@ class AttentionReference {
         sum_visible(key_head, scores.row(i), seen, read_mask(first_row + i, seen, s.mask), total,
                     s.buffer);
       }
+      if (std::all_of(scores.row(i), scores.row(i) + keys, [](double x) { return x == 0; })) {
+        std::fill_n(total, g_.value_width, g_.blind_result);
+      }
       write_row(first_row + i, total, rows[i], packed, s.buffer);
     }
   }

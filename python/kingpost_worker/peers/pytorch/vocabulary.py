@@ -92,9 +92,28 @@ def scattered(x: Any, indices: Any, values: Any, axis: int, reduce: str) -> Any:
     return (x.scatter_add if reduce == "add" else x.scatter)(axis, places, values)
 
 
+def recurred(cell: str, x: Any, r: Any, h: Any, c: Any, bias: Any, reverse: bool) -> Any:
+    """PyTorch's own layers cannot leave out the input's product, so this goes step by step."""
+    states = []
+    for given in x.flip(0) if reverse else x:
+        fed = functional.linear(h, r, bias)
+        if cell == "lstm":
+            enter, keep, fresh, show = (given + fed).chunk(4, -1)
+            c = keep.sigmoid() * c + enter.sigmoid() * fresh.tanh()
+            h = show.sigmoid() * c.tanh()
+        elif cell == "gru":
+            reset, keep, _ = (given + fed).sigmoid().chunk(3, -1)
+            h = (given.chunk(3, -1)[2] + reset * fed.chunk(3, -1)[2]).tanh().lerp(h, keep)
+        else:
+            h = getattr(given + fed, cell)()
+        states.append(h)
+    y = torch.stack(states[::-1] if reverse else states)
+    return (y, c) if cell == "lstm" else y
+
+
 VOCABULARY: dict[str, Any] = {
     "torch": torch,
     "F": functional,
     **{each.__name__: each for each in (dims, real, product, sliced, windows, padded, scattered)},
-    **{each.__name__: each for each in (convolved, max_pooled, average_pooled, resized)},
+    **{each.__name__: each for each in (convolved, max_pooled, average_pooled, resized, recurred)},
 }

@@ -166,10 +166,16 @@ class DirectAttention final : public CpuKernel {
       mask_of(slab, r).apply(routines_, {0, limits[r]}, p_.adds_mask() ? scale : 1,
                              scores + r * score_pitch_);
     }
-    routines_.softmax_rows(
-        {scores, score_pitch_, slab.rows.size(), limits.data(), p_.adds_mask() ? 1 : scale});
+    std::array<float, most_slab_rows> totals;
+    routines_.softmax_rows({scores, score_pitch_, slab.rows.size(), limits.data(),
+                            p_.adds_mask() ? 1 : scale, totals.data()});
     for (int64_t key = 0; key == 0 || key < seen; key += block_keys_) {
       add_values(slab, limits, block_at(key), key + block_keys_ >= seen);
+    }
+    for (int64_t r = 0; r < slab.rows.size() && p_.blind_result != 0; ++r) {
+      if (totals[r] != 0) continue;
+      const Out row = output_of(slab, r);
+      routines_.affine(row.in(), p_.blind_result, 0, row, p_.value_width);
     }
   }
 

@@ -200,7 +200,7 @@ class ThinAttention final : public CpuKernel {
         total(row) = total(row) * ours + total(other) * theirs;
         maximum(row) = most;
       }
-      routines_.affine({row}, total(row) == 0 ? 1 : 1 / total(row), 0,
+      routines_.affine({row}, total(row) == 0 ? p_.blind_result : 1 / total(row), 0,
                        p_.output_row(launch, job.sample, head_of(job, r), query_of(job, r)),
                        p_.value_width);
     }

@@ -351,9 +351,8 @@ class TiledAttention final : public CpuKernel {
   }
 
   void finish(const Head& head, const Panel& panel) const {
-    // A query that saw no key has sums of zero, which stay so.
     for (int64_t j = 0; j < panel_; ++j) {
-      panel.total[j] = panel.total[j] == 0 ? 1 : 1 / panel.total[j];
+      panel.total[j] = panel.total[j] == 0 ? p_.blind_result : 1 / panel.total[j];
     }
     for (int64_t r = 0; r < p_.value_width; ++r) {
       for (int64_t j = 0; j < panel_; ++j) panel.sums[r * panel_ + j] *= panel.total[j];

@@ -19,6 +19,8 @@ class RightPanels {
 
   /// The whole operand, if it is packed and needs no widening. Otherwise null.
   const float* ready() const;
+  /// A row of a packed panel, which starts at that column.
+  In packed_at(int64_t column, int64_t depth) const;
 
   /// Writes a block of one matrix of the batch as panels that lie end to end.
   void pack(const Launch& launch, int64_t matrix, Range columns, Range depth, float* out) const;
@@ -35,7 +37,6 @@ class RightPanels {
 
  private:
   DType packed_type() const { return p_.has_pairs ? DType::f32 : factor_.slot.dtype; }
-  In packed_at(int64_t column, int64_t depth) const;
   Mxfp4Rows mxfp4_block_at(const Launch& launch, Range columns, Range depth) const;
 
   const MatmulProblem& p_;

@@ -2,10 +2,12 @@
 // own type, and the speed is that of reading it. The few vectors are first widened to f32.
 //
 // If the big matrix runs along the depth, each output is a dot product. If it runs across, a band
-// of its columns is summed a few rows at a time, into sums that stay in L1.
+// of its columns is summed a few rows at a time, into sums that stay in L1. A constant is read
+// from the tiled kernel's panels, so that one packed form serves every number of rows.
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matmul/long_sums.h"
 #include "backends/cpu/matmul/problem.h"
+#include "backends/cpu/matmul/right_panels.h"
 #include "base/error.h"
 
 namespace kingpost::cpu {
@@ -24,16 +26,13 @@ class ThinMatmul final : public CpuKernel {
                                 !p->rights.front().is_packable() && !big.mxfp4 && !p->has_pairs;
     const int64_t most = spares_packing ? 12 : ThinProduct::most_rows;
     if (few > most || (has_few_columns(*p) && p->computes_left())) return Fit::none;
+    if (reads_panels(*p, cpu.routines)) {
+      return fit_if(true, big.slot.dtype != DType::f32 || few <= 4);
+    }
     // Short dot products spend their time adding up lanes.
     const bool is_short = big.depth_stride == 1 && p->depth < 4 * cpu.routines.lanes * (few - 1);
-    // A constant's panels are read in order, and by whole tiles. But 16-bit ones are widened first.
     const bool has_panels = !has_few_columns(*p) && big.is_packable();
-    const bool is_across = big.depth_stride != 1;
-    const bool is_wide = p->columns >= 512 * cpu.threads();
-    const bool panels_win = big.slot.dtype != DType::f32 ? is_across && few > 6 && is_wide
-                            : is_across                  ? few > 1 || !is_wide
-                                                         : few > 2;
-    return is_short || (has_panels && panels_win) ? Fit::poor : Fit::good;
+    return is_short || (has_panels && big.depth_stride != 1 && few > 6) ? Fit::poor : Fit::good;
   }
 
   ThinMatmul(const Task& task, Cpu& cpu)
@@ -44,10 +43,14 @@ class ThinMatmul final : public CpuKernel {
         many_(swapped_ ? p_.rows : p_.columns),
         twins_(std::ssize(p_.rights)),
         vector_pitch_(round_up(p_.depth, 16) + 16),
-        band_(std::max<int64_t>(cpu.caches.l1 / 2 / 4 / few_ / 64, 1) * 64),
+        has_panels_(reads_panels(p_, routines_)),
+        are_dots_(!has_panels_ && big(0).depth_stride == 1),
         // Items start on a cache line of the big matrix, and have some work.
-        unit_(big(0).depth_stride == 1 && p_.depth >= 1024 ? 8 : 32),
-        span_(big(0).depth_stride == 1 ? 2048 * routines_.lanes : 512 * rows_together),
+        unit_(has_panels_                     ? routines_.tile_columns
+              : are_dots_ && p_.depth >= 1024 ? 8
+                                              : 32),
+        band_(round_up(std::max<int64_t>(cpu.caches.l1 / 2 / 4 / few_ / 64, 1) * 64, unit_)),
+        span_(are_dots_ ? 2048 * routines_.lanes : 512 * rows_together),
         vectors_(thread_areas(checked_mul(twins_ * few_, vector_pitch_))),
         sums_(thread_areas(2 * twins_ * few_ * band_)),
         totals_(thread_areas(p_.depth > span_ ? 2 * few_ * band_ : 0)),
@@ -56,8 +59,25 @@ class ThinMatmul final : public CpuKernel {
                           static_cast<double>(p_.depth + 32) * static_cast<double>(few_ + 1) /
                           static_cast<double>(2 * routines_.lanes);
     // Across a matrix, each item's band should be wide, so there is one for each thread.
-    const int64_t most = big(0).depth_stride == 1 ? 1 << 20 : std::max(cpu.threads(), p_.batches);
+    const int64_t most = are_dots_ || has_panels_ ? 1 << 20 : std::max(cpu.threads(), p_.batches);
     items_ = cpu.items_for(cycles, std::min(most, p_.batches * ceil_div(many_, unit_)));
+    for (int64_t twin = 0; twin < twins_ && has_panels_; ++twin) {
+      panels_.emplace_back(p_, p_.rights[twin], routines_);
+    }
+  }
+
+  bool packs(int operand) const override {
+    return has_panels_ && std::ranges::any_of(p_.rights, [&](const Factor& right) {
+             return right.slot.operand == operand;
+           });
+  }
+  int64_t packed_bytes() const override {
+    int64_t bytes = 0;
+    for (const RightPanels& each : panels_) bytes += each.packed_bytes();
+    return bytes;
+  }
+  void load() override {
+    for (RightPanels& each : panels_) each.load(cpu_);
   }
 
   std::string describe() const override {
@@ -98,6 +118,12 @@ class ThinMatmul final : public CpuKernel {
     return p.columns < p.rows && !p.rights.front().mxfp4;
   }
 
+  /// Panels of pairs suit only the tiles, and a matrix narrower than a panel is mostly padding.
+  static bool reads_panels(const MatmulProblem& p, const Routines& routines) {
+    return !has_few_columns(p) && !p.has_pairs && p.columns >= routines.tile_columns &&
+           std::ranges::all_of(p.rights, &Factor::is_packable);
+  }
+
   const Factor& big(int64_t twin) const { return swapped_ ? p_.left : p_.rights[twin]; }
 
   float* vectors(const Launch& launch, int thread, int64_t twin) const {
@@ -133,7 +159,12 @@ class ThinMatmul final : public CpuKernel {
                          band.size(), band_};
       for (int64_t first = 0; first == 0 || first < p_.depth; first += span_) {
         const Range depth{first, std::min(first + span_, p_.depth)};
-        multiply(launch, big(twin), matrix, band, depth, vectors(launch, thread, twin), own.sums);
+        const float* x = vectors(launch, thread, twin);
+        if (has_panels_) {
+          sum_panels(panels_[twin], band, depth, x, own.sums);
+        } else {
+          multiply(launch, big(twin), matrix, band, depth, x, own.sums);
+        }
         own.gather(first == 0, depth.end == p_.depth);
       }
     }
@@ -173,6 +204,14 @@ class ThinMatmul final : public CpuKernel {
     sum_across(product, factor.depth_stride);
   }
 
+  void sum_panels(const RightPanels& panels, Range band, Range depth, const float* x,
+                  float* sums) const {
+    for (int64_t j = 0; j < band.size(); j += unit_) {
+      routines_.thin_panel({few_, unit_, depth.size(), x + depth.begin, vector_pitch_,
+                            panels.packed_at(band.begin + j, depth.begin), unit_, sums + j, band_});
+    }
+  }
+
   void sum_across(ThinProduct product, int64_t pitch) const {
     for (int64_t r = 0; r < few_; ++r) {
       std::fill_n(product.c + r * band_, round_up(product.columns, routines_.lanes), 0.0F);
@@ -191,9 +230,12 @@ class ThinMatmul final : public CpuKernel {
 
   MatmulProblem p_;
   bool swapped_;  ///< Whether the few vectors are the right operand's columns.
-  int64_t few_, many_, twins_, vector_pitch_, band_, unit_;
+  int64_t few_, many_, twins_, vector_pitch_;
+  bool has_panels_, are_dots_;
+  int64_t unit_, band_;
   int64_t span_;  ///< The depth that is summed in f32.
   Area vectors_, sums_, totals_;
+  std::vector<RightPanels> panels_;
   std::vector<Held> held_;
   int64_t items_ = 1;
 };

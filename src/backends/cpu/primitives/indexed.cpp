@@ -45,6 +45,11 @@ class AlongIndices : public CpuKernel {
 
   void merge() { merge_axes(shape_, strides_); }
 
+  /// Whether each row is a copy of one that lies together.
+  bool moves_whole_rows() const {
+    return strides_[0][-1] == 1 && strides_[1][-1] == 1 && strides_[2][-1] == 0;
+  }
+
   Run run_at(const Launch& launch, int64_t position, int64_t most) const {
     const auto offset = [&](int tensor) { return offset_of(position, shape_, strides_[tensor]); };
     return {std::min(most, shape_[-1] - position % shape_[-1]),
@@ -89,6 +94,11 @@ class Take final : public AlongIndices {
     return fmt::format("rows of {} in {} items", shape_[-1], items_);
   }
 
+  /// Copying an embedding's table would take far longer than reading a few of its rows.
+  bool reads_unaligned(int operand) const override {
+    return operand == x_.operand && is_float(x_.dtype) && moves_whole_rows();
+  }
+
   void enqueue(const Launch& launch) override {
     for_each(items_, [&](int64_t item, int /*thread*/) {
       const Range range = even_part(element_count(shape_), items_, item, cache_line);
@@ -106,6 +116,10 @@ class Take final : public AlongIndices {
   }
 
   void take(const Run& run, In x, Out out) const {
+    if (moves_whole_rows()) {
+      std::memcpy(out.data, (x + place(run, 0)).data, run.count * element_size(x.dtype));
+      return;
+    }
     if (run.index_step == 0) {
       return move_block(routines_, grid_of(x + place(run, 0), 0, run.placed_step),
                         grid_of(out, 0, run.listed_step), 1, run.count);

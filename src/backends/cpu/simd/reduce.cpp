@@ -126,8 +126,8 @@ void softmax_block(const SoftmaxBlock& block) {
 
 /// The rows go together, which hides the latency of each one's maximum and sum.
 template <int Rows>
-KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* limits,
-                                   float scale) {
+KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* limits, float scale,
+                                   float* row_totals) {
   int64_t end = 0;
   for (int r = 0; r < Rows; ++r) end = limits[r] > end ? limits[r] : end;
   const auto each = [&](Range keys, auto body) KINGPOST_LAMBDA {
@@ -161,8 +161,10 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
     unroll<Rows>([&](auto r) KINGPOST_LAMBDA { totals[r] += sum_of_lanes(sum[r]); });
   });
   Vector share[Rows];
-  unroll<Rows>([&](auto r)
-                   KINGPOST_LAMBDA { share[r] = splat(totals[r] == 0 ? 0 : 1 / totals[r]); });
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+    share[r] = splat(totals[r] == 0 ? 0 : 1 / totals[r]);
+    row_totals[r] = totals[r];
+  });
   each({0, end},
        [&](auto r, float* place) KINGPOST_LAMBDA { store(load(place) * share[r], place); });
 }
@@ -170,7 +172,8 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
 void softmax_rows(const SoftmaxRows& job) {
   for (int64_t r = 0; r < job.rows; r += tile_rows) {
     with_constant<tile_rows>(job.rows - r < tile_rows ? job.rows - r : tile_rows, [&](auto rows) {
-      softmax_strip<rows>(job.scores + r * job.pitch, job.pitch, job.limits + r, job.scale);
+      softmax_strip<rows>(job.scores + r * job.pitch, job.pitch, job.limits + r, job.scale,
+                          job.totals + r);
     });
   }
 }

@@ -83,6 +83,39 @@ __attribute__((noinline)) void sum_rows(const ThinProduct& p, int64_t row) {
   });
 }
 
+/// The streams are stretches of the panel's depth.
+template <int Rows, DType Type>
+__attribute__((noinline)) void panel_rows(const ThinProduct& p, int64_t row) {
+  constexpr int vectors = tile_columns / lanes;
+  constexpr int streams = 8;
+  constexpr int64_t run = 32;  // Of each stream, summed before it joins the rest.
+  const float* x = p.x + row * p.x_pitch;
+  float* c = p.c + row * p.c_pitch;
+  const int64_t gap = p.depth / streams;
+  for (int64_t first = 0; first == 0 || first < gap; first += run) {
+    Vector sums[Rows][vectors] = {};
+    const auto step = [&](int64_t k) KINGPOST_LAMBDA {
+      const In w = In{p.w.data, Type} + k * tile_columns;
+      unroll<vectors>([&](auto v) KINGPOST_LAMBDA {
+        constexpr int64_t offset = v * lanes * element_size(Type);
+        if (offset % 64 == 0) prefetch(w.data, offset + thin_prefetch_bytes);
+        const Vector values = load(w, v * lanes, lanes);
+        unroll<Rows>([&](auto r) KINGPOST_LAMBDA { sums[r][v] += x[r * p.x_pitch + k] * values; });
+      });
+    };
+    for (int64_t k = first; k < first + run && k < gap; ++k) {
+      for (int stream = 0; stream < streams; ++stream) step(k + stream * gap);
+    }
+    for (int64_t k = streams * gap; first == 0 && k < p.depth; ++k) step(k);
+    unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
+      unroll<vectors>([&](auto v) KINGPOST_LAMBDA {
+        float* place = c + r * p.c_pitch + v * lanes;
+        store(first == 0 ? sums[r][v] : load(place) + sums[r][v], place);
+      });
+    });
+  }
+}
+
 /// Calls body(row, rows, type) for each pass, with the last two as constants.
 template <class Body>
 KINGPOST_INLINE void for_passes(const ThinProduct& p, Body body) {
@@ -110,11 +143,16 @@ void thin_sums(const ThinProduct& p) {
   for_passes(p, [&](int64_t row, auto rows, auto type) { sum_rows<rows, type>(p, row); });
 }
 
+void thin_panel(const ThinProduct& p) {
+  for_passes(p, [&](int64_t row, auto rows, auto type) { panel_rows<rows, type>(p, row); });
+}
+
 }  // namespace
 
 void add_thin(Routines& routines) {
   routines.thin_dots = thin_dots;
   routines.thin_sums = thin_sums;
+  routines.thin_panel = thin_panel;
 }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

@@ -61,9 +61,8 @@ class Head {
   int64_t offset_;
 };
 
-/// A query that sees no key gives zeros.
-__device__ __forceinline__ float weighted_mean(float sum, float weights) {
-  return weights == 0 ? 0 : sum / weights;
+__device__ __forceinline__ float weighted_mean(const AttentionParams& p, float sum, float weights) {
+  return weights == 0 ? p.blind_result : sum / weights;
 }
 
 }  // namespace kingpost::cuda

@@ -29,6 +29,7 @@ struct AttentionParams {
   int64_t value_width = 0;
   bool causal = false;
   int64_t causal_offset = 0;
+  float blind_result = 0;
   float scale = 1;
 
   /// For each tile of queries, whether it gave a NaN. A tile multiplies hidden values by zero,

@@ -40,7 +40,7 @@ __device__ __forceinline__ void store_slab(const AttentionParams& p, int64_t row
     const Running all =
         merge_records(records, AttentionParams::threads / p.lanes, slab_width + 2, i);
     if (p.parts == 1) {
-      store_element(p.out, row * p.value_width + column, weighted_mean(all.sum, all.weights));
+      store_element(p.out, row * p.value_width + column, weighted_mean(p, all.sum, all.weights));
       continue;
     }
     float* record = p.partial + (row * p.parts + part) * (p.value_width + 2);
@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(stream_threads)
   if (row >= p.all_heads * p.queries) return;
   const int64_t stride = p.value_width + 2;
   const Running all = merge_records(p.partial + row * p.parts * stride, p.parts, stride, column);
-  store_element(p.out, thread_in_grid(), weighted_mean(all.sum, all.weights));
+  store_element(p.out, thread_in_grid(), weighted_mean(p, all.sum, all.weights));
 }
 
 }  // namespace

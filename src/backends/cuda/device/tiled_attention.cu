@@ -285,7 +285,7 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
 
   await_copies<0>();  // With no key to see, the queries are still on their way.
   for_each<8>([&](int i) {
-    const float inverse = weighted_mean(1, across_lanes(totals[i], lanes, Sum{}));
+    const float inverse = weighted_mean(p, 1, across_lanes(totals[i], lanes, Sum{}));
     for_each<Width / 16>([&](int c) { sums[i][c] *= inverse; });
     for_each<Width / 64>([&](int run) {
       store_quad(buffer + (row + 8 * i) * pitch + 64 * run + 4 * lane, sums[i] + 4 * run);
@@ -402,7 +402,7 @@ __global__ void __launch_bounds__(AttentionParams::threads, 2)
   // As floats, the results fill the tiles of both the keys and the values.
   auto* results = reinterpret_cast<float*>(keys);
   for_each<2>([&](int lower) {
-    const float inverse = weighted_mean(1, across_lanes(totals[lower], 4, Sum{}));
+    const float inverse = weighted_mean(p, 1, across_lanes(totals[lower], 4, Sum{}));
     for_each<Width / 8>([&](int n) {
       as<float2>(results + (row + 8 * lower) * pitch + 8 * n + lane % 4 * 2) = {
           sums[n][2 * lower] * inverse, sums[n][2 * lower + 1] * inverse};

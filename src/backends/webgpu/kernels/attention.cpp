@@ -15,6 +15,7 @@ void define_causality(Shader& shader, const AttentionGeometry& g, bool has_posit
     return static_cast<std::int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
   };
   const std::int32_t least = has_position ? narrow(-g.queries - g.causal_offset) : 0;
+  shader.define_flag("BLIND_GIVES_NAN", g.blind_result != 0);
   shader.define_flag("HAS_POSITION", has_position);
   shader.define_signed("LEAST_POSITION", least);
   shader.define_signed("MOST_POSITION", has_position ? narrow(g.keys - g.causal_offset) : 0);

@@ -139,14 +139,16 @@ fn main(thread: Thread) {
   }
 
   total = team_sum(thread, total);
-  let divisor = select(total, vec4f(1), magnitude_bits(total) == vec4u());
+  let is_blind = magnitude_bits(total) == vec4u();
+  let divisor = select(total, vec4f(1), is_blind);
   let y_rows = ((rows.image * KEY_HEADS * SHARING_HEADS + rows.heads) * QUERIES + rows.queries) * VALUE_WIDTH;
   var results = sums;
   for (var lane = 0u; lane < 4; lane++) {
     for (var f = 0u; f < VALUE_FOURS; f++) {
       let columns = first_column + 4 * TEAM * f;
       let i = y_rows[lane] + columns;
-      if own[lane] < ROWS { y_put4(i, epilogue(i, results[lane][f] / divisor[lane]), columns < vec4u(VALUE_WIDTH)); }
+      let bits = select(bitcast<vec4u>(results[lane][f] / divisor[lane]), NAN_BITS, BLIND_GIVES_NAN && is_blind[lane]);
+      if own[lane] < ROWS { y_put4(i, epilogue(i, bitcast<vec4f>(bits)), columns < vec4u(VALUE_WIDTH)); }
     }
   }
 }
