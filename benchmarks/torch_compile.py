@@ -22,7 +22,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import torch
-from kingpost.torch_backend.openmp import rest_pytorch_threads
 from torch import nn
 
 # A heap that never shrinks, on huge pages, as `kingpost bench` gives each side.
@@ -55,7 +54,6 @@ MODELS = {
 
 
 def seconds(call, inputs):
-    rest_pytorch_threads()
     start = time.perf_counter()
     call(*inputs)
     return time.perf_counter() - start

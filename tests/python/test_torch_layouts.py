@@ -111,7 +111,7 @@ def test_batch_norm_of_a_transposed_input(dynamic):
     for batch, length in [(2, 5), (3, 7)]:
         x = torch.randn(batch, length, 4)
         assert compiled.check(x).run(x).stride() == (4 * length, length, 1)
-    assert "batch_norm" in compiled.taken
+    assert compiled.taken and not compiled.left
 
 
 def test_a_write_to_what_is_already_contiguous_is_seen():

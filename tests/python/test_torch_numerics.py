@@ -84,7 +84,7 @@ def test_rotating_halves_only_moves_infinities(dtype):
     x, cos, sin = (each.to(dtype) for each in randn((2, 5, 6), (5, 6), (5, 6)))
     x[0, 1, 0], x[0, 2, 4], x[1, 3, 2] = math.inf, -math.inf, math.nan
     compiled = Compiled(lambda x, c, s: (turn(x), x * c + turn(x) * s))
-    assert "rope" in compiled.check(x, cos, sin, tolerance=0.02).taken
+    assert not compiled.check(x, cos, sin, tolerance=0.02).left
 
 
 def causal(q, k):
@@ -108,7 +108,7 @@ def test_a_hidden_key_may_hold_anything(name, queries, keys):
     for poison in (math.inf, -math.inf, math.nan):
         k[:, 0, seen:], v[:, 1, seen:] = poison, poison
         torch.testing.assert_close(compiled.run(q, k, v)[:, :, :seen], wanted)
-    assert len(compiled.taken) == 1
+    assert "attention." in compiled.subgraphs[0].plan
 
 
 def test_a_softmax_of_nothing_but_minus_infinity_is_nan():
@@ -116,7 +116,7 @@ def test_a_softmax_of_nothing_but_minus_infinity_is_nan():
     compiled = Compiled(ATTENTIONS["explicit"]).check(q, k, v)
     k[0, 0, 0], q[1, 3, 0] = -math.inf, -math.inf
     assert compiled.check(q, k, v).run(q, k, v).isnan().all(-1).sum() == 2
-    assert compiled.taken == ["attention"]
+    assert "attention." in compiled.subgraphs[0].plan
 
 
 def test_wholly_masked_rows():

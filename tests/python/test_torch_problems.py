@@ -64,7 +64,7 @@ def test_a_folder_is_scored_with_fast_p(kingpost, checkout):
     assert ours["1_Gated_MLP"]["route"] in (("live", "frozen") if EXTENSIVE else ("live",))
     assert ours["1_Gated_MLP"]["flops"] == 3 * 2 * 64 * 256 * 512
     assert 0 < ours["1_Gated_MLP"]["kingpost_share"] <= 1
-    assert ours["2_Embedding_Cumsum"]["kingpost_share"] == 0
+    assert ours["2_Median"]["kingpost_share"] == 0
     assert [result["status"] for result in run.results("solutions")] == ["passed", "unsupported"]
 
     scores = {s["implementation"]: s for s in run.document["fast_p"] if s["baseline"] == "torch"}

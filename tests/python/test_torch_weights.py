@@ -76,7 +76,7 @@ def test_live_buffers_and_convolutions_may_change_without_compiling():
     for tensor in model.state_dict().values():
         tensor.data.add_(1)
         compiled.check(x)
-    assert (compiled.taken, compiled.compilations) == (["conv_transpose2d", "batch_norm"], 1)
+    assert (compiled.left, compiled.compilations) == ({}, 1)
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -115,7 +115,7 @@ def test_tied_weights_and_one_that_the_model_changes(freezing):
         table.weight.neg_()
         return after
 
-    assert len(Compiled(function, freezing=freezing).check(x).check(x).subgraphs) == 2
+    assert len(Compiled(function, freezing=freezing).check(x).check(x).subgraphs) == 1
 
 
 @pytest.mark.parametrize("freezing", [False, True])

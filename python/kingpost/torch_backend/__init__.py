@@ -1,6 +1,7 @@
 """kingpost as a back end: `torch.compile(model, backend="kingpost")`. docs/torch.md describes it.
 
-It works on Dynamo's own graph, whose operators are still whole, and which takes no time to get.
+It only translates. PyTorch turns Dynamo's graph into ATen's operators, and kingpost's own passes
+find the norms and attentions among them.
 """
 
 import operator
@@ -13,16 +14,17 @@ from time import perf_counter_ns
 from typing import Any
 
 import torch
+from torch._dynamo.exc import RestartAnalysis
 from torch.fx import Graph, GraphModule, Node
 
-from .guards import check_every_tensor_in_each_call
-from .nodes import example, is_number, label
+from .leftovers import warn_if_much_is_left
+from .nodes import computes, is_number, label
 from .options import Options
-from .partition import Partition, Subgraph, reason_to_leave_whole
+from .partition import Partition, Subgraph
 from .region import Region
 from .report import Left, Report, Reports, Taken
+from .tracing import traced
 from .weights import refresh
-from .widening import widen_split_operators
 
 __all__ = ["Left", "Report", "Taken", "backend", "explain", "refresh"]
 
@@ -37,27 +39,28 @@ def backend(
     """`options` holds the fields of `Options`. `mode` is Inductor's, and changes nothing."""
     settings = Options.parse(options)
     start, report = perf_counter_ns(), Report()
-    reason = reason_to_leave_whole(module.graph)
+    function: Callable[..., Any] = module.forward
+    reason = advice = ""
     if _needs_gradients(module.graph):
         reason = "the model needs gradients, which kingpost does not compute"
-        advice = "For inference, call it under torch.no_grad()"
-        warnings.warn(f"{reason}, so it falls back to PyTorch. {advice}", stacklevel=2)
-    work = [node for node in module.graph.nodes if _is_work(node)]
-    if not reason:
+        advice = ". For inference, call it under torch.no_grad()"
+    else:
         try:
-            check_every_tensor_in_each_call()
-            module = _divided(module, example_inputs, report, settings)
-        except Exception as error:  # Dynamo's graphs change from one release to the next.
-            reason = f"kingpost could not read the graph: {error!r}"
-            warnings.warn(f"{reason}. It falls back to PyTorch", stacklevel=2)
+            function = traced(module, example_inputs, lambda aten: _divided(aten, report, settings))
+        except RestartAnalysis:
+            raise
+        except Exception as error:  # PyTorch cannot make every graph functional.
+            reason = f"kingpost could not read the graph ({error!r})"
     if reason:
+        warnings.warn(f"{reason}, so it falls back to PyTorch{advice}", stacklevel=2)
+        calls = [node for node in module.graph.nodes if node.op.startswith("call")]
+        work = [node for node in calls if not is_number(node.meta.get("example_value"))]
         report.taken, report.left = [], [_left(node, reason) for node in work]
     report.analysis_ns = perf_counter_ns() - start
     settings.reports.append(report)
     if os.environ.get("KINGPOST_EXPLAIN", "0") not in ("", "0"):
         print(report, file=sys.stderr)
-    forward: Callable[..., Any] = module.forward
-    return forward
+    return function
 
 
 def explain(
@@ -87,7 +90,7 @@ def explain(
 
 
 def _needs_gradients(graph: Graph) -> bool:
-    values = [example(node) for node in graph.nodes if node.op != "placeholder"]
+    values = [node.meta.get("example_value") for node in graph.nodes if node.op != "placeholder"]
     values += [item for value in values if isinstance(value, tuple | list) for item in value]
     return any(isinstance(value, torch.Tensor) and _has_history(value) for value in values)
 
@@ -99,35 +102,27 @@ def _has_history(tensor: Any) -> bool:
     )
 
 
-def _divided(
-    module: GraphModule, inputs: Sequence[Any], report: Report, options: Options
-) -> GraphModule:
-    placeholders = [node for node in module.graph.nodes if node.op == "placeholder"]
-    frozen = {
-        node
-        for node, x in zip(placeholders, inputs, strict=True)
-        if options.freezing and type(x) is torch.nn.Parameter
-    }
-    widen_split_operators(module.graph)
+def _divided(module: GraphModule, report: Report, options: Options) -> Callable[..., Any]:
     partition = Partition(module.graph)
     graph = Graph()
     copies: dict[Node, Node] = {}
+    left: dict[Node, str] = {}
     for item in partition.schedule():
         if isinstance(item, Subgraph):
-            steps = item.steps.items()
-            taken = Taken([step.name or label(node) for node, step in steps if not step.is_view])
-            report.taken.append(taken)
-            arguments = tuple(copies[node] for node in item.inputs)
-            results = graph.call_function(
-                _as_function(Region(item, frozen, taken, options)), arguments
-            )
+            work = [node for node, step in item.steps.items() if not step.is_free]
+            report.taken.append(Taken([label(node) for node in work if computes(node)]))
+            region = _as_function(Region(item, report.taken[-1], options))
+            results = graph.call_function(region, tuple(copies[node] for node in item.inputs))
             for index, node in enumerate(item.outputs):
                 copies[node] = graph.call_function(operator.getitem, (results, index))
         else:
             copies[item] = graph.node_copy(item, copies.__getitem__)
-            if item in partition.reasons and _is_work(item):
-                report.left.append(_left(item, partition.reasons[item]))
-    return GraphModule(module, graph)
+            if item in partition.reasons and computes(item):
+                left[item] = partition.reasons[item]
+    report.left += [_left(node, reason) for node, reason in left.items()]
+    warn_if_much_is_left(module.graph, left)
+    forward: Callable[..., Any] = GraphModule(module, graph).forward
+    return forward
 
 
 def _as_function(region: Region) -> Callable[..., Any]:
@@ -135,10 +130,6 @@ def _as_function(region: Region) -> Callable[..., Any]:
         return region.run(*args)
 
     return kingpost_subgraph
-
-
-def _is_work(node: Node) -> bool:
-    return node.op.startswith("call") and not is_number(example(node))
 
 
 def _left(node: Node, reason: str) -> Left:

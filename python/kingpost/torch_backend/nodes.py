@@ -1,6 +1,7 @@
-"""A node of Dynamo's graph: its operation and its example value."""
+"""A node of an ATen graph: its operator and its example value."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,37 +12,43 @@ DTYPES = {
     torch.float32: "float32",
     torch.float16: "float16",
     torch.bfloat16: "bfloat16",
+    torch.int64: "int64",
+    torch.int32: "int32",
+    torch.int8: "int8",
+    torch.uint8: "uint8",
     torch.bool: "bool",
 }
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_NAMESPACES = (torch, torch.nn.functional, operator, torch.Tensor, torch.linalg, torch.special)
 
 
 class Declined(Exception):
     """Says why a node stays with PyTorch."""
 
 
-def operation(node: Any) -> str:
-    """The name of a tensor's method, or of one of PyTorch's or Python's own functions, or ""."""
-    if not isinstance(node, Node):
-        return ""
-    if node.op == "call_method":
-        return str(node.target)
-    if node.op != "call_function":
-        return ""
-    name = getattr(node.target, "__name__", "")
-    if node.target is getattr or any(getattr(n, name, None) is node.target for n in _NAMESPACES):
-        return name
-    return ""
+def is_aten(op: Any) -> bool:
+    """Also true of the twins in whole.py."""
+    return isinstance(op, torch._ops.OpOverload) and op.namespace in ("aten", "kingpost")
+
+
+def is_view(op: Any) -> bool:
+    return is_aten(op) and bool(op.is_view or op is torch.ops.aten._unsafe_view.default)
 
 
 def label(node: Node) -> str:
-    return operation(node) or str(getattr(node.target, "__name__", node.target))
+    op = getattr(node.target, "overloadpacket", node.target)
+    return str(getattr(op, "__name__", op))
+
+
+def computes(node: Node) -> bool:
+    """Whether it does more than name a size, a view or one result of several."""
+    if node.op != "call_function" or node.target is operator.getitem or is_view(node.target):
+        return False
+    return "empty" not in label(node) and not is_number(example(node))
 
 
 def example(value: Any) -> Any:
     """A node's fake tensor or symbolic number. Anything else stands for itself."""
-    return value.meta.get("example_value") if isinstance(value, Node) else value
+    return value.meta.get("val") if isinstance(value, Node) else value
 
 
 def concrete(value: Any) -> Any:
@@ -55,17 +62,17 @@ def concrete(value: Any) -> Any:
     return value
 
 
-def shape_of(node: Node) -> tuple[int, ...]:
-    if not isinstance(example(node), torch.Tensor):
-        raise Declined("an argument is not a tensor")
-    return tuple(concrete(example(node).shape))
-
-
 def is_number(value: Any) -> bool:
-    """Also true of a shape."""
-    if isinstance(value, tuple):
-        return all(map(is_number, value))
     return isinstance(value, (int, float, *_SYMBOLS))
+
+
+def has_fixed_shape(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and all(type(size) is int for size in value.shape)
+
+
+def memory_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The axes, outermost first."""
+    return sorted(range(len(shape)), key=lambda axis: (-strides[axis], -shape[axis]))
 
 
 def check_tensor(tensor: Any) -> None:
@@ -77,5 +84,3 @@ def check_tensor(tensor: Any) -> None:
         raise Declined(f"kingpost has no {str(tensor.dtype).removeprefix('torch.')}")
     if tensor.is_neg():
         raise Declined("a tensor is a negated view")
-    if 0 in concrete(tensor.shape):
-        raise Declined("a tensor is empty")

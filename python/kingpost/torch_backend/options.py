@@ -55,4 +55,4 @@ class Options:
 
 @cache
 def _context_for(threads: int, isa: str, tuning: str | None) -> Any:
-    return kingpost.Context(threads=threads, isa=isa, tuning=tuning)
+    return kingpost.Context(threads=threads, isa=isa, tuning=tuning, openmp=torch._C.__file__)

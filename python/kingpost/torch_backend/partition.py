@@ -1,20 +1,18 @@
 """Divides a graph between kingpost and PyTorch.
 
-A node that is not proved pure ends a segment, and nothing moves from one segment to another. Within
-a segment, PyTorch's nodes keep their order, which keeps random numbers the same. Each node runs at
-the earliest stage that it can: PyTorch's at even stages, and kingpost's at odd ones. All the nodes
-of an odd stage are one subgraph.
+Nothing in it writes, so only data orders the nodes, but PyTorch's keep their order, which keeps
+random numbers the same. Each node runs at the earliest stage that it can: PyTorch's at even stages,
+and kingpost's at odd ones. All the nodes of an odd stage are one subgraph.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import torch
 from torch.fx import Graph, Node
 
-from .builder import Step
-from .effects import is_pure, overwrites_first_argument
-from .lowering import find_step
-from .nodes import Declined, operation
+from .lowering import Step, find_steps
+from .nodes import example, label
 
 
 @dataclass
@@ -23,21 +21,13 @@ class Subgraph:
     steps: dict[Node, Step] = field(default_factory=dict)
     inputs: list[Node] = field(default_factory=list)
     outputs: list[Node] = field(default_factory=list)
-    # All that PyTorch would run to get the outputs from the inputs, in order.
-    originals: list[Node] = field(default_factory=list)
 
 
 class Partition:
     def __init__(self, graph: Graph) -> None:
-        self.reasons: dict[Node, str] = {}
-        self._steps: dict[Node, Step] = {}
-        self._views: set[Node] = set()
-        self._segments: dict[Node, int] = {}
-        self._barriers: set[Node] = set()
-        self._helpers: list[Node] = []
-        self._classify(graph)
-        self._nodes = list(graph.nodes)
-        self._places = {node: place for place, node in enumerate(self._nodes)}
+        self._steps, self.reasons = find_steps(graph)
+        self._places = {node: place for place, node in enumerate(graph.nodes)}
+        self._leave_what_needs_its_storage()
         self._left: set[Node] = set()
         self._taken: set[Node] = set()
         self._keep_what_is_needed()
@@ -58,113 +48,66 @@ class Partition:
             subgraph.outputs = [x for x in subgraph.steps if x in read and x in self._taken]
         return plan
 
-    def _classify(self, graph: Graph) -> None:
-        segment: set[Node] = set()
-        for node in list(graph.nodes):
-            self._segments[node] = len(self._barriers)
-            segment.add(node)
-            if node.op in ("placeholder", "get_attr"):
+    def _is_free(self, node: Node) -> bool:
+        return node in self._steps and self._steps[node].is_free
+
+    def _leave_what_needs_its_storage(self) -> None:
+        """kingpost's results are dense, and `as_strided` may count on what lies between."""
+        if not any(label(node).startswith("as_strided") for node in self._places):
+            return
+        for node in list(self._steps):
+            result = example(node)
+            if self._is_free(node) or not isinstance(result, torch.Tensor):
                 continue
-            try:
-                self._steps[node] = self._step_for(node, segment)
-                if self._steps[node].is_view:
-                    self._views.add(node)
-            except Declined as reason:
-                self.reasons[node] = str(reason)
-                if not is_pure(node):
-                    self._barriers.add(node)
-                    segment = set()
-
-    def _step_for(self, node: Node, segment: set[Node]) -> Step:
-        if "out" in node.kwargs:
-            raise Declined("it writes to out=")
-        step = find_step(node, self._views, segment, self._helpers)
-        if overwrites_first_argument(node) and not step.is_view:
-            self._claim(node, node.args[0])
-        return step
-
-    def _claim(self, writer: Node, target: Node) -> None:
-        """An operator in place is like any other if its target is new, and nothing has read it."""
-        is_new = target in self._steps and target not in self._views
-        if not is_new or any(x is not writer and x in self._segments for x in target.users):
-            raise Declined("it overwrites a tensor that others may see")
-        target.replace_all_uses_with(writer, lambda user: user is not writer)
-
-    def _sees_through(self, user: Node, node: Node) -> bool:
-        return node in self._views and self._segments[node] == self._segments[user]
+            if node.target is torch.ops.aten.copy.default or label(node).endswith("_scatter"):
+                self.reasons[node] = "as_strided may read its storage"
+                del self._steps[node]
 
     def _keep_what_is_needed(self) -> None:
         """A view may be needed on both sides, or on neither."""
-        optional = {*self._helpers, *(x for step in self._steps.values() for x in step.covers)}
         as_tensor: set[Node] = set()
         in_subgraph: set[Node] = set()
-        for node in reversed(self._nodes):
-            step = self._steps.get(node)
-            if step and (node in in_subgraph or (node in as_tensor and not step.is_view)):
-                if not step.is_view:
+        for node in reversed(self._places):
+            is_free = self._is_free(node)
+            if node in self._steps and (node in in_subgraph or (node in as_tensor and not is_free)):
+                if not is_free:
                     self._taken.add(node)
-                for x in step.needs(node):
-                    (in_subgraph if self._sees_through(node, x) else as_tensor).add(x)
-            is_needed = node in as_tensor or not (step or node in optional)
-            if is_needed and node not in self._taken:
+                for x in node.all_input_nodes:
+                    (in_subgraph if self._is_free(x) else as_tensor).add(x)
+            if (node in as_tensor or node not in self._steps) and node not in self._taken:
                 self._left.add(node)
                 as_tensor.update(node.all_input_nodes)
 
     def _assign_stages(self) -> None:
         ready: dict[Node, int] = {}  # The first stage at which a subgraph could compute a step.
-        left_stage = last_stage = 0
-        first_stage = 1
-        for node in self._nodes:
-            if step := self._steps.get(node):
-                stages = [
-                    ready[x] if self._sees_through(node, x) else self._stages.get(x, 0) | 1
-                    for x in step.needs(node)
-                ]
-                ready[node] = max([first_stage, *stages])
+        left_stage = 0
+        for node in self._places:
+            inputs = node.all_input_nodes
+            if node in self._steps:
+                ready[node] = max(
+                    (ready[x] if self._is_free(x) else self._stages.get(x, 0) | 1 for x in inputs),
+                    default=1,
+                )
             if node in self._taken:
                 self._stages[node] = ready[node]
-                last_stage = max(last_stage, ready[node])
             elif node in self._left:
-                after = [self._stages[x] for x in node.all_input_nodes]
-                stage = max([left_stage, *after, last_stage if node in self._barriers else 0])
-                self._stages[node] = left_stage = stage + stage % 2
-                if node in self._barriers:
-                    first_stage = left_stage + 1
+                stage = max((self._stages[x] for x in inputs), default=0)
+                stage += stage % 2
+                if not self._is_free(node):
+                    left_stage = stage = max(stage, left_stage)
+                self._stages[node] = stage
 
     def _subgraph(self, nodes: list[Node]) -> Subgraph:
         members, inputs, waiting = set(nodes), set(), list(nodes)
         while waiting:
-            node = waiting.pop()
-            for x in self._steps[node].needs(node):
+            for x in waiting.pop().all_input_nodes:
                 if x in members:
                     continue
-                if self._sees_through(node, x):
+                if self._is_free(x):
                     members.add(x)
                     waiting.append(x)
                 else:
                     inputs.add(x)
-        covered = {x for node in members for x in self._steps[node].covers}
         place = self._places.__getitem__
-        return Subgraph(
-            steps={node: self._steps[node] for node in sorted(members, key=place)},
-            inputs=sorted(inputs, key=place),
-            originals=sorted((members | covered) - inputs, key=place),
-        )
-
-
-def reason_to_leave_whole(graph: Graph) -> str | None:
-    """Something that makes the graph's example values, or any node's meaning, unsafe to go by."""
-    for node in graph.nodes:
-        name = operation(node)
-        if name.removesuffix("_") in _RESHAPING and name.endswith("_"):
-            return f"{name} changes a tensor's shape or memory in place"
-        origin = f"{getattr(node.target, '__module__', '')}.{getattr(node.target, '__name__', '')}"
-        if any(word in origin for word in ("functorch", "forward_ad", "_dual")):
-            return "the graph has a transform from torch.func, or forward-mode gradients"
-    return None
-
-
-_RESHAPING = (
-    *("t", "transpose", "swapaxes", "swapdims", "squeeze", "unsqueeze"),
-    *("resize", "resize_as", "as_strided", "set"),
-)
+        steps = {node: self._steps[node] for node in sorted(members, key=place)}
+        return Subgraph(steps, sorted(inputs, key=place))

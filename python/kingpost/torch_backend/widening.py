@@ -1,6 +1,7 @@
 """Dynamo splits `add_(alpha=)`, `addcmul_`, `addcdiv_` and `addcdiv` into products and a sum.
 
 In 16 bits those products would round, and overflow, where eager PyTorch's one kernel holds f32.
+PyTorch 2.10 lacks the setting by which tracing.py stops that.
 """
 
 import operator
@@ -9,14 +10,12 @@ from typing import Any
 import torch
 from torch.fx import Graph, Node
 
-from .nodes import example, operation
-
 _SCALINGS = (torch.mul, torch.div, operator.mul)
 
 
 def widen_split_operators(graph: Graph) -> None:
     for total in list(graph.nodes):
-        is_in_place = total.op == "call_method" and operation(total) == "add_"
+        is_in_place = total.op == "call_method" and total.target == "add_"
         if not (is_in_place or total.target is torch.add) or len(total.args) != 2:
             continue
         last = total.args[1]
@@ -28,14 +27,18 @@ def widen_split_operators(graph: Graph) -> None:
         elif scalings[0].target is torch.div and not total.kwargs and _is_narrow(total):
             users = list(total.users)
             with graph.inserting_after(total):
-                narrowed = _call(graph, "to", total, example(total).dtype)
+                narrowed = _call(graph, "to", total, _example(total).dtype)
             for user in users:
                 user.replace_input_with(total, narrowed)
             _widen([*scalings, total])
 
 
+def _example(value: Any) -> Any:
+    return value.meta.get("example_value") if isinstance(value, Node) else value
+
+
 def _is_narrow(value: Any) -> bool:
-    return getattr(example(value), "dtype", None) in (torch.float16, torch.bfloat16)
+    return getattr(_example(value), "dtype", None) in (torch.float16, torch.bfloat16)
 
 
 def _is_narrow_scaling(node: Any) -> bool:
@@ -49,10 +52,10 @@ def _widen(nodes: list[Node]) -> None:
             node.args = tuple(
                 _call(node.graph, "float", x) if _is_narrow(x) else x for x in node.args
             )
-        node.meta["example_value"] = node.target(*map(example, node.args))
+        node.meta["example_value"] = node.target(*map(_example, node.args))
 
 
 def _call(graph: Graph, method: str, tensor: Node, *args: Any) -> Node:
     node = graph.call_method(method, (tensor, *args))
-    node.meta["example_value"] = getattr(example(tensor), method)(*args)
+    node.meta["example_value"] = getattr(_example(tensor), method)(*args)
     return node
