@@ -5,7 +5,7 @@ suits FILE      the same, for NumPy and all that a user's file imports
 peer NAME       serves the worker protocol with a peer
 llama.cpp FILE  serves it with llama.cpp, through the compiled driver
 kernel FILE     serves it with a user's kernel
-task FILE       draws a task file's inputs and computes its reference
+task            draws a task file's inputs and computes its reference
 model NAME      serves the protocol on KernelBench problems, as kingpost, torch or torch.compile
 problems        does for such problems what `task` does
 """
@@ -49,15 +49,14 @@ def main() -> None:
 
     faulthandler.enable()
     watch_compilers()
-    if command == "problems":
-        _serve_problems()
+    if command in ("task", "problems"):
+        (_serve_task if command == "task" else _serve_problems)()
     else:
         servers = {
             "peer": _serve_peer,
             "llama.cpp": _serve_llama_cpp,
             "model": _serve_model,
             "kernel": _serve_kernel,
-            "task": _serve_task,
         }
         servers[command](arguments[0])
     os._exit(0)  # Without waiting for threads that a user's code left behind.
@@ -146,14 +145,14 @@ def _serve_kernel(path: str) -> None:
     Server(load, version="", is_peer=False).serve()
 
 
-def _serve_task(path: str) -> None:
+def _serve_task() -> None:
     from .tasks.task import Task, serve
 
-    serve(lambda: Task(path))
+    serve(Task())
 
 
 def _serve_problems() -> None:
     from .kernelbench.problem_task import ProblemTask
     from .tasks.task import serve
 
-    serve(ProblemTask)
+    serve(ProblemTask())

@@ -1,6 +1,8 @@
 // From a name on the command line to cases.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,10 @@ struct LoadOptions {
   /// `--set NAME=VALUE,VALUE`, as typed.
   std::vector<std::string> settings{};
   LlamaOptions llama{};
+  /// Set by `--fit`: the most that a task or problem file is shrunk to, which may be infinite.
+  std::optional<double> fit_gflop{};
+  /// Called before each of many files whose code must be run to read it.
+  std::function<void(std::size_t done, std::size_t total)> progress{};
 };
 
 /// Reads a file, a built-in suite, or a built-in operator to be sized by `--set`. Throws Error if

@@ -15,6 +15,7 @@ from kingpost_worker.protocol.implementation import (
     Refusal,
     Tensors,
     matching_routes,
+    problem_numbers,
     unsupported,
 )
 from kingpost_worker.protocol.workload import Workload
@@ -98,7 +99,8 @@ def model_call(
     assert case.model_file
     torch.set_num_threads(case.threads)
     torch.set_grad_enabled(False)
-    problem = Problem(case.model_file, case.seed, case.parameters.get("other_gains", False))
+    other_gains = case.parameters.get("other_gains", False)
+    problem = Problem(case.model_file, case.seed, problem_numbers(case), other_gains)
     model, example = problem.build(kind), problem.draw(0)
     arguments = Arguments(model, example)
     if isinstance(model, torch.nn.Module):

@@ -29,18 +29,21 @@ _CARRIED_AS_THEY_ARE = {
 _LARGEST_EXACT_INTEGER = 2**24
 # The weights' draw, which is none of the inputs'.
 _WEIGHTS_DRAW = -1
-_numbers = itertools.count()
+_serials = itertools.count()
 
 
 class Problem:
-    def __init__(self, path: str, seed: int, other_gains: bool = False) -> None:
+    def __init__(
+        self, path: str, seed: int, numbers: dict[str, Any], other_gains: bool = False
+    ) -> None:
+        self._numbers = numbers
         self._other_gains = other_gains
         self._path = path
         self._seed = seed
         # Dynamo looks a model's module up by name, and remembers what it found.
-        name = f"kingpost_problem_{next(_numbers)}"
+        name = f"kingpost_problem_{next(_serials)}"
         with mixed_seeds(seed, _WEIGHTS_DRAW):
-            self._module = load_module(path, name)
+            self._module = load_module(path, name, numbers)
         for name in ("Model", "get_inputs"):
             if not callable(getattr(self._module, name, None)):
                 raise Refusal(
@@ -63,7 +66,7 @@ class Problem:
     def draw(self, draw: int) -> list[Any]:
         # A fresh module, in case it makes its generator or its inputs as it loads.
         with mixed_seeds(self._seed, draw):
-            values = load_module(self._path, "kingpost_problem_inputs").get_inputs()
+            values = load_module(self._path, "kingpost_problem_inputs", self._numbers).get_inputs()
         return list(values) if isinstance(values, list | tuple) else [values]
 
 

@@ -1,4 +1,4 @@
-"""A KernelBench problem as a source of right answers. It extends tasks/task.py with `open`."""
+"""A KernelBench problem as a source of right answers. tasks/task.py lists the requests."""
 
 import copy
 from collections.abc import Iterator
@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from kingpost_worker.protocol.arrays import Array
 from kingpost_worker.protocol.channel import Message
 from kingpost_worker.tasks.error_samples import Noise, Runs, expected_tensors, invalid
 from kingpost_worker.tasks.gains import has_unit_gains
+from kingpost_worker.tasks.sizes import Demand, Numbers, fitted, names_in
 from kingpost_worker.tasks.task import (
     describe_outputs,
     describe_results,
@@ -23,6 +23,7 @@ from kingpost_worker.tasks.task import (
     write_tensors,
 )
 
+from .footprint import Footprint, OneRecurrentStep
 from .problem import Arguments, Problem, carried, carrier_of, tensors_in
 
 _NARROW_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -33,9 +34,21 @@ class ProblemTask:
     def open(self, request: Message) -> Message:
         vars(self).clear()
         torch.set_grad_enabled(False)
-        self._problem = Problem(request["path"], request["seed"], request["other_gains"])
+        self._problem = Problem(
+            request["path"], request["seed"], request["numbers"], request["other_gains"]
+        )
         self._has_answered = False
         return {}
+
+    names = staticmethod(names_in)
+
+    def fit(self, request: Message) -> Message:
+        def demand_of(numbers: Numbers) -> Demand:
+            self.open(request | {"numbers": numbers})
+            description = self.describe({})
+            return Demand(description["flops"], description["held_bytes"])
+
+        return fitted(request, demand_of)
 
     def describe(self, _: Message) -> Message:
         # Shapes alone need no memory, but a model that looks at its values must really run.
@@ -90,19 +103,21 @@ class ProblemTask:
         model, values = self._problem.build(), self._problem.draw(0)
         arguments, inputs = Arguments(model, values), tensors_in(values)
         versions = [tensor._version for tensor in inputs]
-        with FlopCounterMode(display=False) as counter:
+        with Footprint() as footprint, OneRecurrentStep(footprint):
             outputs = [carrier_of(result) for result in _results(model(*values))]
         overwrites = versions != [tensor._version for tensor in inputs]
         weights = sum(weight.nbytes for weight in model.parameters())
         # A call reads only a few rows of an embedding.
         tables = {m.weight for m in model.modules() if isinstance(m, torch.nn.Embedding)}
         read = weights - sum(table.nbytes for table in tables)
+        passed = sum(tensor.bytes for tensor in arguments.types + outputs)
         return {
             "inputs": list(map(describe_tensor, arguments.names, arguments.types)),
             "outputs": describe_outputs(outputs),
             "parameters": {"overwrites_inputs": True} if overwrites else {},
-            "flops": counter.get_total_flops(),
-            "bytes": read + sum(tensor.bytes for tensor in arguments.types + outputs),
+            "flops": footprint.flops,
+            "bytes": read + passed,
+            "held_bytes": weights + passed + footprint.most_bytes,
             "weight_bytes": weights,
         }
 

@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
-from kingpost_worker.protocol.implementation import Case
+from kingpost_worker.protocol.implementation import Case, problem_numbers
 from kingpost_worker.user_code.compilers import compiling
 
 from .problem import Problem, tensors_in
@@ -38,7 +38,7 @@ def only_calls_pytorch(model: Any, case: Case, device: Any) -> bool | None:
     try:
         # These calls are slower than the kernel's own, so --timeout is not for them.
         with compiling(), torch.compiler.set_stance("force_eager"):
-            problem = Problem(case.model_file, case.seed)
+            problem = Problem(case.model_file, case.seed, problem_numbers(case))
             for draw in (0, 1):
                 inputs = tree_map_only(torch.Tensor, lambda x: x.to(device), problem.draw(draw))
                 is_foreign = tracer.call(model, inputs)

@@ -53,6 +53,12 @@ class Case:
     backend: str = "cpu"
 
 
+def problem_numbers(case: Case) -> dict[str, Any]:
+    """What `--set` and `--fit` put in place of the numbers at the top of a problem file."""
+    flags = ("other_gains", "overwrites_inputs")
+    return {name: value for name, value in case.parameters.items() if name not in flags}
+
+
 @dataclass(frozen=True)
 class Tensors:
     """The inputs that are not constants, and the outputs, in the worker's own copy of a frame."""

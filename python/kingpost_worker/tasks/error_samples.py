@@ -64,7 +64,7 @@ def expected_tensors(
 
 def _noise(seed: int, size: float) -> Noise:
     random = np.random.default_rng(seed)
-    return lambda shape: 1 + size * random.uniform(-1, 1, shape) * 3**0.5
+    return lambda shape: 1 + size * 3**0.5 * random.uniform(-1, 1, shape)
 
 
 def _agree(a: Array, b: Array) -> bool:
@@ -74,4 +74,5 @@ def _agree(a: Array, b: Array) -> bool:
 
 
 def _errors(got: list[Array], wanted: list[Array]) -> list[Array]:
-    return [np.asarray(a - b, np.float32) for a, b in zip(got, wanted, strict=True)]
+    pairs = zip(got, wanted, strict=True)
+    return [np.subtract(a, b, out=np.empty(b.shape, np.float32)) for a, b in pairs]

@@ -2,7 +2,9 @@
 
 Requests come on the channel, and tensors lie end to end in the shared file:
 
-open       says whether gains of 1 and biases of 0 get other values
+names      replies with the names that a file assigns at its top level
+fit        replies with the numbers that make a file small enough
+open       loads a file with some numbers, and says whether gains of 1 and biases of 0 get others
 describe   replies with the shapes, parameters and cost
 traits     replies with what the draws have in common
 draw       writes the inputs
@@ -12,7 +14,7 @@ expect     reads the inputs, and writes what error_samples.py says
 import inspect
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -40,6 +42,7 @@ from .error_samples import Noise, Runs, expected_tensors, invalid
 from .gains import is_filled_with, other_values
 from .input_structure import freedom_of
 from .seeds import mixed_seeds, seed_globals
+from .sizes import TOO_LARGE, Demand, Numbers, fitted, giving_up_beyond, names_in
 
 _DTYPES = {
     "float64": "f32",
@@ -54,13 +57,11 @@ _DTYPES = {
 }
 
 
-def serve(load: Callable[[], Any]) -> None:
-    """Answers each request with the method of its name, on the object that `load` gives."""
+def serve(task: Any) -> None:
+    """Answers each request with the task's method of that name."""
     channel = Channel()
-    task = None
     while request := channel.receive():
         try:
-            task = task or load()
             reply = getattr(task, request["type"])(request)
         except BaseException as error:  # A user's code may raise anything, or call exit().
             refusal = refusal_for(error)
@@ -69,10 +70,28 @@ def serve(load: Callable[[], Any]) -> None:
 
 
 class Task:
-    def __init__(self, path: str) -> None:
+    names = staticmethod(names_in)
+
+    def fit(self, request: Message) -> Message:
+        """A task has no shapes without its data, so each size is tried, in limited memory."""
+
+        def demand_of(numbers: Numbers) -> Demand:
+            with giving_up_beyond(16 * request["most_bytes"]):
+                self.open(request | {"numbers": numbers})
+                flops = getattr(self._module, "FLOPS", 0)
+                held = sum(tensor.bytes for tensor in self._types.values())
+                if flops <= request["most_flops"] and held <= request["most_bytes"]:
+                    outputs = self._output_types(self._forward(self._draw(0, 0)))
+                    held += sum(tensor.bytes for tensor in outputs)
+                return Demand(flops, held)
+            return TOO_LARGE
+
+        return fitted(request, demand_of)
+
+    def open(self, request: Message) -> Message:
         seed_globals(0)
-        self._path = path
-        self._module = load_module(path)
+        self._path, self._sizes = request["path"], request["numbers"]
+        self._module = load_module(self._path, numbers=self._sizes)
         for name in ("get_inputs", "forward"):
             if not callable(getattr(self._module, name, None)):
                 raise _unreadable(f"a task needs get_inputs() and forward(...); it has no {name}")
@@ -89,11 +108,8 @@ class Task:
         self._types = {n: _type_of(n, v, self._keeps_i64) for n, v in tensors.items()}
         self._long = {n for n in self._types if str(arguments[n].dtype).endswith("int64")}
         self._numbers = {n: v for n, v in arguments.items() if n not in self._types}
-        self._other_gains = False
-        self._has_answered = False
-
-    def open(self, request: Message) -> Message:
         self._other_gains = request["other_gains"]
+        self._has_answered = False
         return {}
 
     def traits(self, request: Message) -> Message:
@@ -149,7 +165,7 @@ class Task:
     def _get_inputs(self, seed: int, draw: int) -> list[Any]:
         # A fresh module, in case it makes its generator or its inputs as it loads.
         with mixed_seeds(seed, draw):
-            values = load_module(self._path).get_inputs()
+            values = load_module(self._path, numbers=self._sizes).get_inputs()
         return list(values) if isinstance(values, list | tuple) else [values]
 
     def _draw(self, seed: int, draw: int) -> dict[str, Array]:

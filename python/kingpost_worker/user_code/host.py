@@ -15,6 +15,7 @@ from kingpost_worker.protocol.implementation import (
     Implementation,
     Refusal,
     Tensors,
+    problem_numbers,
     unsupported,
 )
 
@@ -65,7 +66,11 @@ class Solutions:
     def routes(self, case: Case) -> list[str]:
         if not case.model_file:
             raise unsupported("ModelNew solves a KernelBench problem file, which this is not")
-        module = self._module or loading.load_module(str(self._file_for(case.name)))
+        numbers = problem_numbers(case)
+        file = self._path if self._module else self._file_for(case.name, Path(case.model_file).stem)
+        module = self._module
+        if numbers or not module:
+            module = loading.load_module(str(file), numbers=numbers)
         self._kind = getattr(module, "ModelNew", None)
         if not callable(self._kind):
             raise Refusal("compile_error", f"{module.__file__} does not define the class ModelNew")
@@ -87,8 +92,9 @@ class Solutions:
         examine = partial(only_calls_pytorch, models[0], case, tensors.device)
         return replace(call, only_pytorch=examine)
 
-    def _file_for(self, name: str) -> Path:
-        candidates = [self._path / f"{each}.py" for each in (name, Path(name).name)]
+    def _file_for(self, name: str, stem: str) -> Path:
+        """`--set` adds to a case's name."""
+        candidates = [self._path / f"{each}.py" for each in (name.rpartition(stem)[0] + stem, stem)]
         for file in candidates:
             if file.is_file():
                 return file

@@ -25,6 +25,7 @@ struct CaseOptions {
   std::vector<std::string> tags{};
   std::vector<std::string> machines{};
   std::optional<double> max_gflop{};
+  bool fit = false;
   int shard_index = 0;  ///< From 1. Both are 0 without `--shard`.
   int shard_count = 0;
 };

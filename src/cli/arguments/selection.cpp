@@ -58,11 +58,12 @@ std::string keep_labelled(std::vector<Case>& cases, const std::string& label, st
                      known.empty() ? "none" : join({known.begin(), known.end()}, ", "));
 }
 
-/// A case with a problem has no size, and stays so that it is reported.
-std::string keep_small(std::vector<Case>& cases, double max_gflop) {
+/// A case with a problem has no size, and stays so that it is reported. So does one that `--fit`
+/// has made as small as it can.
+std::string keep_small(std::vector<Case>& cases, double max_gflop, bool fit) {
   double least = std::numeric_limits<double>::infinity();
   std::erase_if(cases, [&](const Case& each) {
-    if (each.problem) return false;
+    if (each.problem || (fit && kind_of(each).traits().is_user_code)) return false;
     const double gflop = static_cast<double>(cost_of(each).flops) / 1e9;
     least = std::min(least, gflop);
     return gflop > max_gflop;
@@ -75,7 +76,7 @@ std::string keep_small(std::vector<Case>& cases, double max_gflop) {
 std::string narrow(std::vector<Case>& cases, const CaseOptions& options) {
   std::string why = keep_labelled(cases, "tag", "--tag", options.tags);
   if (why.empty()) why = keep_labelled(cases, "machines", "--machine", options.machines);
-  if (why.empty() && options.max_gflop) why = keep_small(cases, *options.max_gflop);
+  if (why.empty() && options.max_gflop) why = keep_small(cases, *options.max_gflop, options.fit);
   return why;
 }
 
@@ -96,6 +97,24 @@ void add_suite(Selection& selection, const std::string& argument, std::string na
       suite.cases.push_back(std::move(each));
     }
   }
+}
+
+Suite read_showing_progress(const std::string& argument, const CaseOptions& options) {
+  LoadOptions load = options.load;
+  if (options.fit) {
+    load.fit_gflop = options.max_gflop.value_or(std::numeric_limits<double>::infinity());
+  }
+  constexpr std::size_t files_to_a_line = 10;
+  const bool interactive = is_interactive(stderr);
+  load.progress = [&](std::size_t done, std::size_t total) {
+    if (total < files_to_a_line || (!interactive && done % files_to_a_line != 0)) return;
+    const std::string text = fmt::format("Reading file {} of {}", done + 1, total);
+    // The cursor goes back, so that whatever comes next takes the line's place.
+    show_status(interactive ? "\x1b[K" + text + "\r" : text + "\n");
+  };
+  Suite suite = read_suite(argument, load, options.filters);
+  if (interactive) show_status("\x1b[K");
+  return suite;
 }
 
 /// A mistyped filter beside a good one would otherwise drop cases in silence.
@@ -126,7 +145,7 @@ Selection load_selection(const CaseOptions& options) {
   std::set<std::string> seen;
   for (const std::string& argument : options.suites) {
     if (!seen.insert(argument).second) continue;
-    const Suite& suite = suites.emplace_back(read_suite(argument, options.load, options.filters));
+    const Suite& suite = suites.emplace_back(read_showing_progress(argument, options));
     for (const std::string& warning : suite.warnings) show_warning(warning);
     std::vector<Case> cases = select_cases(suite, options.filters, options.preset);
     const std::string why =

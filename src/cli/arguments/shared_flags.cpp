@@ -22,6 +22,7 @@ void add_case_flags(Flags& flags, CaseOptions& options) {
               [&options](const std::string& flag, const std::string& text) {
                 options.max_gflop = parse_gflop(flag, text);
               });
+  flags.toggle("--fit", "Shrink Python files to fit the memory and --max-gflop", options.fit);
   flags.text("--op", "NAME", "The operator of a file that does not name its own", options.load.op);
   flags.texts("--set", "NAME=V1,V2", "Values for a named size or type", options.load.settings);
   flags.text("--model", "DIR", "Llama cases: a Hugging Face folder (default: seeded weights)",

@@ -90,6 +90,7 @@ void add_listing_rows(std::vector<Row>& rows, const Listing& listing) {
                   {format_bytes(listing.memory)},
                   {join(marks, " ")}});
   add_lines(shapes_text(test_case));
+  if (test_case.labels.contains("sizes")) add_lines("sizes: " + test_case.labels.at("sizes"));
   std::vector<std::string> provenance;
   for (const auto& [key, value] : test_case.labels) {
     if (key.starts_with("provenance")) provenance.push_back(value);

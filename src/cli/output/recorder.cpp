@@ -21,12 +21,12 @@ std::string run_key(const RunOptions& options) {
   std::error_code error;
   const CaseOptions& cases = options.cases;
   const LlamaOptions& llama = cases.load.llama;
-  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}/{}",
-                     std::filesystem::current_path(error).string(), options.command(),
-                     join(cases.suites, "\t"), cases.load.op, join(cases.load.settings, "\t"),
-                     join(cases.filters, "\t"), cases.preset, join(cases.tags, "\t"),
-                     join(cases.machines, "\t"), cases.max_gflop.value_or(-1), llama.model,
-                     llama.weights, llama.cache, cases.shard_index, cases.shard_count);
+  return fmt::format(
+      "{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}\n{}/{}{}",
+      std::filesystem::current_path(error).string(), options.command(), join(cases.suites, "\t"),
+      cases.load.op, join(cases.load.settings, "\t"), join(cases.filters, "\t"), cases.preset,
+      join(cases.tags, "\t"), join(cases.machines, "\t"), cases.max_gflop.value_or(-1), llama.model,
+      llama.weights, llama.cache, cases.shard_index, cases.shard_count, cases.fit ? "\nfit" : "");
 }
 
 bool has_content(const std::string& name) {

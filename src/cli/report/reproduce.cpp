@@ -97,6 +97,12 @@ std::string reproduce_command(const RunOptions& options, const std::string& suit
   line.word(suite.starts_with('-') ? "./" + suite : suite);
   line.flag("--op", load.op);
   line.flags("--set", load.settings);
+  if (options.cases.fit) {
+    line.word("--fit");
+    if (const auto& most = options.cases.max_gflop) {
+      line.flag("--max-gflop", fmt::format("{}", *most));
+    }
+  }
   line.flag("--model", load.llama.model);
   line.flag("--weights", load.llama.weights);
   line.flag("--cache", load.llama.cache);

@@ -7,6 +7,7 @@
 #include "graph/access.h"
 #include "harness/cases/python/python.h"
 #include "harness/cases/python/python_kind.h"
+#include "harness/cases/python/sizes.h"
 #include "harness/failure.h"
 #include "harness/files.h"
 #include "harness/launch/commands.h"
@@ -24,7 +25,10 @@ constexpr const char* inductor_name = "torch.compile";
 
 /// Each request to this process names its file.
 Command problems_command() {
-  return python_command(find_python_for_models(own_executable()), {"problems"});
+  Command command = python_command(find_python_for_models(own_executable()), {"problems"});
+  // On small pages, PyTorch spends more time faulting its f64 tensors in than filling them.
+  command.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
+  return command;
 }
 
 /// A PyTorch model, which each worker builds for itself.
@@ -131,21 +135,41 @@ std::string model_case_name(const std::filesystem::path& file,
   return is_level ? top + "/" + name : name;
 }
 
-/// One process describes them all, because importing PyTorch takes longer than describing one.
-void describe_model(Case& model, TaskFile& file, std::optional<TaskProcess>& process) {
-  if (!process) process.emplace(problems_command(), task_limits());
-  try {
-    process->ask({{"type", "open"}, {"path", file.path}, {"seed", 0}, {"other_gains", false}});
-    describe_task(process->ask({{"type", "describe"}}), model, file);
-  } catch (const Failure& failure) {
-    process.reset();
-    if (failure.status() == Status::unsupported) model.problem = CaseProblem{true, failure.what()};
-    if (failure.status() == Status::compile_error) {
-      model.problem = CaseProblem{false, fmt::format("{}: {}", file.path, failure.what())};
-    }
-    file.fault = failure.what();
+/// One process reads all the files, because importing PyTorch takes longer than describing one.
+class ProblemReader {
+ public:
+  explicit ProblemReader(const LoadOptions& options) : sizes_(options) {}
+
+  const FileSizes& sizes() const { return sizes_; }
+
+  std::vector<SizedCase> cases_of(const std::string& name, const std::string& path) {
+    if (!sizes_.sets_any()) return {{name}};
+    return sizes_.cases_of(name, path, process());
   }
-}
+
+  void describe(Case& model, TaskFile& file, Suite& suite) {
+    try {
+      sizes_.describe(process(), model, file, suite);
+    } catch (const Failure& failure) {
+      const Status status = failure.status();
+      if (status != Status::unsupported) process_.reset();
+      if (status == Status::unsupported) model.problem = CaseProblem{true, failure.what()};
+      if (status == Status::compile_error) {
+        model.problem = CaseProblem{false, fmt::format("{}: {}", file.path, failure.what())};
+      }
+      file.fault = failure.what();
+    }
+  }
+
+ private:
+  TaskProcess& process() {
+    if (!process_) process_.emplace(problems_command(), task_limits());
+    return *process_;
+  }
+
+  FileSizes sizes_;
+  std::optional<TaskProcess> process_;
+};
 
 }  // namespace
 
@@ -160,27 +184,34 @@ bool is_model_suite(const std::string& path) {
   return std::ranges::any_of(python_files_under(path), is_model_file);
 }
 
-Suite load_model_suite(const std::string& path, const std::vector<std::string>& filters) {
+Suite load_model_suite(const std::string& path, const LoadOptions& options,
+                       const std::vector<std::string>& filters) {
   const bool is_folder = std::filesystem::is_directory(path);
   const std::filesystem::path whole = std::filesystem::absolute(path);
   const std::filesystem::path folder = is_folder ? whole : whole.parent_path();
   Suite suite{.name = is_folder ? last_name_in(whole) : whole.stem().string(), .cases = {}};
-  std::optional<TaskProcess> process;
-  for (const std::filesystem::path& each : is_folder ? model_files_in(whole) : std::vector{whole}) {
-    Case model{.suite = suite.name, .name = model_case_name(each, folder)};
-    model.rule.draws = model_draws;
-    model.labels["task_digest"] = content_digest(read_user_file(each, "problem file"));
-    model.labels["format"] = "kernelbench";
-    TaskFile file{.path = each};
-    if (!select_cases({.name = "", .cases = {model}}, filters, "all").empty()) {
-      describe_model(model, file, process);
+  ProblemReader reader(options);
+  const std::vector files = is_folder ? model_files_in(whole) : std::vector{whole};
+  for (std::size_t done = 0; done < files.size(); ++done) {
+    const std::filesystem::path& each = files[done];
+    for (const SizedCase& sized : reader.cases_of(model_case_name(each, folder), each)) {
+      Case model{.suite = suite.name, .name = sized.name};
+      model.rule.draws = model_draws;
+      model.labels["task_digest"] = content_digest(read_user_file(each, "problem file"));
+      model.labels["format"] = "kernelbench";
+      TaskFile file{.path = each, .numbers = sized.numbers};
+      if (!select_cases({.name = "", .cases = {model}}, filters, "all").empty()) {
+        if (options.progress) options.progress(done, files.size());
+        reader.describe(model, file, suite);
+      }
+      if (!is_folder && model.problem && !model.problem->unsupported) {
+        reject("{}", model.problem->message);
+      }
+      model.kind = std::make_shared<ProblemKind>(std::move(file));
+      suite.cases.push_back(std::move(model));
     }
-    if (!is_folder && model.problem && !model.problem->unsupported) {
-      reject("{}", model.problem->message);
-    }
-    model.kind = std::make_shared<ProblemKind>(std::move(file));
-    suite.cases.push_back(std::move(model));
   }
+  reader.sizes().require_all_used(path);
   return suite;
 }
 

@@ -39,7 +39,8 @@ Cost PythonKind::cost(const Case& test_case) const {
 
 Overview PythonKind::overview(const Case& test_case, const Context& /*context*/,
                               Math /*math*/) const {
-  return {file_.flops, file_.bytes, bytes_passed_in_and_out(test_case.workload), explanation()};
+  const int64_t passed = bytes_passed_in_and_out(test_case.workload);
+  return {file_.flops, file_.bytes, checked_add(passed, file_.weight_bytes), explanation()};
 }
 
 std::unique_ptr<Oracle> PythonKind::oracle(const Case& test_case, const Settings& settings,

@@ -21,6 +21,28 @@ void allow_fast_math(WantedOutput& output, double share) {
   for (float& sigma : output.sigmas()) sigma += static_cast<float>(error.widened(sigma / share, 0));
 }
 
+/// A bound is scaled down from disturbed runs, which holds while opposite disturbances have
+/// opposite effects. Where they are far from that, as in a chaotic recurrence, a rounding may do as
+/// much.
+void allow_for_chaos(WantedOutput& output, const ErrorSample& up, const ErrorSample& down,
+                     double disturbance) {
+  constexpr double least_amplification = 64;
+  const int64_t columns = output.type.shape.rank() == 0 ? 1 : output.type.shape[-1];
+  for (int64_t first = 0; first < output.count(); first += columns) {
+    double squares = 0;
+    double bend = 0;
+    for (int64_t i = first; i < first + columns; ++i) {
+      squares += output.values()[i] * output.values()[i];
+      bend = std::fmax(bend, std::abs(up[i] + down[i]));
+    }
+    const double size = std::sqrt(squares / static_cast<double>(columns));
+    if (!(size > 0 && bend > least_amplification * disturbance * size)) continue;
+    for (float& sigma : output.sigmas().subspan(first, columns)) {
+      sigma = std::max(sigma, settled_sigma(0, bend));
+    }
+  }
+}
+
 }  // namespace
 
 double task_disturbance(const Workload& workload, bool varied) {
@@ -51,6 +73,9 @@ void measure_task_bound(WantedOutput& output, const TaskSamples& samples, const 
                        rule.stated_share / allowed_sigmas;
   widen_by_samples(output, samples.disturbed,
                    {.gain = share / rule.disturbance, .least_share = share, .margin = 1});
+  if (rule.mirrors) {
+    allow_for_chaos(output, samples.disturbed.at(0), samples.disturbed.at(1), rule.disturbance);
+  }
   if (rule.math == Math::fast) allow_fast_math(output, share);
 
   // The last rounding is allowed for anyway.

@@ -29,6 +29,8 @@ struct TaskRule {
   /// A relative and an absolute error that the task allows, beside that of its types.
   double stated_share = 0;
   double stated_error = 0;
+  /// Whether the second disturbed run has the opposite noise of the first.
+  bool mirrors = false;
 };
 
 int64_t longest_sum(const Workload& workload, const TensorType& output);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "harness/cases/python/python.h"
 #include "harness/cases/python/python_kind.h"
+#include "harness/cases/python/sizes.h"
 #include "harness/failure.h"
 #include "harness/files.h"
 #include "harness/launch/interpreter.h"
@@ -12,7 +13,7 @@ namespace kingpost {
 namespace {
 
 Command task_command(const std::string& path) {
-  return python_command(find_python_for(own_executable(), path), {"task", path});
+  return python_command(find_python_for(own_executable(), path), {"task"});
 }
 
 class TaskKind final : public PythonKind {
@@ -50,29 +51,31 @@ class TaskKind final : public PythonKind {
 
 }  // namespace
 
-Suite load_task_suite(const std::string& path) {
+Suite load_task_suite(const std::string& path, const LoadOptions& options) {
   const std::string name = std::filesystem::path(path).stem();
+  const std::string digest = content_digest(read_source_file(path, "task file"));
   Suite suite{.name = name, .cases = {}};
-  Case task{.suite = name, .name = name};
-  task.labels["task_digest"] = content_digest(read_source_file(path, "task file"));
-  TaskFile file{.path = path};
-  try {
-    const Json description =
-        TaskProcess(task_command(path), task_limits()).ask({{"type", "describe"}});
-    describe_task(description, task, file);
-    if (!description.at("varies")) {
-      suite.warnings.push_back(fmt::format(
-          "{}: get_inputs() always gives the same values, so a kernel is tested only on those "
-          "and their multiples",
-          path));
-    }
-  } catch (const Failure& failure) {
-    if (failure.status() == Status::compile_error) reject("{}: {}", path, failure.what());
-    if (failure.status() == Status::unsupported) task.problem = CaseProblem{true, failure.what()};
-    file.fault = failure.what();
+  FileSizes sizes(options);
+  std::vector<SizedCase> cases{{name}};
+  if (sizes.sets_any()) {
+    TaskProcess process(task_command(path), task_limits());
+    cases = sizes.cases_of(name, path, process);
+    sizes.require_all_used(path);
   }
-  task.kind = std::make_shared<TaskKind>(std::move(file));
-  suite.cases.push_back(std::move(task));
+  for (const SizedCase& sized : cases) {
+    Case task{.suite = name, .name = sized.name, .labels = {{"task_digest", digest}}};
+    TaskFile file{.path = path, .numbers = sized.numbers};
+    try {
+      TaskProcess process(task_command(path), task_limits());
+      sizes.describe(process, task, file, suite);
+    } catch (const Failure& failure) {
+      if (failure.status() == Status::compile_error) reject("{}: {}", path, failure.what());
+      if (failure.status() == Status::unsupported) task.problem = CaseProblem{true, failure.what()};
+      file.fault = failure.what();
+    }
+    task.kind = std::make_shared<TaskKind>(std::move(file));
+    suite.cases.push_back(std::move(task));
+  }
   return suite;
 }
 

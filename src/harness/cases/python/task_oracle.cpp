@@ -35,10 +35,7 @@ class TaskOracle final : public Oracle {
         follows_kernelbench_(reference.follows_kernelbench),
         parallel_(parallel),
         task_(reference.command, reference.limits) {
-    task_.ask({{"type", "open"},
-               {"path", file_.path},
-               {"seed", seed},
-               {"other_gains", file_.other_gains}});
+    task_.ask(opening_request(file_, seed));
     // The file failed when it was read as a suite. This throws the reason.
     if (workload.outputs.empty()) {
       task_.ask({{"type", "describe"}});
@@ -113,6 +110,7 @@ class TaskOracle final : public Oracle {
  private:
   void bound(WantedOutput& output, const Json& reply, Math math, bool varied) {
     TaskRule rule{math, task_disturbance(workload_, varied), longest_sum(workload_, output.type)};
+    rule.mirrors = varied;
     if (reply.contains("rtol")) {
       const AccuracyRule::Allclose stated{reply.at("rtol"), reply.at("atol")};
       if (!varied) {

@@ -68,6 +68,14 @@ void TaskProcess::drop_tensors() {
   if (ftruncate(tensors_.get(), 0) != 0) fail_to("free the task's tensors");
 }
 
+Json opening_request(const TaskFile& file, std::uint64_t seed) {
+  return {{"type", "open"},
+          {"path", file.path},
+          {"seed", seed},
+          {"other_gains", file.other_gains},
+          {"numbers", attributes_to_json(file.numbers)}};
+}
+
 TensorType task_tensor_type(const Json& tensor) {
   const std::optional<DType> dtype = parse_dtype(tensor.at("dtype").get<std::string>());
   if (!dtype) reject("a task's tensor has an unknown type");

@@ -19,6 +19,8 @@ struct TaskFile {
   std::string fault{};
   /// Whether gains and biases that start as 1 and 0 get other values.
   bool other_gains = false;
+  /// In place of those that the file assigns at its top level.
+  Attributes numbers{};
 };
 
 /// For each request to a task file's code, from `--timeout` and the limit of memory if given.
@@ -43,6 +45,8 @@ class TaskProcess {
   Process process_;
   int64_t offset_ = 0;
 };
+
+Json opening_request(const TaskFile& file, std::uint64_t seed);
 
 TensorType task_tensor_type(const Json& tensor);
 
