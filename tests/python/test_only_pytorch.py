@@ -86,7 +86,7 @@ def test_what_ran_decides(write, checkout, monkeypatch, name):
     monkeypatch.syspath_prepend(checkout / "python")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     provenance = importlib.import_module("kingpost_worker.kernelbench.provenance")
-    case = SimpleNamespace(model_file=str(write("problem.py", PROBLEM)), seed=0)
+    case = SimpleNamespace(model_file=str(write("problem.py", PROBLEM)), seed=0, parameters={})
     with torch.no_grad():
         verdict = provenance.only_calls_pytorch((ONLY_PYTORCH | OWN)[name], case, "cpu")
     assert verdict is (name in ONLY_PYTORCH)

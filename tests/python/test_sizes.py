@@ -82,6 +82,14 @@ def test_fit_halves_in_turn_and_keeps_what_must_match(kingpost, problem, sizes, 
     assert case["parameters"] == wanted
 
 
+def test_max_gflop_also_shrinks_what_only_moves_data(kingpost, write, needs_peer):
+    needs_peer("torch")
+    text = "import torch\nclass Model(torch.nn.ReLU): pass\nn = 1 << 30\n"
+    relu = write("relu.py", text + "get_inputs = lambda: [torch.rand(n)]")
+    (case,) = kingpost("list", relu, "--fit", "--max-gflop", "1").document["cases"]
+    assert case["parameters"] == {"n": 1 << 22}
+
+
 def test_what_cannot_shrink_enough_stays_with_a_warning(kingpost, problem):
     run = kingpost("list", problem, "--fit", "--max-gflop", "0.01", sizes="inputs=4096")
     assert run.status == 0 and "--fit can shrink it only to 0.0336 GFLOP" in run.output
