@@ -70,8 +70,10 @@ void disturb(const WantedOutput& result, std::uint64_t key, bool rounds, double 
   float* sigmas = result.tensor->sigmas();
   for_each_range<char>(parallel, result.count(), 1 << 14, [&](Range piece, char& /*scratch*/) {
     for (int64_t i = piece.begin; i < piece.end; ++i) {
+      // A zero that nothing was rounded to stays one, as a mask's must before it is scaled by 1e38.
+      const bool is_true_zero = values[i] == 0 && sigmas[i] <= static_cast<float>(least_sigma);
       const double sigma = gain * std::exchange(sigmas[i], 0);
-      if (sigma == 0 || !std::isfinite(values[i])) continue;
+      if (sigma == 0 || is_true_zero || !std::isfinite(values[i])) continue;
       const double shared = std::copysign(1.0, values[i]) * noise_at(key + 1, i / columns);
       const double value = values[i] + sigma * (std::sqrt(3.0) * noise_at(key, i) + shared);
       const double unit = unit_in_last_place(value, precision);
