@@ -23,6 +23,13 @@ kingpost_fuzzed(suites ${sources})
 kingpost_embed(fuzzed_suites embedded_suite_files suites *.json *.txt)
 target_link_libraries(fuzzed_suites PUBLIC fuzzed_graphs)
 
+include(OnnxSchema)
+kingpost_sources(sources src/onnx)
+list(FILTER sources EXCLUDE REGEX "/(plans|session).cpp$")
+kingpost_fuzzed(onnx ${sources} $<TARGET_OBJECTS:kingpost_onnx_schema>)
+target_include_directories(fuzzed_onnx SYSTEM PRIVATE ${schema_folder})
+target_link_libraries(fuzzed_onnx PUBLIC fuzzed_graphs ${Protobuf_LITE_LIBRARIES})
+
 add_library(fuzz_mutator OBJECT tests/fuzz/mutator.cpp)
 # Its own branches would only distract the search.
 target_compile_options(fuzz_mutator PRIVATE -O1 -fno-sanitize=all)
@@ -33,3 +40,8 @@ foreach(reader config safetensors tokenizer suite)
   target_link_libraries(fuzz_${reader} PRIVATE fuzz_mutator fuzzed_models)
 endforeach()
 target_link_libraries(fuzz_suite PRIVATE fuzzed_suites)
+
+# Not JSON, so it keeps libFuzzer's own mutations.
+add_executable(fuzz_onnx tests/fuzz/onnx.cpp)
+target_link_options(fuzz_onnx PRIVATE -fsanitize=fuzzer)
+target_link_libraries(fuzz_onnx PRIVATE fuzzed_onnx)

@@ -6,6 +6,9 @@ include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/kingpost)
 
 install(TARGETS kingpost EXPORT kingpost_targets)
+if(TARGET kingpost_onnx)
+  install(TARGETS kingpost_onnx EXPORT kingpost_targets)
+endif()
 install(DIRECTORY include/kingpost DESTINATION include)
 install(EXPORT kingpost_targets
   FILE kingpostTargets.cmake NAMESPACE kingpost:: DESTINATION ${package_folder})

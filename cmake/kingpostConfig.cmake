@@ -1,4 +1,4 @@
-# What find_package(kingpost) reads. It defines the target kingpost::kingpost.
+# What find_package(kingpost) reads. It defines the targets kingpost::kingpost and kingpost::onnx.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)

@@ -6,5 +6,6 @@
 #include "kingpost/graph.h"
 #include "kingpost/ops.h"
 #include "kingpost/program.h"
+#include "kingpost/session.h"
 #include "kingpost/source.h"
 #include "kingpost/tensor.h"

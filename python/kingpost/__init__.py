@@ -23,6 +23,7 @@ from ._llama import Generation as Generation
 from ._llama import Llama as Llama
 from ._llama import generate as generate
 from ._results import Results as Results
+from ._session import InferenceSession as InferenceSession
 
 
 def explain(model: _Any, /, *args: _Any, options: _Any = None, **kwargs: _Any) -> _Any:

@@ -73,4 +73,5 @@ NB_MODULE(_core, module) {
   bind_functions(module);
   bind_definitions(module);
   bind_llama(module);
+  bind_session(module);
 }

@@ -1,5 +1,7 @@
 #include "python/numpy.h"
 
+#include <nanobind/ndarray.h>
+
 #include <array>
 
 #include "base/dtype.h"
@@ -131,6 +133,15 @@ Array new_numpy_array(const TensorType& type, Argument argument) {
   const auto offset = -reinterpret_cast<std::uintptr_t>(start) % cache_line;
   return {.view = {start + offset, type},
           .result = np.ndarray(to_tuple(type.shape), dtype, block, offset)};
+}
+
+nb::object to_numpy(const Tensor& tensor, Argument argument) {
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  const nb::ndarray<nb::numpy, std::uint8_t> bytes(
+      tensor.data.get(), {static_cast<std::size_t>(byte_size(tensor.type))}, owner);
+  return numpy().ndarray(to_tuple(tensor.type.shape), dtype_object(tensor.type.dtype, argument),
+                         nb::cast(bytes));
 }
 
 }  // namespace kingpost::python

@@ -76,6 +76,10 @@ struct Workload {
   /// For a whole Llama model, which has no nodes: its values, as llama_case.h reads them.
   Attributes llama{};
 
+  /// For an ONNX model, which has no nodes either: its file, and that file's digest.
+  std::string onnx_path{};
+  std::string onnx_digest{};
+
   bool is_llama() const { return !llama.empty(); }
 
   /// The index of the codes if `input` is their scales, and otherwise `input`.
@@ -100,10 +104,11 @@ void infer_outputs(Workload& workload);
 ///    "nodes": [{"op", "inputs": [name or null], "outputs": [name],
 ///               "output_types": [{"dtype", "shape"}], "attributes": {...}}],
 ///    "outputs": [{"name", "dtype", "shape"}],
-///    "llama": {...} if it is one}
+///    "llama": {...} if it is one, "onnx_digest" if it is an ONNX model}
 Json workload_to_json(const Workload& workload);
 /// The form that the worker protocol carries. Each node also has its operator's
 /// "definition": {"inputs": {name: kind}, "variadic", "attributes": [name], "torch", "onnx"}.
+/// An ONNX model has its "onnx_path".
 Json workload_for_worker(const Workload& workload);
 Workload workload_from_json(const Json& json);
 

@@ -152,11 +152,13 @@ Json workload_to_json(const Workload& workload) {
     json["outputs"].push_back(tensor_to_json(output.name, output.type));
   }
   if (workload.is_llama()) json["llama"] = attributes_to_json(workload.llama);
+  if (!workload.onnx_digest.empty()) json["onnx_digest"] = workload.onnx_digest;
   return json;
 }
 
 Json workload_for_worker(const Workload& workload) {
   Json json = workload_to_json(workload);
+  if (!workload.onnx_path.empty()) json["onnx_path"] = workload.onnx_path;
   for (Json& node : json["nodes"]) {
     node["definition"] = definition_to_json(operator_named(node["op"].get<std::string>()));
   }
@@ -173,6 +175,8 @@ Workload workload_from_json(const Json& json) {
           {output.at("name").get<std::string>(), tensor_type_from_json(output)});
     }
     if (json.contains("llama")) workload.llama = attributes_from_json(json.at("llama"));
+    workload.onnx_path = json.value("onnx_path", "");
+    workload.onnx_digest = json.value("onnx_digest", "");
     return workload;
   } catch (const Json::exception& error) {
     reject("malformed workload: {}", error.what());

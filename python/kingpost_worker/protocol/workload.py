@@ -73,6 +73,8 @@ class Workload:
     types: dict[str, TensorType]
     # The values of a whole Llama model, which has no nodes.
     llama: dict[str, Any] = field(default_factory=dict)
+    # The file of an ONNX model, which has none either.
+    onnx_path: str = ""
 
     @staticmethod
     def from_json(workload: dict[str, Any]) -> "Workload":
@@ -92,6 +94,7 @@ class Workload:
             outputs=[tensor["name"] for tensor in workload["outputs"]],
             types=types,
             llama=workload.get("llama", {}),
+            onnx_path=workload.get("onnx_path", ""),
         )
 
     @property

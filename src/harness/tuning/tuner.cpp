@@ -1,6 +1,7 @@
 // Two workers run the same code. The holder has the winners so far, and the challenger has those
 // and one candidate. A finalist must beat the holder again, as one build must beat another.
 #include "harness/tuning/tuner.h"
+#include "harness/cases/graph/graph.h"
 
 #include <algorithm>
 #include <utility>
@@ -179,7 +180,7 @@ class Tuner::State {
     tuned.untuned = run_alone(test_case, {});
     if (is_ours()) {
       require_passed(tuned.untuned);
-      return problems_in(build_graph(test_case.workload),
+      return problems_in(graph_of(test_case.workload),
                          Access::backend(resources_.lend(false).context), math, sweeps);
     }
     const std::string problem = user_problem(test_case, math);

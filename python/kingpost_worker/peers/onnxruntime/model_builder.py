@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from kingpost_worker.protocol.workload import TensorType
+from onnx import TensorProto, helper, numpy_helper
 
 ONNX_TYPES = {
     "f32": TensorProto.FLOAT,

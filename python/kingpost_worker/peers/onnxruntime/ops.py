@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 import numpy as np
-from onnx import helper
 
 from kingpost_worker.peers import mxfp4
 from kingpost_worker.protocol.arrays import STORAGE
@@ -22,6 +21,7 @@ from kingpost_worker.protocol.workload import (
     conv_axes,
     hides_keys,
 )
+from onnx import helper
 
 from .counterpart import add_counterpart
 from .model_builder import CONTRIB, ONNX_TYPES, ModelBuilder

@@ -11,7 +11,7 @@ from kingpost_worker.peers.memory import constants_fit
 from kingpost_worker.peers.mxfp4 import expand_products
 from kingpost_worker.protocol.arrays import Array
 from kingpost_worker.protocol.implementation import Call, Case, Tensors, unsupported
-from kingpost_worker.protocol.workload import fuse_products
+from kingpost_worker.protocol.workload import TensorType, fuse_products
 
 from .model_builder import ONNX_TYPES, ModelBuilder
 from .ops import Translator, require_mappings, suits_fused_attention
@@ -22,6 +22,8 @@ _PROVIDERS = ["CPUExecutionProvider"]
 
 class OnnxRuntimePeer:
     def routes(self, case: Case) -> list[str]:
+        if case.workload.onnx_path:
+            return ["file"]
         workload = require_mappings(case.workload)
         # A session holds each constant both plain and packed.
         routes = ["graph" if constants_fit(workload, widened=True, copies=2) else "unpacked"]
@@ -30,6 +32,8 @@ class OnnxRuntimePeer:
         return [f"widened {route}" for route in routes] if workload.computes_in_half() else routes
 
     def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
+        if case.workload.onnx_path:
+            return _from_file(case, tensors)
         workload = fuse_products(expand_products(case.workload))
         types = workload.types
         arrays = {name: tensors.fetch(name) for name in workload.constants} | tensors.inputs
@@ -49,25 +53,49 @@ class OnnxRuntimePeer:
         weights = [_value(arrays[name], types[name].dtype) for name in packed]
         if weights:
             options.add_external_initializers([inputs[name] for name in packed], weights)
-        try:
-            session = onnxruntime.InferenceSession(model.model(fed, made), options, _PROVIDERS)
-        except (errors.NotImplemented, errors.InvalidGraph) as error:
-            # It lacks the operator for these types, or needs an input that is left out.
-            raise unsupported(str(error)) from error
+        session = _session(model.model(fed, made), options)
+        names = {alias: name for name, alias in inputs.items() if alias in fed}
+        # The session has only the addresses of the weights.
+        return _bound_call(session, names, fed | made, outputs, tensors, arrays, keep=weights)
 
-        def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
-            binding, given = session.io_binding(), arrays | variables
-            for name, alias in inputs.items():
-                if alias in fed:
-                    binding.bind_input(alias, *_address(given[name], types[name].dtype))
-            for alias, array in zip(outputs, results, strict=True):
-                binding.bind_output(alias, *_address(array, made[alias].dtype))
-            # The session has only the addresses of these.
-            binding.memory = given, weights
-            return partial(session.run_with_iobinding, binding)
 
-        run = bind(tensors.inputs, tensors.outputs)
-        return Call(run, lambda _: tensors.outputs, bind, fills_outputs=True)
+def _from_file(case: Case, tensors: Tensors) -> Call:
+    workload = case.workload
+    session = _session(workload.onnx_path, _options(case.threads))
+    names = {name: name for name in workload.inputs}
+    return _bound_call(session, names, workload.types, workload.outputs, tensors, {})
+
+
+def _session(model: bytes | str, options: Any) -> Any:
+    try:
+        return onnxruntime.InferenceSession(model, options, _PROVIDERS)
+    except (errors.NotImplemented, errors.InvalidGraph) as error:
+        # It lacks the operator for these types, or needs an input that is left out.
+        raise unsupported(str(error)) from error
+
+
+def _bound_call(
+    session: Any,
+    inputs: dict[str, str],
+    types: dict[str, TensorType],
+    outputs: list[str],
+    tensors: Tensors,
+    constants: dict[str, Array],
+    keep: Any = None,
+) -> Call:
+    """`inputs` gives the workload's name for each of the session's. `types` is by the latter."""
+
+    def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
+        binding, given = session.io_binding(), constants | variables
+        for alias, name in inputs.items():
+            binding.bind_input(alias, *_address(given[name], types[alias].dtype))
+        for alias, array in zip(outputs, results, strict=True):
+            binding.bind_output(alias, *_address(array, types[alias].dtype))
+        binding.memory = given, keep
+        return partial(session.run_with_iobinding, binding)
+
+    run = bind(tensors.inputs, tensors.outputs)
+    return Call(run, lambda _: tensors.outputs, bind, fills_outputs=True)
 
 
 def _options(threads: int) -> Any:

@@ -30,6 +30,8 @@ class OpenVinoPeer:
         self._core = openvino.Core()
 
     def routes(self, case: Case) -> list[str]:
+        if case.workload.onnx_path:
+            return ["file"]
         workload = require_mappings(case.workload)
         if sum(workload.types[name].bytes for name in workload.constants) >= _MOST_CONSTANT_BYTES:
             raise unsupported("its constants do not fit in one ONNX file")
@@ -43,7 +45,12 @@ class OpenVinoPeer:
         ]
         return [*own, "widened graph"]
 
-    def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
+    def _read(self, case: Case, tensors: Tensors) -> tuple[Any, dict[str, str]]:
+        """The model, and the workload's name for each of its inputs."""
+        if case.workload.onnx_path:
+            read = self._core.read_model(case.workload.onnx_path)
+            read.reshape({name: list(array.shape) for name, array in tensors.inputs.items()})
+            return read, {name: name for name in tensors.inputs}
         workload = fuse_products(expand_products(case.workload))
         types, model = workload.types, ModelBuilder()
         inputs = {
@@ -57,6 +64,10 @@ class OpenVinoPeer:
         )
         fed = {inputs[name]: types[name] for name in workload.variables}
         made = {alias: types[name] for name, alias in zip(workload.outputs, outputs, strict=True)}
+        names = {inputs[name]: name for name in workload.variables}
+        return self._core.read_model(model.model(fed, made)), names
+
+    def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
         precision = route.split()[0] if route.split()[0] in HALF_TYPES else "f32"
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -65,11 +76,10 @@ class OpenVinoPeer:
             "ENABLE_HYPER_THREADING": True,
         }
         try:
-            read = self._core.read_model(model.model(fed, made))
+            read, names = self._read(case, tensors)
             compiled = self._core.compile_model(read, "CPU", settings)
         except (RuntimeError, openvino.frontend.OpConversionFailure) as error:
             raise unsupported(" ".join(str(error).split())[-200:]) from error
-        names = {inputs[name]: name for name in workload.variables}
 
         def bind(variables: dict[str, Array], results: list[Array]) -> Callable[[], Any]:
             request = compiled.create_infer_request()

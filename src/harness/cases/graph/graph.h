@@ -9,6 +9,9 @@ namespace kingpost {
 
 const CaseKind& graph_kind();
 
+/// `build_graph`, or for an ONNX model, its translation with the file's own weights.
+Graph graph_of(const Workload& workload, const std::vector<SourcePtr>& sources = {});
+
 /// Whether it is checked by projection, instead of being recomputed.
 bool is_projected(const Case& test_case);
 

@@ -3,6 +3,7 @@
 #include "graph/access.h"
 #include "graph/preview.h"
 #include "harness/cases/graph/graph.h"
+#include "harness/cases/graph/onnx_model.h"
 #include "kingpost/error.h"
 
 namespace kingpost {
@@ -13,13 +14,13 @@ class GraphKind final : public CaseKind {
   GraphKind() : CaseKind({.name = "graph"}) {}
 
   Cost cost(const Case& test_case) const override {
-    return cost_of(Access::data(build_graph(test_case.workload)));
+    return cost_of(Access::data(graph_of(test_case.workload)));
   }
 
   Overview overview(const Case& test_case, const Context& context, Math math) const override {
     Overview shown;
     try {
-      const Graph graph = build_graph(test_case.workload);
+      const Graph graph = graph_of(test_case.workload);
       const Cost whole = cost_of(Access::data(graph));
       shown.flops = whole.flops;
       shown.memory = shown.bytes = checked_add(whole.bytes_read, whole.bytes_written);
@@ -44,13 +45,13 @@ class GraphKind final : public CaseKind {
 
   // A large case of one operator is spared the second reference.
   bool compares_draws(const Case& test_case, bool varies) const override {
-    return !is_projected(test_case) && (varies || test_case.workload.nodes.size() > 1);
+    return !is_projected(test_case) && (varies || test_case.workload.nodes.size() != 1);
   }
 
   std::optional<int64_t> working_bytes(const Case& test_case, const Implementation& implementation,
                                        const Context& context, Math math) const override {
     if (implementation.role != Role::ours) return std::nullopt;
-    return preview(context, build_graph(test_case.workload), {.math = math}).bytes;
+    return preview(context, graph_of(test_case.workload), {.math = math}).bytes;
   }
 
   FrameLayout frame_layout(const Case& test_case) const override {
@@ -61,6 +62,10 @@ class GraphKind final : public CaseKind {
 };
 
 }  // namespace
+
+Graph graph_of(const Workload& workload, const std::vector<SourcePtr>& sources) {
+  return workload.onnx_path.empty() ? build_graph(workload, sources) : onnx_graph(workload);
+}
 
 const CaseKind& graph_kind() {
   static const GraphKind kind;

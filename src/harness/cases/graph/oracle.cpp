@@ -30,7 +30,7 @@ class GraphOracle final : public Oracle {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (!case_.workload.inputs.at(i).constant) varying.push_back(inputs[i]);
     }
-    const Graph graph = build_graph(case_.workload, inputs);
+    const Graph graph = graph_of(case_.workload, inputs);
     if (is_projected(case_)) {
       return expect_by_projection(graph, varying, std::random_device()(), parallel_, math);
     }
@@ -50,7 +50,7 @@ class GraphOracle final : public Oracle {
   }
 
   int64_t bytes() const override {
-    const Graph graph = build_graph(case_.workload);
+    const Graph graph = graph_of(case_.workload);
     if (is_projected(case_)) return projection_bytes(graph);
     // The last draw's outputs are kept, to test the bound with.
     int64_t bytes = bounded_outputs_bytes(graph);
@@ -72,7 +72,7 @@ class GraphOracle final : public Oracle {
 bool is_projected(const Case& test_case) {
   // A suite's own rule speaks of every element's true value.
   return !test_case.rule.allclose && !test_case.rule.relative_l2 &&
-         needs_projection(build_graph(test_case.workload));
+         needs_projection(graph_of(test_case.workload));
 }
 
 std::unique_ptr<Oracle> make_graph_oracle(const Case& test_case, std::uint64_t seed,

@@ -25,7 +25,7 @@ class CompiledCase final : public PreparedOnDevice {
   // Constants are generated as they are packed, so that they are never held twice.
   explicit CompiledCase(const Job& job)
       : PreparedOnDevice(job, Constants::left_out),
-        graph_(build_graph(job.workload, draw_inputs(job.workload, job.seed))),
+        graph_(graph_of(job.workload, draw_inputs(job.workload, job.seed))),
         program_(compile(with_choices(context(), job), graph_, {.math = job.math})) {
     attach_tensors();
   }
