@@ -1,7 +1,5 @@
 #include "base/generated.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <cstring>
 
@@ -20,8 +18,9 @@ Number advanced(Number start, Number step, int64_t steps) {
                               static_cast<std::uint64_t>(to_whole(step)) * steps);
 }
 
-std::string number_text(Number number) {
-  return std::visit([](auto held) { return fmt::format("{}", held); }, number);
+template <class T>
+void append_bytes(std::string& key, T value) {
+  key.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
 }  // namespace
@@ -62,8 +61,20 @@ float Progression::real() const {
 int64_t Progression::whole() const { return wrapped(to_whole(start_), type().dtype); }
 
 std::string Progression::key() const {
-  return fmt::format("{} from {} by {}", to_string(type()), number_text(start_),
-                     number_text(step_));
+  std::string key{'=', static_cast<char>(type().dtype), static_cast<char>(type().shape.rank())};
+  for (const int64_t size : type().shape) append_bytes(key, size);
+  for (const Number number : {start_, step_}) {
+    key += static_cast<char>(number.index());
+    std::visit([&](auto held) { append_bytes(key, held); }, number);
+  }
+  return key;
+}
+
+std::string source_key(const Source& source) {
+  if (const auto* generated = dynamic_cast<const Progression*>(&source)) return generated->key();
+  std::string key = "@";
+  append_bytes(key, reinterpret_cast<std::uintptr_t>(&source));
+  return key;
 }
 
 const Progression* as_literal(const SourcePtr& source) {

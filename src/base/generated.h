@@ -29,12 +29,15 @@ class Progression final : public Source {
   float real() const;
   int64_t whole() const;
 
-  /// Two with the same text have the same elements.
+  /// Two with the same bytes here have the same elements.
   std::string key() const;
 
  private:
   Number start_, step_;
 };
+
+/// Bytes that two living sources share only if they have the same elements.
+std::string source_key(const Source& source);
 
 /// Null unless all the source's elements are known to be the same.
 const Progression* as_literal(const SourcePtr& source);

@@ -20,6 +20,7 @@ class Access {
   }
   static const GraphData& data(const Graph& graph) { return *graph.data_; }
   static const std::shared_ptr<GraphData>& owner(const Value& value) { return value.graph_; }
+  static const std::shared_ptr<GraphData>& owner(const Graph& graph) { return graph.data_; }
   static int id(const Value& value) { return value.id_; }
 
   static Value value(std::shared_ptr<GraphData> graph, int id) {

@@ -75,7 +75,9 @@ Value Graph::constant(const std::string& name, SourcePtr source) {
 std::vector<Value> Graph::apply(std::string_view op, const std::vector<Value>& inputs,
                                 const Attributes& attributes) {
   GraphData::Node node;
+  node.inputs.reserve(inputs.size());
   InputTypes types;
+  types.reserve(inputs.size());
   for (const Value& input : inputs) {
     if (input && Access::owner(input) != data_) {
       reject("{}: input {} belongs to another graph", op, types.size());
@@ -83,10 +85,10 @@ std::vector<Value> Graph::apply(std::string_view op, const std::vector<Value>& i
     types.push_back(input ? std::optional(input.type()) : std::nullopt);
     node.inputs.push_back(Access::id(input));
   }
-  node.op = make_op(op, std::move(types), attributes);
+  const OpTable::Entry& made = data_->ops.find_or_make(op, types, attributes);
+  node.op = made.op;
+  node.attributes = made.attributes;
   node.inputs.resize(node.op->inputs().size(), -1);
-  node.attributes = attributes;
-  node.layer = data_->layer;
   if (is_update(*node.op)) {
     const GraphData::ValueInfo& state = data_->values[node.inputs.front()];
     if (!state.is_state && (state.producer < 0 || !is_update(*data_->nodes[state.producer].op))) {
@@ -94,14 +96,10 @@ std::vector<Value> Graph::apply(std::string_view op, const std::vector<Value>& i
     }
   }
 
-  const auto index = static_cast<int>(data_->nodes.size());
   std::vector<Value> outputs;
-  for (const TensorType& type : node.op->outputs()) {
-    const std::string name = fmt::format("%{}", data_->values.size());
-    outputs.push_back(add_value(data_, {name, type, nullptr, index}));
-    node.outputs.push_back(Access::id(outputs.back()));
+  for (const int output : data_->append(std::move(node)).outputs) {
+    outputs.push_back(Access::value(data_, output));
   }
-  data_->nodes.push_back(std::move(node));
   return outputs;
 }
 

@@ -8,6 +8,17 @@
 
 namespace kingpost {
 
+const GraphData::Node& GraphData::append(Node node) {
+  node.layer = layer;
+  node.outputs.clear();
+  for (const TensorType& type : node.op->outputs()) {
+    node.outputs.push_back(static_cast<int>(values.size()));
+    values.push_back(
+        {fmt::format("%{}", values.size()), type, nullptr, static_cast<int>(nodes.size())});
+  }
+  return nodes.emplace_back(std::move(node));
+}
+
 std::vector<bool> live_values(const GraphData& graph) {
   std::vector<bool> live(graph.values.size());
   for (const GraphData::Output& output : graph.outputs) live[output.value] = true;
@@ -49,7 +60,7 @@ GraphData at_length(const GraphData& graph, int64_t length) {
       types.push_back(input < 0 ? std::nullopt : std::optional(result.values[input].type));
     }
     try {
-      node.op = make_op(node.op->name(), std::move(types), node.attributes);
+      node.op = result.ops.find_or_make(node.op->name(), types, *node.attributes).op;
     } catch (const Error& error) {
       fail(error.kind(), "at a length of {}, {}", length, error.what());
     }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/op_table.h"
 #include "kingpost/graph.h"
 #include "ops/op.h"
 
@@ -22,10 +23,10 @@ struct GraphData {
   };
   struct Node {
     OpPtr op;
-    std::vector<int> inputs;  ///< One for each of op->inputs(); -1 for one that is left out.
-    std::vector<int> outputs;
+    std::vector<int> inputs;   ///< One for each of op->inputs(); -1 for one that is left out.
+    std::vector<int> outputs;  ///< They are consecutive.
     /// As they were given, so that the node can be declared again at another length.
-    Attributes attributes{};
+    std::shared_ptr<const Attributes> attributes{};
     std::string layer{};
   };
   struct Output {
@@ -39,6 +40,10 @@ struct GraphData {
   std::vector<Output> outputs;
   /// That of the nodes to come.
   std::string layer;
+  OpTable ops;
+
+  /// Adds a node to the current layer, with new values for its outputs.
+  const Node& append(Node node);
 };
 
 /// For each value, whether an output or a state depends on it.

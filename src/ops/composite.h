@@ -14,8 +14,11 @@ class CompositeOp final : public Op {
   void reference(ReferenceCall& call) const override;
   double reference_scratch(int threads) const override;
 
+  /// Its inputs are those of the operator that are not left out. Each output is a reshape, to its
+  /// own shape, of a result.
+  const Graph& body() const { return body_; }
+
  private:
-  /// Its inputs are those of the operator that are not left out.
   Graph body_;
 };
 

@@ -32,6 +32,7 @@ class ConstantCache {
   std::map<std::pair<const Source*, std::string>, Entry> entries_;
   std::mutex deriving_;  ///< A preview does not wait for the back end's turn.
   std::map<std::string, std::weak_ptr<const Source>> derived_;
+  std::size_t swept_entries_ = 0, swept_derived_ = 0;
 };
 
 }  // namespace kingpost

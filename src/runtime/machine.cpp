@@ -55,18 +55,7 @@ int affinity_count() {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
-}  // namespace
-
-std::string processor_name() {
-  std::ifstream file("/proc/cpuinfo");
-  for (std::string line; std::getline(file, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "unknown processor";
-}
-
-CacheSizes cache_sizes() {
+CacheSizes read_cache_sizes() {
   CacheSizes sizes{32 << 10, 512 << 10, 8 << 20};
   const fs::path caches = "/sys/devices/system/cpu/cpu0/cache";
   for (int index = 0;; ++index) {
@@ -79,6 +68,22 @@ CacheSizes cache_sizes() {
     if (type == "Instruction" || *kibibytes <= 0 || *level > 3) continue;
     (*level == 1 ? sizes.l1 : *level == 2 ? sizes.l2 : sizes.l3) = *kibibytes << 10;
   }
+}
+
+}  // namespace
+
+std::string processor_name() {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown processor";
+}
+
+CacheSizes cache_sizes() {
+  static const CacheSizes sizes = read_cache_sizes();
+  return sizes;
 }
 
 std::optional<int> cpu_quota(const fs::path& root) {

@@ -55,6 +55,14 @@ std::shared_ptr<const AttentionOp> recognised(AttentionSpelling spelling, Heads 
   throw std::runtime_error("no attention in\n" + heads.trial.describe());
 }
 
+TEST(RecogniseAttention, WithTheGuardThatGivesZerosToABlindQuery) {
+  const auto op = recognised([](Heads& h) {
+    const Value weights = softmax(h.scores() + where(h.visible(true), 0.0, no_score));
+    return matmul(where(isnan(weights), 0, weights), h.v);
+  });
+  EXPECT_EQ(op->geometry().blind_result, 0);
+}
+
 TEST(RecogniseAttention, WhereverTheScaleIs) {
   for (const AttentionSpelling spelling : AttentionSpellings{
            [](Heads& h) { return h.attend(h.scores()); },

@@ -5,20 +5,10 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/probes.h"
 #include "base/shape.h"
-#include "base/slabs.h"
 #include "base/view.h"
 
 namespace kingpost::cpu {
 namespace {
-
-class UploadedBuffer final : public Buffer {
- public:
-  explicit UploadedBuffer(std::shared_ptr<std::byte> memory) : memory_(std::move(memory)) {}
-  Address address() const override { return {memory_.get()}; }
-
- private:
-  std::shared_ptr<std::byte> memory_;
-};
 
 class CpuBackend final : public Backend {
  public:
@@ -39,7 +29,7 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Buffer> upload(const Source& source) override {
-    auto buffer = std::make_unique<UploadedBuffer>(slabs_.allocate(byte_size(source.type())));
+    auto buffer = cpu_.weight_buffer(byte_size(source.type()));
     const Out out{pointer(buffer->address()), source.type().dtype};
     for_each_block(source.type(), [&](int64_t first, int64_t count) {
       source.read(first, count, (out + first).data);
@@ -92,7 +82,6 @@ class CpuBackend final : public Backend {
 
   std::string isa_;
   Cpu cpu_;
-  Slabs slabs_;
   std::unique_ptr<CacheFlusher> flusher_;
 };
 

@@ -3,6 +3,22 @@
 #include "base/shape.h"
 
 namespace kingpost::cpu {
+namespace {
+
+class SlabBuffer final : public Buffer {
+ public:
+  explicit SlabBuffer(std::shared_ptr<std::byte> memory) : memory_(std::move(memory)) {}
+  Address address() const override { return {memory_.get()}; }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+};
+
+}  // namespace
+
+std::unique_ptr<Buffer> Cpu::weight_buffer(int64_t bytes) {
+  return std::make_unique<SlabBuffer>(slabs.allocate(bytes));
+}
 
 int64_t Cpu::items_for(double cycles, int64_t most) const {
   constexpr double least_cycles_for_a_thread = 6'000;

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/routines.h"
 #include "base/memory.h"
+#include "base/slabs.h"
 #include "runtime/kernel_table.h"
 #include "runtime/machine.h"
 #include "runtime/thread_pool.h"
@@ -23,8 +24,12 @@ struct Cpu {
   CacheSizes caches;
   ThreadPool pool;
   ConstantCache& constants;
+  Slabs slabs{};
 
   int64_t threads() const { return pool.threads(); }
+
+  /// Memory for a constant, plain or packed.
+  std::unique_ptr<Buffer> weight_buffer(int64_t bytes);
 
   /// Into how many items, at most `most`, to cut work that would take one core about `cycles`.
   /// Work too small to repay waking a thread stays whole; large work gets several items for each

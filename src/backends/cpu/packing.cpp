@@ -83,8 +83,7 @@ std::shared_ptr<const Buffer> pack_constant(Cpu& cpu, const SourcePtr& source,
   const std::string key = fmt::format("groups of {} x {}: {} x {} at {}, {}", width, word, outer,
                                       depth, layout.outer_stride, layout.depth_stride);
   return cpu.constants.get(source, key, [&] {
-    auto buffer =
-        std::make_unique<HostBuffer>(round_up(outer, width) * depth * element_size(word_type));
+    auto buffer = cpu.weight_buffer(round_up(outer, width) * depth * element_size(word_type));
     const Out packed{pointer(buffer->address()), word_type};
 
     // A piece is long in the direction in which the source is consecutive.

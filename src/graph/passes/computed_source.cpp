@@ -1,7 +1,5 @@
 #include "graph/passes/computed_source.h"
 
-#include <fmt/format.h>
-
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -60,36 +58,30 @@ std::set<int> nodes_behind(const GraphData& graph, int value) {
   return nodes;
 }
 
-/// The computed source holds the others, so their addresses name them for as long as it lives.
-std::string source_key(const SourcePtr& source) {
-  const auto* generated = dynamic_cast<const Progression*>(source.get());
-  return generated != nullptr ? generated->key() : fmt::format("{}", fmt::ptr(source.get()));
-}
-
 }  // namespace
 
 SourcePtr computed_source(const GraphData& graph, int value, ConstantCache& constants) {
-  Graph part;
-  std::map<int, Value> copies{{-1, Value()}};
+  const auto part = std::make_shared<GraphData>();
+  std::map<int, int> copies{{-1, -1}};
+  // The computed source holds the others, so their keys stay theirs for as long as it lives.
   std::string key;
   for (const int index : nodes_behind(graph, value)) {
-    const GraphData::Node& node = graph.nodes[index];
-    Call call{node.op};
-    std::vector<Value> inputs;
-    for (const int input : node.inputs) {
-      if (!copies.contains(input)) {
-        copies[input] = part.constant(graph.values[input].name, graph.values[input].constant);
-        key += source_key(graph.values[input].constant) + "; ";
+    GraphData::Node node = graph.nodes[index];
+    for (int& input : node.inputs) {
+      if (copies.emplace(input, part->values.size()).second) {
+        part->values.push_back(graph.values[input]);
+        key += source_key(*graph.values[input].constant) + "; ";
       }
-      call.inputs.push_back(Access::id(inputs.emplace_back(copies[input])));
+      input = copies[input];
     }
-    const std::vector<Value> outputs = part.apply(node.op->name(), inputs, node.attributes);
-    for (std::size_t i = 0; i < outputs.size(); ++i) copies[node.outputs[i]] = outputs[i];
-    key += describe_call(call) + "; ";
+    key += describe_call({node.op, node.inputs}) + "; ";
+    for (std::size_t i = 0; const int output : part->append(std::move(node)).outputs) {
+      copies[graph.nodes[index].outputs[i++]] = output;
+    }
   }
-  part.output("a constant", copies.at(value));
-  return constants.derived(key + std::to_string(Access::id(copies.at(value))), [&] {
-    return std::make_shared<ComputedSource>(graph.values[value].type, part);
+  part->outputs.push_back({"a constant", copies.at(value)});
+  return constants.derived(key + std::to_string(copies.at(value)), [&] {
+    return std::make_shared<ComputedSource>(graph.values[value].type, Access::graph(part));
   });
 }
 

@@ -1,3 +1,4 @@
+#include "graph/access.h"
 #include "graph/passes/computed_source.h"
 #include "graph/passes/rules.h"
 #include "ops/primitives/view.h"
@@ -57,14 +58,20 @@ std::vector<bool> folding_nodes(const GraphData& graph) {
 }  // namespace
 
 Rule fold_constants(const PassInput& input) {
-  return [input, folds = folding_nodes(input.graph)](const Visit& node) {
+  const std::vector<bool> folds = folding_nodes(input.graph);
+  std::vector<SourcePtr> sources(input.graph.values.size());
+  for (std::size_t index = 0; index < folds.size(); ++index) {
+    if (!folds[index]) continue;
+    for (const int output : input.graph.nodes[index].outputs) {
+      sources[output] = computed_source(input.graph, output, input.backend.constants());
+    }
+  }
+  return [sources = std::move(sources)](const Visit& node) {
     std::vector<Value> constants;
-    if (!folds[node.index]) return constants;
-    for (const int output : input.graph.nodes[node.index].outputs) {
-      constants.push_back(
-          Graph(node.graph)
-              .constant(input.graph.values[output].name,
-                        computed_source(input.graph, output, input.backend.constants())));
+    for (const int output : node.outputs) {
+      if (!sources[output]) break;
+      const std::string name = Access::data(node.graph).values[output].name;
+      constants.push_back(Graph(node.graph).constant(name, sources[output]));
     }
     return constants;
   };

@@ -68,22 +68,22 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options, Back
   }
   check_updates(graph);
   const bool varies = maximum_length(graph) != 0;
-  GraphData result = graph;
+  const auto result = std::make_shared<GraphData>(graph);
+  drop_dead_nodes(*result);
   const auto apply = [&](Rule (*make_rule)(const PassInput&)) {
-    result = rewrite(result, make_rule({result, backend}));
+    return rewrite(result, make_rule({*result, backend}));
   };
   // A pass may declare composites of its own.
   const auto expand_all = [&] {
     const auto is_left = [&](auto& node) { return needs_expanding(node.op, backend); };
-    while (std::ranges::any_of(result.nodes, is_left)) apply(expand);
+    while (std::ranges::any_of(result->nodes, is_left)) apply(expand);
   };
   expand_all();
   for (const Pass& pass : pass_table) {
     if (!runs_pass(options, pass.name) || (varies && pass.derives_constants)) continue;
-    apply(pass.rule);
-    expand_all();
+    if (apply(pass.rule)) expand_all();
   }
-  return result;
+  return std::move(*result);
 }
 
 }  // namespace kingpost

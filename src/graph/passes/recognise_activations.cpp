@@ -97,6 +97,18 @@ class OneVariable {
 
   const std::vector<double>& numbers() const { return numbers_; }
 
+  /// The same for the same formula, before it is evaluated.
+  std::vector<std::uint64_t> key() const {
+    std::vector<std::uint64_t> words;
+    for (const Term& term : terms_) {
+      words.insert(words.end(), {reinterpret_cast<std::uintptr_t>(term.exact),
+                                 term.compares ? 1U : 0U, term.arguments.size()});
+      words.insert(words.end(), term.arguments.begin(), term.arguments.end());
+    }
+    for (const Uncertain& slot : slots_) words.push_back(std::bit_cast<std::uint64_t>(slot.value));
+    return words;
+  }
+
   bool equals(Function function, double parameter) {
     wanted_ = exact_map(function);
     parameter_ = parameter;
@@ -197,11 +209,15 @@ class OneVariable {
   int probes_left_ = 0;
 };
 
-Value activation_for(const MapsInOrder& maps, const Value& x) {
-  const NodeView& last = maps.rbegin()->second.second;
-  const auto is_last = [&](const Activation& each) { return applies(*last.op, each.function); };
-  if (maps.size() == 1 && std::ranges::any_of(known_activations, is_last)) return {};
-  OneVariable formula(maps, x);
+/// It has no name if there is none.
+struct Match {
+  std::string_view name;
+  Attributes attributes;
+};
+/// By their formulas' keys. Every layer of a model has the same.
+using Matches = std::map<std::vector<std::uint64_t>, Match>;
+
+Match match_for(OneVariable& formula) {
   for (const auto& [name, function, parameter] : known_activations) {
     std::vector<double> guesses = parameter.empty() ? std::vector<double>() : formula.numbers();
     guesses.insert(guesses.begin(), 1);
@@ -213,15 +229,26 @@ Value activation_for(const MapsInOrder& maps, const Value& x) {
       if (function == function_of<scalar::GeluTanh>) {
         attributes["approximate"] = std::string("tanh");
       }
-      return apply_op(name, {x}, attributes);
+      return {name, attributes};
     }
   }
   return {};
 }
 
+Value activation_for(const MapsInOrder& maps, const Value& x, Matches& matches) {
+  const NodeView& last = maps.rbegin()->second.second;
+  const auto is_last = [&](const Activation& each) { return applies(*last.op, each.function); };
+  if (maps.size() == 1 && std::ranges::any_of(known_activations, is_last)) return {};
+  OneVariable formula(maps, x);
+  const auto [known, is_new] = matches.try_emplace(formula.key());
+  Match& match = known->second;
+  if (is_new) match = match_for(formula);
+  return match.name.empty() ? Value() : apply_op(match.name, {x}, match.attributes);
+}
+
 /// Takes in the latest map that the formula reads, again and again. Each time that it then reads
 /// only one tensor, it is a function of one variable.
-Value recognised_activation(const Visit& node) {
+Value recognised_activation(const Visit& node, Matches& matches) {
   MapsInOrder maps;
   std::map<std::pair<int, int>, Value> unknowns;
   std::map<int, int> reads;
@@ -239,7 +266,7 @@ Value recognised_activation(const Visit& node) {
   while (!unknowns.empty()) {
     const auto [place, value] = *unknowns.rbegin();
     if (unknowns.size() == 1 && value.type() == node.type()) {
-      if (const Value found = activation_for(maps, value)) widest = found;
+      if (const Value found = activation_for(maps, value, matches)) widest = found;
     }
     const std::optional<NodeView> map = producer_of(value);
     const bool is_shared = node.uses[place.second] > reads[place.second];
@@ -255,9 +282,10 @@ Value recognised_activation(const Visit& node) {
 }  // namespace
 
 Rule recognise_activations(const PassInput& /*input*/) {
-  return [](const Visit& node) {
-    return may_be_in_activation(node) && is_float(node.type().dtype) ? recognised_activation(node)
-                                                                     : Value();
+  return [matches = Matches()](const Visit& node) mutable {
+    return may_be_in_activation(node) && is_float(node.type().dtype)
+               ? recognised_activation(node, matches)
+               : Value();
   };
 }
 

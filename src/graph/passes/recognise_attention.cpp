@@ -3,13 +3,14 @@
 //
 // The result differs from the spelt one only where q, k or v is not finite: the values of a hidden
 // key are not multiplied by zero, and a NaN score under a finite fill is added to it, and so
-// spreads.
+// spreads. Nor is such a NaN caught by a guard after the softmax.
 #include <cmath>
 #include <limits>
 #include <numeric>
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "graph/access.h"
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
 #include "graph/passes/triangle.h"
@@ -255,6 +256,20 @@ Dims heads_of(const SpeltAttention& spelt) {
   return batch.rank() == 2 ? batch : Dims{1, batch[0]};
 }
 
+/// x, if the value is `where(isnan(x), 0, x)` and nothing else reads x. That is how an export
+/// spells a softmax that gives zeros to a query that sees no key.
+Value without_nan_guard(const Visit& node, const Value& value) {
+  const std::optional<NodeView> choice = producer_of(value, "where");
+  if (!choice || !node.is_read_once(value) || number_of((*choice)[1]) != 0.0) return {};
+  const Value& x = (*choice)[2];
+  const std::optional<NodeView> negation = producer_of((*choice)[0], "equal");
+  if (!negation || number_of((*negation)[1]) != 0.0) return {};
+  const std::optional<NodeView> test = producer_of((*negation)[0], "less_equal");
+  const bool guards = test && same_value((*test)[0], x) &&
+                      number_of((*test)[1]) == -minus_infinity && node.is_read_once((*choice)[0]);
+  return guards && node.uses[Access::id(x)] == 2 ? x : Value();
+}
+
 Value from_products(const Visit& node) {
   const MatmulGeometry& g = node.as<MatmulOp>()->geometry();
   const Dims weights_shape = node[0].type().shape;
@@ -267,7 +282,8 @@ Value from_products(const Visit& node) {
   while (node.is_read_once(weights) && (cast_from(weights) || regrouped_from(weights))) {
     weights = producer_of(weights).value()[0];
   }
-  const std::optional<NodeView> softmax = producer_of(weights, "softmax");
+  const Value guarded = without_nan_guard(node, weights);
+  const std::optional<NodeView> softmax = producer_of(guarded ? guarded : weights, "softmax");
   if (!softmax || !node.is_read_once(weights) ||
       softmax->as<SoftmaxOp>()->axis() != weights.type().shape.rank() - 1) {
     return {};
@@ -275,6 +291,7 @@ Value from_products(const Visit& node) {
   std::optional<SpeltAttention> spelt = ScoreReader(node).read((*softmax)[0]);
   if (!spelt) return {};
 
+  spelt->options.blind_gives_nan = !guarded;
   spelt->v = spread_over(g.transpose_b ? with_last_axes_swapped(node[1]) : node[1], g.batch);
   const Dims heads = heads_of(*spelt);
   for (Value* each : {&spelt->q, &spelt->k, &spelt->v}) {

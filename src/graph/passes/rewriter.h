@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "graph/graph_data.h"
@@ -31,6 +32,8 @@ struct Visit : NodeView {
   Graph graph;
   /// Its index in the graph that the pass was given.
   int index = 0;
+  /// The indices of its results, which the graph does not compute yet.
+  std::span<const int> outputs;
   /// For each value, how many nodes and outputs read it. What a rule declared counts as read once.
   const std::vector<int>& uses;
 
@@ -52,7 +55,8 @@ struct Replacement {
 /// not use is dropped, and so is whatever only the old node read.
 using Rule = std::function<Replacement(const Visit&)>;
 
-GraphData rewrite(const GraphData& graph, const Rule& rule);
+/// Returns whether the rule replaced anything. While it runs, the graph has only the earlier nodes.
+bool rewrite(const std::shared_ptr<GraphData>& graph, const Rule& rule);
 
 /// For each value, how many nodes and outputs read it.
 std::vector<int> count_uses(const GraphData& graph);

@@ -6,7 +6,7 @@
 
 namespace kingpost {
 
-/// What a pass may look at before it starts.
+/// What a pass may look at before it starts. Its rule may not keep the graph.
 struct PassInput {
   const GraphData& graph;
   Backend& backend;

@@ -101,7 +101,7 @@ class ConvByGather final : public CpuKernel {
     if (!p_.constant_weights) return;
     const std::string layout = fmt::format("gather {} {} {}", p_.groups, p_.in_channels, rows_);
     constant_ = cpu_.constants.get(p_.constant_weights, layout, [&] {
-      auto buffer = std::make_unique<HostBuffer>(packed_bytes());
+      auto buffer = cpu_.weight_buffer(packed_bytes());
       pack(nullptr, pointer<float>(buffer->address()));
       return buffer;
     });

@@ -59,7 +59,7 @@ class ConvByPhase final : public CpuKernel {
       layout += fmt::format(" {},{},{},{}", a.taps, a.stride, a.dilation, a.pad_begin);
     }
     constant_ = cpu_.constants.get(p_.constant_weights, layout, [&] {
-      auto buffer = std::make_unique<HostBuffer>(packed_bytes());
+      auto buffer = cpu_.weight_buffer(packed_bytes());
       const AlignedMemory raw(raw_floats() * 4 * cpu_.threads());
       pack(nullptr, raw.as<float>(), pointer<float>(buffer->address()));
       return buffer;

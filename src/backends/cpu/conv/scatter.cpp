@@ -54,7 +54,7 @@ class ConvByScatter final : public CpuKernel {
     const std::string layout = fmt::format("scatter {} {} {} {} {}", p_.groups, p_.in_channels,
                                            p_.out_channels, p_.taps, plan_.block_channels);
     constant_ = cpu_.constants.get(p_.constant_weights, layout, [&] {
-      auto buffer = std::make_unique<HostBuffer>(packed_bytes());
+      auto buffer = cpu_.weight_buffer(packed_bytes());
       for_each(all_blocks(), [&](int64_t block, int) {
         const AlignedMemory raw(raw_floats() * 4);
         pack_block(nullptr, block, raw.as<float>(),

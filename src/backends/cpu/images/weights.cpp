@@ -50,7 +50,7 @@ void WeightedKernel::load() {
   const std::string layout = fmt::format("{} {} {} {} {} {}", packing_.name, p_.transposed,
                                          p_.groups, p_.in_channels, p_.out_channels, taps_);
   held_ = cpu_.constants.get(constant_, layout, [&] {
-    auto buffer = std::make_unique<HostBuffer>(packed_bytes());
+    auto buffer = cpu_.weight_buffer(packed_bytes());
     const AlignedMemory raw(packing_.raw_floats * 4 * cpu_.threads());
     pack_all(nullptr, raw.as<float>(), pointer<float>(buffer->address()));
     return buffer;

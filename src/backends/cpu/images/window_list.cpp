@@ -49,19 +49,32 @@ WindowList::Run WindowList::run_at(int axis, int64_t output) const {
   return {output, 1};
 }
 
+Range WindowList::interior(int axis) const {
+  const ConvAxis& a = g_.axes[axis];
+  const int64_t reach = (a.taps - 1) * a.dilation;
+  if (g_.transposed) return {reach - a.pad_begin, (a.in - 1) * a.stride - a.pad_begin + 1};
+  const int64_t room = a.in + a.pad_begin - reach;
+  return {ceil_div(a.pad_begin, a.stride), room > 0 ? ceil_div(room, a.stride) : 0};
+}
+
 void WindowList::load() {
   for (int i = 0; i < 3; ++i) {
     Axis& axis = axes_[i];
+    const Range alike = interior(i);
     for (int64_t phase = 0; phase < std::min(axis.output_step, g_.axes[i].out); ++phase) {
-      for (int64_t output = phase; output < g_.axes[i].out; output += axis.output_step) {
-        const Run run = run_at(i, output);
+      for (int64_t output = phase; output < g_.axes[i].out;) {
+        Run run = run_at(i, output);
+        if (output >= alike.begin && output < alike.end) {
+          run.count = ceil_div(std::min(alike.end, g_.axes[i].out) - output, axis.output_step);
+        }
         Run* last = output == phase ? nullptr : &axis.runs.back();
         if (last != nullptr && last->first_tap == run.first_tap && last->taps == run.taps &&
             last->divisor == run.divisor) {
-          ++last->count;
+          last->count += run.count;
         } else {
           axis.runs.push_back(run);
         }
+        output += run.count * axis.output_step;
       }
     }
   }

@@ -26,7 +26,7 @@ class WindowList {
 
   /// The 4-byte words that `list` needs for boxes of up to so many pixels.
   int64_t words_for(int64_t pixels) const;
-  /// This takes time for each output of each axis, so it is not a part of planning.
+  /// This takes time for each output near an edge, so it is not a part of planning.
   void load();
 
   /// The rows count from channel 0 of `x`, and from the box's first pixel.
@@ -54,6 +54,8 @@ class WindowList {
   };
 
   Run run_at(int axis, int64_t output) const;
+  /// The outputs of an axis that lose no tap to an edge.
+  Range interior(int axis) const;
   int64_t most_kinds(int64_t pixels) const;
 
   ConvGeometry g_;
