@@ -15,13 +15,14 @@ list(FILTER model_sources EXCLUDE REGEX /src/ops/)
 kingpost_fuzzed(models ${model_sources})
 
 list(FILTER sources INCLUDE REGEX /src/ops/)
-kingpost_fuzzed(graphs ${sources} src/graph/graph.cpp src/graph/graph_data.cpp src/graph/ops.cpp)
+kingpost_fuzzed(graphs ${sources} src/graph/graph.cpp src/graph/graph_data.cpp src/graph/op_table.cpp
+  src/graph/ops.cpp)
 target_link_libraries(fuzzed_graphs PUBLIC fuzzed_models)
 
 kingpost_sources(sources src/suites)
 kingpost_fuzzed(suites ${sources})
 kingpost_embed(fuzzed_suites embedded_suite_files suites *.json *.txt)
-target_link_libraries(fuzzed_suites PUBLIC fuzzed_graphs)
+target_link_libraries(fuzzed_suites PUBLIC fuzzed_onnx)
 
 include(OnnxSchema)
 kingpost_sources(sources src/onnx)

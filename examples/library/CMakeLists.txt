@@ -8,3 +8,6 @@ find_package(kingpost 0.1 REQUIRED)
 
 add_executable(upsample upsample.cpp)
 target_link_libraries(upsample PRIVATE kingpost::kingpost)
+
+add_executable(run_model run_model.cpp)
+target_link_libraries(run_model PRIVATE kingpost::onnx)

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -60,8 +61,10 @@ class InferenceSession {
   const std::vector<ModelPort>& outputs() const;
   const std::map<std::string, std::string>& metadata() const;
 
-  /// The outputs of these names, or all if there are none. Runs take turns.
-  std::vector<Tensor> run(const std::vector<std::string>& output_names, const Feed& feed);
+  /// The outputs of these names, or all if there are none. Runs take turns. On the processor,
+  /// `between_steps` is called between two kernels, and may stop the run by throwing.
+  std::vector<Tensor> run(const std::vector<std::string>& output_names, const Feed& feed,
+                          const std::function<void()>& between_steps = {});
 
   /// The steps of the last run, for a person to read.
   std::string explain() const;

@@ -53,6 +53,14 @@ Integers NodeCall::list_or_input(std::string_view name, int input) const {
   return has(input) ? integers(input) : list(name);
 }
 
+double NodeCall::real(std::string_view name, std::optional<double> usual) const {
+  // JSON does not tell 2 from 2.0.
+  const auto found = node_.attributes.find(name);
+  const bool is_whole =
+      found != node_.attributes.end() && std::holds_alternative<int64_t>(found->second);
+  return is_whole ? static_cast<double>(integer(name)) : attribute(name, usual);
+}
+
 int NodeCall::axis(std::optional<int64_t> usual) const {
   return checked_axis(integer("axis", usual), shape());
 }

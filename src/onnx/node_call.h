@@ -81,9 +81,7 @@ class NodeCall {
   bool flag(std::string_view name, bool usual = false) const {
     return integer(name, usual ? 1 : 0) != 0;
   }
-  double real(std::string_view name, std::optional<double> usual = {}) const {
-    return attribute(name, usual);
-  }
+  double real(std::string_view name, std::optional<double> usual = {}) const;
   std::string word(std::string_view name, const std::optional<std::string>& usual = {}) const {
     return attribute(name, usual);
   }

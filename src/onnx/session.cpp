@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "base/view.h"
+#include "graph/access.h"
 #include "onnx/planning/plans.h"
 
 namespace kingpost {
@@ -71,7 +72,8 @@ class InferenceSession::State {
 
   const onnx::Model& model() const { return model_; }
 
-  std::vector<Tensor> run(const std::vector<std::string>& output_names, const Feed& feed) {
+  std::vector<Tensor> run(const std::vector<std::string>& output_names, const Feed& feed,
+                          const Checkpoint& checkpoint) {
     const std::vector<int> outputs = output_values(output_names);
     const std::vector<ConstView> inputs = input_views(feed);
     Held held;
@@ -84,7 +86,7 @@ class InferenceSession::State {
     std::vector<onnx::PlanPtr> path{plans_.first(types, outputs)};
     for (;;) {
       onnx::Plan& plan = *path.back();
-      std::vector<Tensor> results = run_stage(plan, held);
+      std::vector<Tensor> results = run_stage(plan, held, checkpoint);
       if (!plan.question) {
         last_path_ = std::move(path);
         return results;
@@ -148,7 +150,7 @@ class InferenceSession::State {
     return views;
   }
 
-  std::vector<Tensor> run_stage(onnx::Plan& plan, const Held& held) {
+  std::vector<Tensor> run_stage(onnx::Plan& plan, const Held& held, const Checkpoint& checkpoint) {
     std::vector<Tensor> results;
     if (!plan.program) return results;
     std::vector<Tensor> noises;
@@ -163,7 +165,7 @@ class InferenceSession::State {
     for (const auto& [value, type] : plan.writes) {
       outputs.push_back(results.emplace_back(new_tensor(type)).view());
     }
-    plan.program->run(inputs, outputs);
+    Access::run(*plan.program, inputs, outputs, checkpoint);
     return results;
   }
 
@@ -221,8 +223,9 @@ const std::map<std::string, std::string>& InferenceSession::metadata() const {
 }
 
 std::vector<Tensor> InferenceSession::run(const std::vector<std::string>& output_names,
-                                          const Feed& feed) {
-  return state().run(output_names, feed);
+                                          const Feed& feed,
+                                          const std::function<void()>& between_steps) {
+  return state().run(output_names, feed, between_steps);
 }
 
 std::string InferenceSession::explain() const { return state().explain(); }

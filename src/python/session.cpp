@@ -10,6 +10,7 @@
 
 #include "onnx/element_types.h"
 #include "python/bindings.h"
+#include "python/interrupts.h"
 #include "python/numpy.h"
 #include "python/released_gil.h"
 
@@ -45,7 +46,8 @@ nb::list run_session(InferenceSession& session, const std::vector<std::string>& 
   }
   const std::vector<Tensor> tensors = [&] {
     const ReleasedGil released;
-    return session.run(output_names, feed);
+    InterruptWatch watch;
+    return session.run(output_names, feed, watch.checkpoint());
   }();
   nb::list results;
   for (const Tensor& tensor : tensors) results.append(to_numpy(tensor, {"run", "an output"}));

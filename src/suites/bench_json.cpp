@@ -2,12 +2,12 @@
 // name.
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <set>
 
-#include "base/dtype.h"
 #include "base/error.h"
-#include "base/shape.h"
-#include "suites/onnx_operators.h"
+#include "suites/bench_workload.h"
+#include "suites/onnx_node.h"
 #include "suites/readers.h"
 #include "suites/text.h"
 #include "suites/unknown_fields.h"
@@ -16,133 +16,44 @@
 namespace kingpost {
 namespace {
 
-/// Guessing the operator needs only shapes, and must not trip on a wrong type.
-enum class Detail { shapes_only, everything };
-
-TensorType read_declared_type(const Field& tensor, Detail detail) {
-  DType dtype = DType::f32;
-  if (detail == Detail::everything) {
-    const std::string name = tensor.at("dtype").text();
-    dtype = tensor.at("dtype").blame([&] { return dtype_named(name); });
-  }
-  const Field shape = tensor.at("shape");
-  const std::vector<int64_t> sizes = shape.integers();
-  return shape.blame([&] { return checked_tensor_type(dtype, sizes); });
-}
-
-Recipe read_bench_recipe(const Field& input, std::size_t index) {
-  Recipe recipe;
-  recipe.seed = input.has("seed") ? input.at("seed").unsigned_integer() : index + 1;
-  if (input.has("scale")) recipe.scale = input.at("scale").number();
-  if (recipe.scale < 0) input.at("scale").refuse("a scale cannot be negative");
-  const std::string name = input.has("dist") ? input.at("dist").text() : "normal";
-  if (name == "uniform") {
-    return {Distribution::uniform, 2 * recipe.scale, -recipe.scale, recipe.seed};
-  }
-  if (name != "normal") input.at("dist").refuse("expected normal or uniform, not " + excerpt(name));
-  return recipe;
-}
-
-/// Inputs are found by name, because the order of an object's keys means nothing.
-std::vector<Workload::Input> read_bench_inputs(const Field& inputs, const OnnxOperator& op,
-                                               Detail detail) {
-  std::vector<Field> unclaimed = inputs.members();
-  std::erase_if(unclaimed, [](const Field& input) { return input.is_null(); });
-  std::vector<Workload::Input> result;
-  for (const OnnxOperator::Input& role : op.inputs) {
-    const auto input = std::ranges::find_if(unclaimed, [&](const Field& candidate) {
-      return std::ranges::count(role.names, lower_case(candidate.key())) > 0;
-    });
-    if (input == unclaimed.end()) {
-      if (role.optional) continue;
-      inputs.refuse(fmt::format("{} needs an input named {}", op.onnx_name, role.names.front()));
-    }
-    const Recipe recipe =
-        detail == Detail::everything ? read_bench_recipe(*input, result.size()) : Recipe();
-    result.push_back({input->key(), read_declared_type(*input, detail), recipe, role.constant});
-    unclaimed.erase(input);
-  }
-  if (!unclaimed.empty()) unclaimed.front().refuse(op.onnx_name + " has no such input");
-  return result;
-}
-
+/// Those that a user's kernel can be given.
 Attributes read_bench_attributes(const Field& entry) {
   Attributes attributes;
   for (const Field& field : entry.members_of("attrs")) {
+    const auto is_whole = [](const Field& item) { return item.json().is_number_integer(); };
+    if (field.is_array() && !std::ranges::all_of(field.items(), is_whole)) continue;
     const Attribute value = narrowed(field.attribute());
     if (!is_unset(value)) attributes[field.key()] = value;
   }
   return attributes;
 }
 
-Field only_output(const Field& entry) {
-  const Field outputs = entry.at("outputs");
-  const std::vector<Field> members = outputs.members();
-  if (members.size() == 1) return members.front();
-  outputs.refuse(fmt::format("expected one output, not {}", members.size()));
-}
-
-Workload read_bench_workload(const Field& entry, const OnnxOperator& op, Detail detail) {
-  const Field output = only_output(entry);
-  Workload workload{read_bench_inputs(entry.at("inputs"), op, detail), {}, {{output.key(), {}}}};
-  const Attributes attributes = read_bench_attributes(entry);
+/// Empty if the case's shapes fit the operator.
+std::string misfit_as(const Field& entry, std::string_view op) {
   try {
-    Workload::Node node{op.op, {}, {output.key()}};
-    node.attributes = translate_onnx_attributes(op, attributes, workload.inputs);
-    for (const Workload::Input& input : workload.inputs) node.inputs.push_back(input.name);
-    workload.nodes.push_back(std::move(node));
-    infer_outputs(workload);
+    read_bench_workload(entry.as_root(), *find_onnx_operator(op), Detail::shapes_only);
+    return {};
   } catch (const Error& error) {
-    fail(error.kind(), "inputs and attrs: {}", error.what());
-  }
-  const TensorType declared = read_declared_type(output, detail);
-  const TensorType& actual = workload.outputs.front().type;
-  if (declared.shape != actual.shape) {
-    output.at("shape").refuse(fmt::format("declared as {}, but {} gives {}",
-                                          to_string(declared.shape), op.onnx_name,
-                                          to_string(actual.shape)));
-  }
-  if (declared.dtype != actual.dtype) {
-    output.at("dtype").refuse(fmt::format("declared as {}, but {} gives {}",
-                                          dtype_name(declared.dtype), op.onnx_name,
-                                          dtype_name(actual.dtype)));
-  }
-  return workload;
-}
-
-bool fits_conv(const Field& entry, const OnnxOperator& with_same_inputs) {
-  try {
-    const auto inputs =
-        read_bench_inputs(entry.at("inputs"), with_same_inputs, Detail::shapes_only);
-    return fits_onnx_conv(inputs[0].type.shape, inputs[1].type.shape,
-                          read_declared_type(only_output(entry), Detail::shapes_only).shape,
-                          read_bench_attributes(entry));
-  } catch (const Error&) {
-    return false;
+    return fmt::format("case {}: {}", case_name_or_path(entry), error.what());
   }
 }
 
 /// A case that fits both convolutions, or neither, says nothing. The others must agree.
 std::string guess_operator(const std::vector<Field>& entries) {
-  const OnnxOperator transposed = find_onnx_operator("ConvTranspose").value();
   std::set<std::string> votes;
-  std::string misfit;
+  std::string first_misfit;
   for (const Field& entry : entries) {
-    const bool conv = fits_conv(entry.as_root(), transposed);
-    try {
-      read_bench_workload(entry.as_root(), transposed, Detail::shapes_only);
-      if (!conv) votes.insert("ConvTranspose");
-    } catch (const Error& error) {
-      if (conv) votes.insert("Conv");
-      if (misfit.empty()) {
-        misfit = fmt::format("case {}: {}", case_name_or_path(entry), error.what());
-      }
+    const std::string misfit = misfit_as(entry, "ConvTranspose");
+    if (misfit.empty() != misfit_as(entry, "Conv").empty()) {
+      votes.insert(misfit.empty() ? "ConvTranspose" : "Conv");
     }
+    if (first_misfit.empty()) first_misfit = misfit;
   }
   if (votes.size() == 1) return *votes.begin();
   reject("the file does not name its operator, and {}. Name it with --op, as in --op ConvTranspose",
-         misfit.empty() ? "its shapes fit both Conv and ConvTranspose"
-                        : "its shapes do not settle it (as ConvTranspose, " + misfit + ")");
+         first_misfit.empty()
+             ? "its shapes fit both Conv and ConvTranspose"
+             : "its shapes do not settle it (as ConvTranspose, " + first_misfit + ")");
 }
 
 std::string operator_name(const Field& root, const std::string& option, const std::string& path) {
@@ -192,7 +103,7 @@ void refuse_unknown_bench_fields(const Field& entry, SuiteBuilder& builder) {
       entry, {"preset", "vars", "attrs", "inputs", "outputs", "bench"}, builder));
   for (const Field& input : entry.members_of("inputs")) {
     if (input.is_object()) {
-      refuse_unknown(unknown_field(input, {"shape", "dtype", "dist", "seed", "scale"}));
+      refuse_unknown(unknown_field(input, {"shape", "dtype", "dist", "seed", "scale", "data"}));
     }
   }
   // An output's recipe is for what it holds before the call.
@@ -210,10 +121,8 @@ bool is_bench_json(const Field& root) { return root.has("cases") && root.at("cas
 void read_bench_json(const Field& root, const std::string& op, SuiteBuilder& builder) {
   if (listed_cases(root.at("cases")).empty()) return;
   const std::string name = operator_name(root, op, builder.source());
-  const std::optional<OnnxOperator> onnx = find_onnx_operator(name);
-  std::string suite_name = onnx ? onnx->op : name;
-  std::ranges::replace(suite_name, '_', '-');
-  builder.set_name(suite_name);
+  const onnx::Translator* onnx = find_onnx_operator(name);
+  builder.set_name(onnx != nullptr ? suite_name_for(onnx->name) : name);
 
   for (const Field& parameter : root.members_of("tunableSpace")) {
     try {
@@ -228,9 +137,8 @@ void read_bench_json(const Field& root, const std::string& op, SuiteBuilder& bui
     builder.add(case_name_or_path(listed), [&](Case& added) {
       const Field entry = listed.as_root();
       read_bench_labels(entry, added);
-      if (!onnx) {
-        fail(ErrorKind::unsupported, "kingpost does not have the operator {}; of ONNX's it has {}",
-             name, join(onnx_operator_names()));
+      if (onnx == nullptr) {
+        fail(ErrorKind::unsupported, "kingpost does not have the operator {}", name);
       }
       refuse_unknown(unknown);
       refuse_unknown_bench_fields(entry, builder);

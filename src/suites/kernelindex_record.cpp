@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "suites/load.h"
-#include "suites/onnx_operators.h"
 #include "suites/readers.h"
 #include "suites/text.h"
 #include "suites/values.h"
+#include "text/strings.h"
 
 namespace kingpost {
 namespace {

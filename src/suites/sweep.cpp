@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "suites/text.h"
@@ -66,6 +67,23 @@ std::vector<Setting> parse_settings(const std::vector<std::string>& settings) {
     }
   }
   return parsed;
+}
+
+std::vector<Attributes> combinations(const std::vector<Setting>& settings, std::size_t most) {
+  std::vector<Attributes> choices(1);
+  for (const Setting& setting : settings) {
+    if (choices.size() * setting.values.size() > most) {
+      reject("--set gives more than {} cases", most);
+    }
+    std::vector<Attribute> values;
+    for (const std::string& text : setting.values) {
+      if (std::ranges::count(values, parse_value(text)) == 0) values.push_back(parse_value(text));
+    }
+    for (const Attributes& earlier : std::exchange(choices, {})) {
+      for (const Attribute& value : values) choices.emplace_back(earlier)[setting.variable] = value;
+    }
+  }
+  return choices;
 }
 
 void apply_setting(const Setting& setting, Sweep& sweep) {

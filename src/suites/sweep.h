@@ -40,6 +40,8 @@ struct Setting {
 };
 /// Settings of one name are joined.
 std::vector<Setting> parse_settings(const std::vector<std::string>& settings);
+/// Each choice of one value from every setting, the last varying fastest. Throws past `most`.
+std::vector<Attributes> combinations(const std::vector<Setting>& settings, std::size_t most);
 /// Sweeps the setting's values in place of any that the sweep had for that variable.
 void apply_setting(const Setting& setting, Sweep& sweep);
 

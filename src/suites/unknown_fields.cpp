@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "suites/onnx_operators.h"
 #include "suites/text.h"
+#include "text/strings.h"
 
 namespace kingpost {
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "suites/onnx_node.h"
 
 namespace kingpost {
 namespace {
@@ -39,10 +40,15 @@ class NamedValues {
   std::map<std::string, Value> values_;
 };
 
-Value declare_input(Graph& graph, const Workload::Input& input, SourcePtr source) {
-  if (!input.constant) return graph.input(input.name, input.type);
-  if (!source) source = std::make_shared<UnreadableSource>(input.type);
-  return graph.constant(input.name, std::move(source));
+/// One for each input, and null unless it is a constant.
+std::vector<SourcePtr> constants_of(const Workload& workload, std::vector<SourcePtr> sources) {
+  sources.resize(workload.inputs.size());
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const Workload::Input& input = workload.inputs[i];
+    if (!input.constant) sources[i] = nullptr;
+    if (input.constant && !sources[i]) sources[i] = std::make_shared<UnreadableSource>(input.type);
+  }
+  return sources;
 }
 
 void declare_node(Graph& graph, const Workload::Node& node, NamedValues& values) {
@@ -62,11 +68,12 @@ void declare_node(Graph& graph, const Workload::Node& node, NamedValues& values)
 
 NamedValues declare_values(Graph& graph, const Workload& workload,
                            const std::vector<SourcePtr>& sources) {
+  const std::vector<SourcePtr> constants = constants_of(workload, sources);
   NamedValues values;
   for (std::size_t i = 0; i < workload.inputs.size(); ++i) {
     const Workload::Input& input = workload.inputs[i];
-    values.define(input.name,
-                  declare_input(graph, input, sources.empty() ? nullptr : sources.at(i)));
+    values.define(input.name, constants[i] ? graph.constant(input.name, constants[i])
+                                           : graph.input(input.name, input.type));
   }
   for (const Workload::Node& node : workload.nodes) declare_node(graph, node, values);
   return values;
@@ -87,6 +94,9 @@ std::optional<Distribution> parse_distribution(std::string_view name) {
 
 Graph build_graph(const Workload& workload, const std::vector<SourcePtr>& sources) {
   if (workload.is_llama()) fail(ErrorKind::unsupported, "a Llama model is not one graph");
+  if (workload.nodes.empty() && !workload.onnx_node.empty()) {
+    return onnx_node_graph(workload, constants_of(workload, sources));
+  }
   Graph graph;
   const NamedValues values = declare_values(graph, workload, sources);
   for (const Workload::Output& output : workload.outputs) {

@@ -79,6 +79,9 @@ struct Workload {
   /// For an ONNX model, which has no nodes either: its file, and that file's digest.
   std::string onnx_path{};
   std::string onnx_digest{};
+  /// For one ONNX node that is not just one of our operators, as JSON: {"op", "attributes",
+  /// "inputs": [name, null or {"dtype", "shape", "values"}]}. `nodes` may say the same.
+  std::string onnx_node{};
 
   bool is_llama() const { return !llama.empty(); }
 
@@ -104,7 +107,7 @@ void infer_outputs(Workload& workload);
 ///    "nodes": [{"op", "inputs": [name or null], "outputs": [name],
 ///               "output_types": [{"dtype", "shape"}], "attributes": {...}}],
 ///    "outputs": [{"name", "dtype", "shape"}],
-///    "llama": {...} if it is one, "onnx_digest" if it is an ONNX model}
+///    "llama": {...} if it is one, "onnx_digest" if it is an ONNX model, "onnx_node": {...}}
 Json workload_to_json(const Workload& workload);
 /// The form that the worker protocol carries. Each node also has its operator's
 /// "definition": {"inputs": {name: kind}, "variadic", "attributes": [name], "torch", "onnx"}.

@@ -153,6 +153,7 @@ Json workload_to_json(const Workload& workload) {
   }
   if (workload.is_llama()) json["llama"] = attributes_to_json(workload.llama);
   if (!workload.onnx_digest.empty()) json["onnx_digest"] = workload.onnx_digest;
+  if (!workload.onnx_node.empty()) json["onnx_node"] = Json::parse(workload.onnx_node);
   return json;
 }
 
@@ -177,6 +178,7 @@ Workload workload_from_json(const Json& json) {
     if (json.contains("llama")) workload.llama = attributes_from_json(json.at("llama"));
     workload.onnx_path = json.value("onnx_path", "");
     workload.onnx_digest = json.value("onnx_digest", "");
+    if (json.contains("onnx_node")) workload.onnx_node = json.at("onnx_node").dump();
     return workload;
   } catch (const Json::exception& error) {
     reject("malformed workload: {}", error.what());

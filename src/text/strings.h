@@ -9,6 +9,8 @@
 namespace kingpost {
 
 std::string_view trim(std::string_view text);
+/// Of ASCII's letters.
+std::string lower_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 

@@ -20,7 +20,11 @@ run(${work}/prefix/bin/kingpost list conv-transpose)
 file(COPY ${SOURCE}/examples/library DESTINATION ${work})
 run(${CMAKE_COMMAND} -S ${work}/library -B ${work}/build -DCMAKE_PREFIX_PATH=${work}/prefix
     -DCMAKE_CXX_COMPILER=${COMPILER} "-DCMAKE_CXX_FLAGS=${FLAGS}")
-run(${CMAKE_COMMAND} --build ${work}/build)
+run(${CMAKE_COMMAND} --build ${work}/build --parallel 2)
+run(${work}/build/run_model ${SOURCE}/tests/install/sum.onnx)
+if(NOT output STREQUAL "y = 6 ...\n")
+  message(FATAL_ERROR "The sum of [2,n] ones at n = 3 was printed as: ${output}")
+endif()
 run(${work}/build/upsample)
 file(REMOVE_RECURSE ${work})
 

@@ -48,6 +48,9 @@ def test_the_wheel_stands_alone(tmp_path, monkeypatch):
         import kingpost
         assert kingpost.__version__ == version("kingpost")
         assert entry_points(group="torch_dynamo_backends").names == {"kingpost"}
+        import sys
+        ones = [[1.0] * 5] * 2
+        assert kingpost.InferenceSession(sys.argv[1]).run(None, {"x": ones})[0] == 10
         assert kingpost.check("silu", lambda x: kingpost.silu(x), set={"M": 3})
         """
-    run(scripts / "python", "-c", program)
+    run(scripts / "python", "-c", program, CHECKOUT / "tests/install/sum.onnx")

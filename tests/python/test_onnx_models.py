@@ -1,4 +1,6 @@
-"""An ONNX file as a suite."""
+"""An ONNX file as a suite, and one ONNX node."""
+
+import json
 
 import numpy as np
 import pytest
@@ -45,3 +47,47 @@ def test_a_kernel_that_ignores_the_ids_fails(kingpost, model, write):
 def test_an_unknown_size_is_refused_with_those_that_there_are(kingpost, model):
     run = kingpost("list", model, sizes="length=3")
     assert run.status == 2 and "it has batch, tokens" in run.output
+
+
+def tensor(*shape, dtype="float32", **more):
+    return {"shape": shape, "dtype": dtype, **more}
+
+
+NODES = {
+    "ai.onnx.Gemm": (
+        {"alpha": 2, "transB": 1},
+        {"c": tensor(5), "a": tensor(3, 7), "b": tensor(5, 7)},
+        {"y": tensor(3, 5)},
+    ),
+    "ai.onnx.Gather": (
+        {"axis": 1},
+        {"data": tensor(3, 9), "indices": tensor(20, dtype="int64")},
+        {"output": tensor(3, 20)},
+    ),
+    "ai.onnx.Resize": (
+        {"mode": "linear", "scales": [1, 1, 1.5, 2]},
+        {"x": tensor(1, 2, 4, 5)},
+        {"y": tensor(1, 2, 6, 10)},
+    ),
+    "ai.onnx.Split": (
+        {"axis": 1},
+        {"input": tensor(2, 9), "split": tensor(2, dtype="int64", data=[4, 5])},
+        {"first": tensor(2, 4), "second": tensor(2, 5)},
+    ),
+    "ai.onnx.ReduceL2": ({"axes": [1]}, {"x": tensor(4, 33)}, {"y": tensor(4, 1)}),
+    "com.microsoft.SkipLayerNormalization": (
+        {"epsilon": 1e-5},
+        {"input": tensor(1, 3, 16), "skip": tensor(1, 3, 16), "gamma": tensor(16)},
+        {"output": tensor(1, 3, 16)},
+    ),
+}
+
+
+@pytest.mark.parametrize("op", NODES)
+def test_a_bench_json_of_any_operator_is_checked_beside_a_peer(kingpost, write, needs_peer, op):
+    needs_peer("onnxruntime")
+    case = dict(zip(("attrs", "inputs", "outputs"), NODES[op], strict=True), name="one")
+    suite = write(f"{op}.bench.json", json.dumps({"cases": [case]}))
+    run = kingpost("check", suite, "--against", "onnxruntime")
+    run.assert_passed("kingpost")
+    run.assert_passed("onnxruntime")

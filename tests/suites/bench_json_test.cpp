@@ -58,7 +58,7 @@ TEST(BenchJson, TakesTheOperatorFromTheOptionThePathOrTheShapes) {
                          "\"y\": {\"shape\": [1, 4, 5]", "\"y\": {\"shape\": [1, 4, 3]"));
   EXPECT_EQ(signature(by_shapes.cases.at(0)), "x f32[1,4,5], const w f32[4,4,3] -> y f32[1,4,3]");
   EXPECT_TRUE(contains(problem_of(load_text(ambiguous, {.op = "DeformConv"}).cases.at(0)),
-                       "does not have the operator DeformConv;"));
+                       "does not have the operator DeformConv"));
 }
 
 TEST(BenchJson, AFaultNamesItsFieldAndSparesTheOtherCases) {
@@ -75,12 +75,12 @@ TEST(BenchJson, AFaultNamesItsFieldAndSparesTheOtherCases) {
       {"[1, 4, 5]", "[1, 4, 18446744073709551615]", "inputs.x.shape[2]: "},
       {"[1, 4, 5]", "[1, 4, -5]", "inputs.x.shape: "},
       {"[1, 4, 5]", "[1, 4, 5.5]", "inputs.x.shape[2]: expected a whole number, not '5.5'"},
-      {"[1, 4, 5]", "[1, 3, 5]", "inputs and attrs: conv_transpose"},
-      {"\"strides\"", "\"stride\"", "inputs and attrs: conv_transpose"},
-      {"\"kernel_shape\": [3]", "\"kernel_shape\": [2]", "inputs and attrs: kernel_shape is 2"},
+      {"[1, 4, 5]", "[1, 3, 5]", "inputs and attrs: the ConvTranspose: conv_transpose"},
+      {"\"kernel_shape\": [3]", "\"kernel_shape\": [2]",
+       "inputs and attrs: the ConvTranspose: conv_transpose: kernel_shape"},
       {"\"seed\": 7", "\"seed\": -7", "inputs.x.seed: "},
       {"\"normal\"", "\"gauss\"", "inputs.w.dist: "},
-      {"\"w\"", "\"weights\"", "inputs: ConvTranspose needs an input named w"},
+      {"\"w\": {", "\"v\": {}, \"u\": {", "inputs.v: ConvTranspose has no such input; it has X, W"},
       {"\"bias\"", "\"offset\"", "inputs.offset: ConvTranspose has no such input"},
       {"args.taps", "args.k", "bench.metrics[0].value: unknown name 'args.k'"},
   };
@@ -108,8 +108,11 @@ TEST(BenchJson, ATypeThatWeLackIsUnsupported) {
 
 TEST(BenchJson, AnUnknownFieldThatMayChangeTheComputationIsUnsupported) {
   const auto problem = [](const char* from, const char* to) {
-    return problem_of(load_text(replaced(bench_file({upsample_case}), from, to)).cases.at(0));
+    return problem_of(
+        load_text(replaced(bench_file({upsample_case}), from, to), {.op = "ConvTranspose"})
+            .cases.at(0));
   };
+  EXPECT_TRUE(contains(problem("strides", "stride"), "does not have ConvTranspose with stride"));
   EXPECT_TRUE(contains(problem(R"("scale")", R"("std")"), "unsupported: inputs.w.std: "));
   EXPECT_TRUE(contains(problem(R"("y": {)", R"("y": {"order": "nhwc", )"),
                        "unsupported: outputs.y.order: "));
@@ -135,10 +138,20 @@ TEST(BenchJson, ReadsOtherOnnxOperators) {
   const Case read = load_text(norm, options).cases.at(0);
   ASSERT_EQ(node_list(read), "layer_norm(X,Scale)");
   EXPECT_EQ(describe(read.workload.nodes[0].attributes), "eps=0.5");
-  const Suite other_axis = load_text(replaced(norm, "\"axis\": 1", "\"axis\": 0"), options);
-  EXPECT_TRUE(contains(problem_of(other_axis.cases.at(0)), "unsupported: "));
+  EXPECT_EQ(read.suite, "layer-norm");
   const Suite in_f16 = load_text(replaced(norm, "\"axis\": 1", "\"stash_type\": 10"), options);
   EXPECT_TRUE(contains(problem_of(in_f16.cases.at(0)), "unsupported: "));
+}
+
+TEST(BenchJson, AnInputThatDecidesAShapeNeedsItsValues) {
+  const std::string reshape = bench_file({R"({"name": "r", "inputs": {
+    "shape": {"shape": [1], "dtype": "int64", "data": [-1]},
+    "data": {"shape": [2, 8], "dtype": "float32"}},
+    "outputs": {"y": {"shape": [16], "dtype": "float32"}}})"});
+  const LoadOptions options{.op = "Reshape"};
+  EXPECT_EQ(signature(load_text(reshape, options).cases.at(0)), "data f32[2,8] -> y f32[16]");
+  const Suite drawn = load_text(replaced(reshape, R"(, "data": [-1])", ""), options);
+  EXPECT_TRUE(contains(problem_of(drawn.cases.at(0)), "depend on the data in shape"));
 }
 
 }  // namespace

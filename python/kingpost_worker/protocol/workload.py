@@ -75,6 +75,8 @@ class Workload:
     llama: dict[str, Any] = field(default_factory=dict)
     # The file of an ONNX model, which has none either.
     onnx_path: str = ""
+    # One ONNX node, which `nodes` may say too.
+    onnx_node: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def from_json(workload: dict[str, Any]) -> "Workload":
@@ -95,6 +97,7 @@ class Workload:
             types=types,
             llama=workload.get("llama", {}),
             onnx_path=workload.get("onnx_path", ""),
+            onnx_node=workload.get("onnx_node", {}),
         )
 
     @property

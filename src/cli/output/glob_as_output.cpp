@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "history/results_file.h"
-#include "suites/onnx_operators.h"
+#include "text/strings.h"
 
 namespace kingpost::cli {
 namespace {

@@ -3,7 +3,7 @@
 namespace kingpost::onnx {
 namespace {
 
-double epsilon(const NodeCall& call, float usual = 1e-5F) { return call.real("epsilon", usual); }
+double epsilon(const NodeCall& call, double usual = 1e-5) { return call.real("epsilon", usual); }
 
 /// A layer norm or an RMS norm, over all the axes from `axis` on.
 struct Norm {

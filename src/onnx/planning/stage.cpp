@@ -137,8 +137,8 @@ class StageTranslator::Translation final : public Operands {
       }
       if (is_wanted(call) && !evaluate(node, call)) declare(node, call);
     } catch (const Error& error) {
-      fail(error.kind(), "the {} '{}': {}",
-           node.translator != nullptr ? node.translator->name : "If", node.name, error.what());
+      fail(error.kind(), "the {}{}: {}", node.translator != nullptr ? node.translator->name : "If",
+           node.name.empty() ? "" : fmt::format(" '{}'", node.name), error.what());
     }
     entries_.erase(spare_value());
     for (const int input : node.inputs) {

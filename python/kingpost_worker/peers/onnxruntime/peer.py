@@ -15,6 +15,7 @@ from kingpost_worker.protocol.workload import TensorType, fuse_products
 
 from .model_builder import ONNX_TYPES, ModelBuilder
 from .ops import Translator, require_mappings, suits_fused_attention
+from .stated import is_stated, stated_model
 
 _FATAL_ONLY = 4
 _PROVIDERS = ["CPUExecutionProvider"]
@@ -22,8 +23,8 @@ _PROVIDERS = ["CPUExecutionProvider"]
 
 class OnnxRuntimePeer:
     def routes(self, case: Case) -> list[str]:
-        if case.workload.onnx_path:
-            return ["file"]
+        if is_stated(case.workload):
+            return ["file" if case.workload.onnx_path else "node"]
         workload = require_mappings(case.workload)
         # A session holds each constant both plain and packed.
         routes = ["graph" if constants_fit(workload, widened=True, copies=2) else "unpacked"]
@@ -32,8 +33,8 @@ class OnnxRuntimePeer:
         return [f"widened {route}" for route in routes] if workload.computes_in_half() else routes
 
     def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
-        if case.workload.onnx_path:
-            return _from_file(case, tensors)
+        if is_stated(case.workload):
+            return _as_stated(case, tensors)
         workload = fuse_products(expand_products(case.workload))
         types = workload.types
         arrays = {name: tensors.fetch(name) for name in workload.constants} | tensors.inputs
@@ -59,10 +60,10 @@ class OnnxRuntimePeer:
         return _bound_call(session, names, fed | made, outputs, tensors, arrays, keep=weights)
 
 
-def _from_file(case: Case, tensors: Tensors) -> Call:
+def _as_stated(case: Case, tensors: Tensors) -> Call:
     workload = case.workload
-    session = _session(workload.onnx_path, _options(case.threads))
-    names = {name: name for name in workload.inputs}
+    session = _session(stated_model(case, tensors), _options(case.threads))
+    names = {name: name for name in workload.variables}
     return _bound_call(session, names, workload.types, workload.outputs, tensors, {})
 
 

@@ -17,6 +17,7 @@ import openvino  # noqa: E402
 from kingpost_worker.peers.mxfp4 import expand_products  # noqa: E402
 from kingpost_worker.peers.onnxruntime.model_builder import ModelBuilder  # noqa: E402
 from kingpost_worker.peers.onnxruntime.ops import Translator, require_mappings  # noqa: E402
+from kingpost_worker.peers.onnxruntime.stated import is_stated, stated_model  # noqa: E402
 from kingpost_worker.protocol.arrays import Array  # noqa: E402
 from kingpost_worker.protocol.implementation import Call, Case, Tensors, unsupported  # noqa: E402
 from kingpost_worker.protocol.workload import HALF_TYPES, fuse_products  # noqa: E402
@@ -30,8 +31,8 @@ class OpenVinoPeer:
         self._core = openvino.Core()
 
     def routes(self, case: Case) -> list[str]:
-        if case.workload.onnx_path:
-            return ["file"]
+        if is_stated(case.workload):
+            return ["file" if case.workload.onnx_path else "node"]
         workload = require_mappings(case.workload)
         if sum(workload.types[name].bytes for name in workload.constants) >= _MOST_CONSTANT_BYTES:
             raise unsupported("its constants do not fit in one ONNX file")
@@ -47,8 +48,8 @@ class OpenVinoPeer:
 
     def _read(self, case: Case, tensors: Tensors) -> tuple[Any, dict[str, str]]:
         """The model, and the workload's name for each of its inputs."""
-        if case.workload.onnx_path:
-            read = self._core.read_model(case.workload.onnx_path)
+        if is_stated(case.workload):
+            read = self._core.read_model(stated_model(case, tensors))
             read.reshape({name: list(array.shape) for name, array in tensors.inputs.items()})
             return read, {name: name for name in tensors.inputs}
         workload = fuse_products(expand_products(case.workload))

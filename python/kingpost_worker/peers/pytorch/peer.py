@@ -44,8 +44,8 @@ class TorchPeer:
             if case.backend != "cpu":
                 raise unsupported("this peer runs Llama only on the processor")
             return []
-        if case.workload.onnx_path:
-            raise unsupported("PyTorch does not read ONNX models")
+        if case.workload.onnx_path or (case.workload.onnx_node and not case.workload.nodes):
+            raise unsupported("PyTorch does not read ONNX")
         if not case.workload.nodes:
             raise unsupported("only the task file defines this operator")
         workload = fuse_products(expand_products(case.workload))

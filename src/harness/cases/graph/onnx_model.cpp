@@ -7,10 +7,10 @@
 #include "graph/access.h"
 #include "graph/passes/computed_source.h"
 #include "harness/files.h"
-#include "onnx/planning/stage.h"
-#include "suites/onnx_operators.h"
+#include "onnx/whole_graph.h"
 #include "suites/sweep.h"
 #include "suites/values.h"
+#include "text/strings.h"
 
 namespace kingpost {
 namespace {
@@ -19,19 +19,9 @@ constexpr std::size_t most_cases_of_a_model = 1000;
 
 Graph whole_graph(const onnx::Model& model, const std::vector<TensorType>& inputs) {
   ConstantCache cache;
-  const auto compute = [&](const GraphData& graph, int value) {
+  return onnx::whole_graph(model, at_start(model, inputs), [&](const GraphData& graph, int value) {
     return computed_source(graph, value, cache);
-  };
-  const onnx::Stage stage =
-      onnx::StageTranslator(model, compute).translate(at_start(model, inputs), model.output_values);
-  if (stage.question) {
-    fail(ErrorKind::unsupported, "a case has fixed shapes, but one in '{}' depends on data",
-         model.nodes[stage.end.position].name);
-  }
-  if (stage.reads.size() != inputs.size()) {
-    fail(ErrorKind::unsupported, "the model draws random numbers, so its result cannot be checked");
-  }
-  return stage.graph;
+  });
 }
 
 bool mentions(const std::string& name, std::string_view word) {
@@ -60,25 +50,18 @@ Attributes usual_sizes(const onnx::Model& model) {
 }
 
 std::vector<Attributes> chosen_sizes(const Attributes& usual, const LoadOptions& options) {
-  std::vector<Attributes> choices{usual};
-  for (const Setting& setting : parse_settings(options.settings)) {
-    if (!usual.contains(setting.variable)) {
-      std::vector<std::string> names;
-      for (const auto& [name, size] : usual) names.push_back(name);
-      reject("--set {}: the model has no such size; it has {}", setting.variable,
-             names.empty() ? "none to set" : fmt::format("{}", fmt::join(names, ", ")));
-    }
-    if (choices.size() * setting.values.size() > most_cases_of_a_model) {
-      reject("--set gives more than {} cases", most_cases_of_a_model);
-    }
-    std::vector<Attributes> more;
-    for (Attributes sizes : choices) {
-      for (const std::string& text : setting.values) {
-        sizes[setting.variable] = to_integer(parse_value(text));
-        if (std::ranges::count(more, sizes) == 0) more.push_back(sizes);
-      }
-    }
-    choices = std::move(more);
+  const std::vector<Setting> settings = parse_settings(options.settings);
+  for (const Setting& setting : settings) {
+    if (usual.contains(setting.variable)) continue;
+    std::vector<std::string> names;
+    for (const auto& [name, size] : usual) names.push_back(name);
+    reject("--set {}: the model has no such size; it has {}", setting.variable,
+           names.empty() ? "none to set" : join(names));
+  }
+  std::vector<Attributes> choices = combinations(settings, most_cases_of_a_model);
+  for (Attributes& sizes : choices) {
+    for (auto& [name, size] : sizes) size = to_integer(size);
+    sizes.insert(usual.begin(), usual.end());
   }
   return choices;
 }
@@ -96,31 +79,14 @@ std::vector<TensorType> input_types(const onnx::Model& model, const Attributes& 
   return types;
 }
 
-/// The length of the shortest table that an input indexes, if it does.
-std::optional<int64_t> shortest_table(const GraphData& graph, int input) {
-  std::set<int> copies{input};
-  std::optional<int64_t> shortest;
-  for (const GraphData::Node& node : graph.nodes) {
-    const std::string& op = node.op->name();
-    if ((op == "reshape" || op == "copy" || op == "slice") && copies.contains(node.inputs[0])) {
-      copies.insert(node.outputs[0]);
-    } else if (op == "take" && copies.contains(node.inputs[1])) {
-      const int64_t length =
-          node.op->input(0).shape[static_cast<int>(to_integer(node.op->attributes().at("axis")))];
-      shortest = std::min(length, shortest.value_or(length));
-    }
-  }
-  return shortest;
-}
-
 Recipe recipe_for(const GraphData& graph, std::size_t index) {
   const GraphData::ValueInfo& input = graph.values[graph.inputs[index]];
   const std::uint64_t seed = index + 1;
   if (mentions(input.name, "mask")) return {Distribution::uniform, 0, 1, seed};
   if (is_float(input.type.dtype)) return {.seed = seed};
   if (input.type.dtype == DType::boolean) return {Distribution::uniform, 1, 0, seed};
-  const int64_t limit =
-      shortest_table(graph, graph.inputs[index]).value_or(input.type.dtype == DType::u8 ? 256 : 2);
+  const int64_t limit = onnx::shortest_table(graph, graph.inputs[index])
+                            .value_or(input.type.dtype == DType::u8 ? 256 : 2);
   return {Distribution::uniform, static_cast<double>(limit), 0, seed};
 }
 

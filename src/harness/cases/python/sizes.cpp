@@ -11,8 +11,6 @@
 namespace kingpost {
 namespace {
 
-constexpr std::size_t most_cases_of_a_file = 10'000;
-
 /// Checking holds each tensor many times over, in f64 and in every worker. And a limit on the
 /// arithmetic is to shorten a problem that only moves data, too.
 int64_t most_fitted_bytes(double most_flops) {
@@ -36,27 +34,18 @@ FileSizes::FileSizes(const LoadOptions& options)
 
 std::vector<SizedCase> FileSizes::cases_of(const std::string& name, const std::string& path,
                                            TaskProcess& process) {
-  std::vector<SizedCase> cases{{name}};
   const auto names =
       process.ask({{"type", "names"}, {"path", path}}).at("names").get<std::set<std::string>>();
   seen_names_.insert(names.begin(), names.end());
-  for (const Setting& setting : settings_) {
-    if (!names.contains(setting.variable)) continue;
-    if (cases.size() * setting.values.size() > most_cases_of_a_file) {
-      reject("--set gives more than {} cases of {}", most_cases_of_a_file, path);
+  std::vector<Setting> own = settings_;
+  std::erase_if(own, [&](const Setting& setting) { return !names.contains(setting.variable); });
+  std::vector<SizedCase> cases;
+  for (const Attributes& numbers : combinations(own, max_suite_cases)) {
+    SizedCase& sized = cases.emplace_back(name, numbers);
+    for (const Setting& setting : own) {
+      sized.name += &setting == own.data() ? "/" : ",";
+      sized.name += numbers_text({*numbers.find(setting.variable)});
     }
-    std::vector<SizedCase> more;
-    for (const SizedCase& each : cases) {
-      for (const std::string& text : setting.values) {
-        const Attribute value = parse_value(text);
-        SizedCase sized{each.name + (each.numbers.empty() ? "/" : ",") +
-                            numbers_text({{setting.variable, value}}),
-                        each.numbers};
-        sized.numbers[setting.variable] = value;
-        if (std::ranges::count(more, sized.name, &SizedCase::name) == 0) more.push_back(sized);
-      }
-    }
-    cases = std::move(more);
   }
   return cases;
 }
