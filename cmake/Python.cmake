@@ -17,7 +17,7 @@ kingpost_sources(extension_sources src/python)
 nanobind_add_module(kingpost_python NB_SUPPRESS_WARNINGS NOMINSIZE ${extension_sources})
 target_include_directories(kingpost_python PRIVATE src)
 target_compile_options(kingpost_python PRIVATE $<$<CONFIG:Release>:-O2>)
-target_link_libraries(kingpost_python PRIVATE kingpost_models kingpost_onnx fmt::fmt dlpack::dlpack)
+target_link_libraries(kingpost_python PRIVATE kingpost_suites fmt::fmt dlpack::dlpack)
 target_link_options(kingpost_python PRIVATE LINKER:--exclude-libs,ALL)
 set(package_folder ${PROJECT_BINARY_DIR}/python/kingpost)
 set_target_properties(kingpost_python PROPERTIES

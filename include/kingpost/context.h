@@ -29,6 +29,7 @@ class Context {
  public:
   explicit Context(const ContextOptions& options = {});
 
+  std::string backend() const;
   std::string isa() const;
   int threads() const;
 

@@ -15,6 +15,7 @@ from ._core import compile as compile
 from ._core import default_context as default_context
 from ._core import pass_names as pass_names
 from ._core import set_default_context as set_default_context
+from ._evaluator import Evaluator as Evaluator
 from ._functions import *  # noqa: F403
 from ._harness import bench as bench
 from ._harness import check as check
@@ -22,6 +23,8 @@ from ._harness import tune as tune
 from ._llama import Generation as Generation
 from ._llama import Llama as Llama
 from ._llama import generate as generate
+from ._profile import Profile as Profile
+from ._profile import profile as profile
 from ._results import Results as Results
 from ._session import InferenceSession as InferenceSession
 

@@ -92,24 +92,16 @@ def _run(
     framework: str,
     progress: bool,
 ) -> Results:
-    suites = _as_list(suite)
-    if not suites or not all(isinstance(each, str | os.PathLike) for each in suites):
-        raise TypeError(f"{command}: suite must be a name or a path, or a list of them")
-    if framework not in ("numpy", "torch"):
-        raise ValueError(f"{command}: framework must be 'numpy' or 'torch', not {framework!r}")
-    with _temporary_folder() as (folder, lifeline):
-        files = _KernelFiles(folder, prepare, framework)
+    suites = suite_words(command, suite, framework)
+    with temporary_folder() as (folder, lifeline):
+        files = KernelFiles(folder, prepare, framework)
         for name in ("kernel", "baseline"):
             flags[name] = [files.of(k, f"{command}: {name}") for k in _as_list(flags.get(name))]
         if prepare is not None and not files.written:
             raise ValueError(f"{command}: prepare needs a kernel that is a function")
         saved = Path(flags.pop("json", None) or folder / "results.json")
-        words = [command, "--json", str(saved), *_flag_words(flags), "--", *map(os.fspath, suites)]
-
-        environment = os.environ | {"KINGPOST_PARENT": str(os.getpid())}
-        # Only this interpreter can read the pickled code.
-        if files.written or not environment.get("KINGPOST_PYTHON"):
-            environment["KINGPOST_PYTHON"] = sys.executable
+        words = [command, "--json", str(saved), *flag_words(flags), "--", *suites]
+        environment = command_environment(has_functions=bool(files.written))
         status, tables, messages = _execute(words, environment, lifeline, progress)
         if status == 130:
             raise KeyboardInterrupt
@@ -121,8 +113,25 @@ def _run(
         return Results(json.loads(saved.read_bytes()), tables, passed=status == 0)
 
 
+def suite_words(caller: str, suite: Any, framework: str) -> list[str]:
+    suites = _as_list(suite)
+    if not suites or not all(isinstance(each, str | os.PathLike) for each in suites):
+        raise TypeError(f"{caller}: suite must be a name or a path, or a list of them")
+    if framework not in ("numpy", "torch"):
+        raise ValueError(f"{caller}: framework must be 'numpy' or 'torch', not {framework!r}")
+    return [os.fspath(each) for each in suites]
+
+
+def command_environment(*, has_functions: bool) -> dict[str, str]:
+    environment = os.environ | {"KINGPOST_PARENT": str(os.getpid())}
+    # Only this interpreter can read the pickled code.
+    if has_functions or not environment.get("KINGPOST_PYTHON"):
+        environment["KINGPOST_PYTHON"] = sys.executable
+    return environment
+
+
 @contextmanager
-def _temporary_folder() -> Iterator[tuple[Path, int]]:
+def temporary_folder() -> Iterator[tuple[Path, int]]:
     """A folder, and a descriptor. If this process dies without cleaning up, a shell removes the
     folder once no other process holds that descriptor."""
     folder = Path(tempfile.gettempdir(), f"kingpost-{secrets.token_hex(8)}")
@@ -143,7 +152,7 @@ def _temporary_folder() -> Iterator[tuple[Path, int]]:
             janitor.kill()
 
 
-class _KernelFiles:
+class KernelFiles:
     """Writes, for each function, a kernel's file that loads it."""
 
     def __init__(self, folder: Path, prepare: Callable[..., Any] | None, framework: str) -> None:
@@ -185,7 +194,7 @@ def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | range) else [value]
 
 
-def _flag_words(flags: dict[str, Any]) -> Iterator[str]:
+def flag_words(flags: dict[str, Any]) -> Iterator[str]:
     for name, value in flags.items():
         flag = "--" + name.replace("_", "-")
         if isinstance(value, Mapping):

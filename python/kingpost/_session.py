@@ -45,6 +45,7 @@ class InferenceSession:
             self._session = _core.Session(os.fsencode(model), True, context, math)
         else:
             self._session = _core.Session(_contents(model), False, context, math)
+        self.context = context or _core.default_context()
         self._types = {name: element for name, element, _ in self._session.inputs()}
 
     def run(

@@ -5,6 +5,7 @@ suits FILE      the same, for NumPy and all that a user's file imports
 peer NAME       serves the worker protocol with a peer
 llama.cpp FILE  serves it with llama.cpp, through the compiled driver
 kernel FILE     serves it with a user's kernel
+forks ISA [M]   imports the module M, and then forks workers that serve as `kernel` does
 task            draws a task file's inputs and computes its reference
 model NAME      serves the protocol on KernelBench problems, as kingpost, torch or torch.compile
 problems        does for such problems what `task` does
@@ -12,8 +13,10 @@ problems        does for such problems what `task` does
 
 import ast
 import faulthandler
+import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
@@ -51,6 +54,8 @@ def main() -> None:
     watch_compilers()
     if command in ("task", "problems"):
         (_serve_task if command == "task" else _serve_problems)()
+    elif command == "forks":
+        _serve_forks(*arguments)
     else:
         servers = {
             "peer": _serve_peer,
@@ -143,6 +148,21 @@ def _serve_kernel(path: str) -> None:
 
     hide_package()
     Server(load, version="", is_peer=False).serve()
+
+
+def _serve_forks(isa: str, preloaded: str = "") -> None:
+    from .forking import serve_forks
+
+    _configure_torch(isa)
+    modules = [".protocol.server", ".user_code.host"]
+    if preloaded == "torch":
+        modules += [".kernelbench.model_runner", ".kernelbench.provenance", "torch._dynamo"]
+        modules += ["torch.utils.cpp_extension"]
+    for name in modules:
+        with suppress(ImportError):  # A kernel that needs it will say so.
+            import_module(name, __package__)
+    gc.freeze()  # A collection in a fork would copy every page.
+    serve_forks(lambda arguments: _serve_kernel(*arguments))
 
 
 def _serve_task() -> None:

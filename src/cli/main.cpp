@@ -26,7 +26,9 @@ int run_command_line(int argc, const char* const* argv) {
   add_info_command(program);
   add_list_command(program);
   add_run_commands(program, invocation);
+  add_profile_commands(program);
   add_tune_command(program);
+  add_history_command(program);
   add_compare_command(program);
   add_report_command(program);
   add_merge_command(program, invocation);

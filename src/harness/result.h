@@ -103,6 +103,22 @@ struct Generation {
   }
 };
 
+/// The first wrong output of a call.
+struct WrongOutput {
+  std::string output{};
+  /// Of its elements that are outside their bounds. 0 if only the norm of the error is too large.
+  std::int64_t count = 0;
+  /// Of the worst.
+  std::vector<std::int64_t> index{};
+  double got = 0;
+  double wanted = 0;
+  double allowed = 0;
+  /// Where they lie: "only in the last column".
+  std::string pattern{};
+  /// What the inputs were, unless they were the first draw: "on inputs 256 times larger".
+  std::string variation{};
+};
+
 /// One implementation on one case.
 struct Result {
   std::string implementation;
@@ -115,6 +131,11 @@ struct Result {
 
   Status status = Status::passed;
   std::string message;  ///< Why it did not pass. It may have several lines.
+  std::optional<WrongOutput> failure{};
+  /// For user code: what it printed up to the end of its first call.
+  std::string printed{};
+  /// For user code, and for a failure: the command that runs just this again.
+  std::string reproduce{};
 
   /// Whether it said that it used a method whose error is bounded only norm-wise.
   bool inexact = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,6 +42,11 @@ struct Settings {
   std::vector<std::string> against{};  ///< Peers' names, or paths of other builds.
   std::vector<std::string> kernels{};
   std::string baseline{};
+  /// If the baseline is a commit: the kernel as it was then, which lasts as long as this does.
+  std::shared_ptr<const std::string> baseline_copy{};
+  bool without_ours = false;
+  /// Whether `Session::take_kernel` will give one kernel after another. What they share is kept.
+  bool stays_warm = false;
   std::string kernel_flags{};       ///< For compiling a .c, .cpp or .cu kernel.
   std::string compilers{};          ///< `chosen_compilers`, for the record.
   std::string cuda_architecture{};  ///< For a .cu kernel. Empty for the device's.
@@ -48,6 +54,8 @@ struct Settings {
 
   /// The kingpost binary whose `worker` command serves our kernels. Empty for the running program.
   std::string executable{};
+
+  bool has_kernels() const { return stays_warm || !kernels.empty(); }
 };
 
 }  // namespace kingpost

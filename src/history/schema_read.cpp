@@ -130,6 +130,7 @@ Settings read_protocol(const Fields& fields) {
   fields.read("against", settings.against);
   fields.read("kernels", settings.kernels);
   fields.read("baseline", settings.baseline);
+  fields.read("without_kingpost", settings.without_ours);
   fields.read("kernel_flags", settings.kernel_flags);
   fields.read("compilers", settings.compilers);
   fields.read("runners", settings.runners);
@@ -225,6 +226,19 @@ void read_generation(const Fields& fields, Result& result) {
   }
 }
 
+WrongOutput read_failure(const Fields& fields) {
+  WrongOutput wrong;
+  fields.read("output", wrong.output);
+  fields.read("count", wrong.count);
+  fields.read("index", wrong.index);
+  fields.read("got", wrong.got);
+  fields.read("wanted", wrong.wanted);
+  fields.read("allowed", wrong.allowed);
+  fields.read("pattern", wrong.pattern);
+  fields.read("variation", wrong.variation);
+  return wrong;
+}
+
 Result read_result(const Fields& row) {
   Result result;
   result.implementation = row.required<std::string>("implementation");
@@ -236,6 +250,9 @@ Result read_result(const Fields& row) {
   row.read("version", result.version);
   row.read("route", result.route);
   row.read("message", result.message);
+  if (row.has("failure")) result.failure = read_failure(row.object("failure"));
+  row.read("printed", result.printed);
+  row.read("reproduce", result.reproduce);
   row.read("inexact", result.inexact);
   row.read("tuned", result.tuned);
   row.read("check_method", result.check_method);

@@ -43,8 +43,52 @@ void put_timing(Json& row, const Timing& timing) {
   put_if_any(row, "timer", timing.timer);
 }
 
+Json failure_to_json(const WrongOutput& wrong) {
+  Json json{{"output", wrong.output}, {"count", wrong.count}, {"variation", wrong.variation}};
+  if (wrong.count == 0) return json;
+  json.update({{"index", wrong.index},
+               {"got", wrong.got},
+               {"wanted", wrong.wanted},
+               {"allowed", wrong.allowed},
+               {"pattern", wrong.pattern}});
+  return json;
+}
+
+Comparison turned_round(Comparison comparison) {
+  std::swap(comparison.subject, comparison.baseline);
+  comparison.speedup = 1 / comparison.speedup;
+  comparison.interval = {1 / comparison.interval[1], 1 / comparison.interval[0]};
+  if (comparison.verdict == Verdict::faster || comparison.verdict == Verdict::slower) {
+    comparison.verdict = comparison.verdict == Verdict::faster ? Verdict::slower : Verdict::faster;
+  }
+  return comparison;
+}
+
+/// A user's comparisons from its own side. The headline is against its baseline, or else against
+/// the fastest of the others.
+void put_speedups(Json& row, const CaseOutcome& outcome, const Result& result) {
+  std::vector<Comparison> own;
+  for (const Comparison& each : outcome.comparisons) {
+    if (each.subject == result.implementation) own.push_back(each);
+    if (each.baseline == result.implementation) own.push_back(turned_round(each));
+  }
+  std::ranges::stable_sort(
+      own, {}, [](const Comparison& each) { return std::pair(!each.gates, each.speedup); });
+  for (const Comparison& each : own) {
+    const Json fields{{"over", each.baseline},
+                      {"speedup", each.speedup},
+                      {"speedup_interval", each.interval},
+                      {"verdict", verdict_name(each.verdict)}};
+    if (&each == own.data()) row.update(fields);
+    row["speedups"].push_back(fields);
+  }
+}
+
 void put_findings(Json& row, const Result& result) {
   put_if_any(row, "message", result.message);
+  if (result.failure && has_failed(result)) row["failure"] = failure_to_json(*result.failure);
+  put_if_any(row, "printed", result.printed);
+  put_if_any(row, "reproduce", result.reproduce);
   put_if_any(row, "same_as", result.same_as);
   put_if_any(row, "device", result.device);
   if (result.software) row["software"] = true;
@@ -164,6 +208,7 @@ Json protocol_to_json(const Settings& settings) {
                    {"baseline", settings.baseline},
                    {"kernel_flags", settings.kernel_flags},
                    {"runners", settings.runners}};
+  if (settings.without_ours) protocol["without_kingpost"] = true;
   if (settings.repeat) protocol["repeat"] = *settings.repeat;
   put_if_any(protocol, "compilers", settings.compilers);
   put_if_any(protocol, "name", settings.protocol);
@@ -211,6 +256,8 @@ Json result_to_json(const CaseRecord& record, const Result& result) {
               {"flops", outcome.flops},
               {"bytes", outcome.bytes}};
   if (result.timing) put_timing(row, *result.timing);
+  if (result.role == Role::kernel || result.role == Role::runner)
+    put_speedups(row, outcome, result);
   put_findings(row, result);
   if (result.generation) row["generation"] = generation_to_json(*result.generation, result.timing);
   put_case_details(row, record, result.timing);

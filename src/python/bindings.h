@@ -10,6 +10,7 @@ void bind_graph(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_definitions(nb::module_& module);
 void bind_llama(nb::module_& module);
+void bind_profile(nb::module_& module);
 void bind_session(nb::module_& module);
 
 /// The context of the operator functions, and of graphs that are compiled without one.

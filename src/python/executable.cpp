@@ -64,6 +64,7 @@ nb::object items_for(nb::handle sequence, std::size_t count, Argument argument) 
 Executable::Executable(std::string caller, const Context& context, const Graph& graph,
                        const CompileOptions& options)
     : caller_(std::move(caller)),
+      context_(context),
       inputs_(input_ports(Access::data(graph))),
       outputs_(output_ports(Access::data(graph))),
       program_(compile_without_gil(context, graph, options)) {}

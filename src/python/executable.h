@@ -25,6 +25,7 @@ class Executable {
 
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  const Context& context() const { return context_; }
   std::string explain() const { return program_.explain(); }
   bool is_inexact() const;
   bool is_tuned() const;
@@ -48,6 +49,7 @@ class Executable {
   void count_buffers(std::span<const Array> inputs, std::span<const Array> outputs);
 
   std::string caller_;
+  Context context_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   Program program_;

@@ -245,6 +245,7 @@ void bind_program(nb::module_& module) {
           },
           "inputs"_a, "out"_a.none() = nb::none(), "As a call, but takes and returns lists.")
       .def("explain", &Executable::explain, "The steps and the memory plan.")
+      .def_prop_ro("context", [](const Executable& self) { return self.context(); })
       .def_prop_ro("inexact", &Executable::is_inexact,
                    "Whether a step uses a method that only math='fast' allows.")
       .def_prop_ro("tuned", &Executable::is_tuned,

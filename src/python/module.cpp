@@ -52,6 +52,7 @@ void bind_context(nb::module_& module) {
           },
           nb::kw_only(), "threads"_a = 0, "isa"_a = "", "backend"_a = "cpu", "device"_a = 0,
           "tuning"_a.none() = nb::none(), "openmp"_a.none() = nb::none())
+      .def_prop_ro("backend", &Context::backend)
       .def_prop_ro("threads", &Context::threads)
       .def_prop_ro("isa", &Context::isa)
       .def("__repr__", [](const Context& self) {
@@ -73,5 +74,6 @@ NB_MODULE(_core, module) {
   bind_functions(module);
   bind_definitions(module);
   bind_llama(module);
+  bind_profile(module);
   bind_session(module);
 }

@@ -9,6 +9,7 @@ Context::Context(const ContextOptions& options) : backend_(make_backend(options)
   if (!options.tuning.empty()) backend_->tuning() = Tuning::load(options.tuning, backend_->info());
 }
 
+std::string Context::backend() const { return backend_->info().backend; }
 std::string Context::isa() const { return backend_->info().isa; }
 
 int Context::threads() const { return backend_->info().threads; }

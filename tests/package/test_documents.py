@@ -10,7 +10,8 @@ import pytest
 from kingpost import _core
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-PAGES = [CHECKOUT / name for name in ("README.md", "docs/python.md", "docs/torch.md")]
+PAGES = [CHECKOUT / "README.md"]
+PAGES += [CHECKOUT / f"docs/{name}.md" for name in ("python", "torch", "profile", "search")]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if p.exists()], ids=lambda page: page.name)

@@ -21,12 +21,13 @@ from .leftovers import warn_if_much_is_left
 from .nodes import computes, is_number, label
 from .options import Options
 from .partition import Partition, Subgraph
+from .profiling import timing_leftovers
 from .region import Region
 from .report import Left, Report, Reports, Taken
 from .tracing import traced
 from .weights import refresh
 
-__all__ = ["Left", "Report", "Taken", "backend", "explain", "refresh"]
+__all__ = ["Left", "Report", "Taken", "backend", "explain", "for_profiling", "refresh"]
 
 
 def backend(
@@ -72,21 +73,36 @@ def explain(
 ) -> list[Report]:
     """Calls the model once without gradients, and says what kingpost took, what it left and why."""
     settings, reports = Options.parse(options), Reports()
+    _compiled_afresh(model, {**(options or {}), "reports": reports})(*args, **kwargs)
+    settings.reports.extend(reports)
+    return reports
 
+
+def for_profiling(model: Any, options: Mapping[str, Any] | None) -> tuple[Callable[..., Any], Any]:
+    """The model, compiled unless it is already, and the context that it runs in."""
+    context = Options.parse(options).context()
+    if not hasattr(model, "_torchdynamo_orig_callable") and not hasattr(model, "_orig_mod"):
+        return _compiled_afresh(model, options), context
+    if options is not None:
+        raise TypeError("profile: the model is compiled already, so it takes no options")
+    return _without_gradients(model), context
+
+
+def _compiled_afresh(model: Any, options: Mapping[str, Any] | None) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         return model(*args, **kwargs)
 
     # Code of its own, so that these graphs do not count against Dynamo's limit for `call`.
     call.__code__ = call.__code__.replace()
-    with torch.no_grad():
-        compiled = torch.compile(
-            call,
-            backend=lambda *graph: backend(*graph, options={**(options or {}), "reports": reports}),
-            dynamic=False,
-        )
-        compiled(*args, **kwargs)
-    settings.reports.extend(reports)
-    return reports
+    return _without_gradients(torch.compile(call, backend=backend, dynamic=False, options=options))
+
+
+def _without_gradients(model: Any) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with torch.no_grad():
+            return model(*args, **kwargs)
+
+    return call
 
 
 def _needs_gradients(graph: Graph) -> bool:
@@ -121,8 +137,7 @@ def _divided(module: GraphModule, report: Report, options: Options) -> Callable[
                 left[item] = partition.reasons[item]
     report.left += [_left(node, reason) for node, reason in left.items()]
     warn_if_much_is_left(module.graph, left)
-    forward: Callable[..., Any] = GraphModule(module, graph).forward
-    return forward
+    return timing_leftovers(GraphModule(module, graph), {copies[node] for node in left})
 
 
 def _as_function(region: Region) -> Callable[..., Any]:

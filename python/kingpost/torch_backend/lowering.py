@@ -23,6 +23,7 @@ from .nodes import (
     label,
 )
 from .operators import Translation, translation_of
+from .profiling import layer_of
 from .whole import arguments_of
 
 # What building a graph raises for arguments that kingpost, or a translation, does not take.
@@ -165,7 +166,12 @@ class Values:
     """Builds steps. The functions give the values of the nodes that have none."""
 
     def __init__(
-        self, builder: Builder, steps: dict[Node, Step], input_of: ValueOf, weight_of: ValueOf
+        self,
+        builder: Builder,
+        steps: dict[Node, Step],
+        input_of: ValueOf,
+        weight_of: ValueOf,
+        names_layers: bool = False,
     ) -> None:
         self._builder, self._steps = builder, steps
         self._input_of, self._weight_of = input_of, weight_of
@@ -173,6 +179,8 @@ class Values:
         # In order, since a model is deeper than Python's stack. Views wait to be asked for.
         for node, step in steps.items():
             if not step.is_free and not _passes_weight_on(node, step):
+                if names_layers:
+                    builder.graph.set_layer(layer_of(node))
                 self.of(node)
 
     def of(self, node: Node) -> Any:

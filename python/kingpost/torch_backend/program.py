@@ -1,7 +1,7 @@
 """A subgraph that is compiled for one set of sizes."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from time import perf_counter_ns
 from typing import Any
 
@@ -16,6 +16,7 @@ from .lowering import Values
 from .nodes import DTYPES, concrete, example, has_fixed_shape, memory_order
 from .options import Options
 from .partition import Subgraph
+from .profiling import announcing_steps
 from .strides import dense_strides
 from .weights import Weight
 
@@ -41,7 +42,7 @@ class Program:
                 return builder.graph.constant(f"{node.name} (frozen)", weight.constant)
             return input_of(node)
 
-        values = Values(builder, subgraph.steps, input_of, weight_of)
+        values = Values(builder, subgraph.steps, input_of, weight_of, names_layers=True)
         for node in subgraph.outputs:
             self._declare_output(builder, values.of(node), example(node))
         self.compiled = kingpost.compile(builder.graph, options.context(), math=options.math)
@@ -54,7 +55,10 @@ class Program:
             targets.append(results[-1].permute(order) if order else results[-1])
         inputs = [args[i].permute(order) if order else args[i] for i, order in self._inputs]
         start = perf_counter_ns()
-        self.compiled.run(inputs, targets)
+        if torch.autograd.profiler._is_profiler_enabled:
+            announcing_steps(partial(self.compiled.run, inputs, targets))
+        else:
+            self.compiled.run(inputs, targets)
         return results, perf_counter_ns() - start
 
     def _declare_input(self, builder: Builder, name: str, place: int, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Runs a KernelBench problem's model: as it is, through Inductor or kingpost, or as a solution."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -58,7 +59,7 @@ class ModelRunner:
 
 def _through_kingpost(case: Case, route: str, tensors: Tensors) -> Call:
     try:
-        from kingpost import torch_backend
+        from kingpost import _core, torch_backend
     except ImportError as error:
         raise unsupported(
             f"the Python that has PyTorch lacks the kingpost package ({error}). In a checkout, "
@@ -85,7 +86,12 @@ def _through_kingpost(case: Case, route: str, tensors: Tensors) -> Call:
         "inexact": any(subgraph.inexact for subgraph in taken),
         "tuned": any(subgraph.tuned for subgraph in taken),
     }
-    return replace(call, kingpost_ns=lambda: spent_ns() - in_warm_up, preparation=preparation)
+    return replace(
+        call,
+        kingpost_ns=lambda: spent_ns() - in_warm_up,
+        profile=lambda seconds: json.loads(_core.record_steps(call.run, seconds)),
+        preparation=preparation,
+    )
 
 
 def model_call(

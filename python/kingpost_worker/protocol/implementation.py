@@ -51,6 +51,8 @@ class Case:
     tuning: str | None = None
     # Where this implementation's calls run: "cpu" or "cuda".
     backend: str = "cpu"
+    # The parameters that `tune` was told to sweep.
+    swept: Sequence[str] = ()
 
 
 def problem_numbers(case: Case) -> dict[str, Any]:
@@ -113,6 +115,8 @@ class Call:
     kingpost_ns: Callable[[], int] | None = None
     # For a solution to one: whether it only calls PyTorch, if that can be told. It makes calls.
     only_pytorch: Callable[[], bool | None] | None = None
+    # Makes calls for so many seconds, and gives the fields of the reply to `profile`.
+    profile: Callable[[float], dict[str, Any]] | None = None
     generation: Generation | None = None
     # And what the reply `ready` says of its kernels.
     preparation: dict[str, bool | str] = field(default_factory=dict)

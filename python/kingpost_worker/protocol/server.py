@@ -29,12 +29,16 @@ class Server:
         self._load = load
         self._version = version
         self._is_peer = is_peer
+        self._is_forked = gc.get_freeze_count() > 0
         self._channel = Channel()
         self._implementation: Implementation | None = None
         self._job: tuple[Case, Bench] | None = None
         self._call: Call | None = None
         self._windows: Windows | None = None
         self._timed_ns = 0
+        # A case that stays when it is released, and the route that is prepared, with their replies.
+        self._kept: tuple[Message, Message] | None = None
+        self._ready: tuple[str, Message] | None = None
 
     def serve(self) -> None:
         handlers = {
@@ -44,6 +48,7 @@ class Server:
             "run": self._time,
             "repeat": self._time,
             "decode": self._decode,
+            "profile": self._profile,
             "release": self._release,
         }
         while request := self._channel.receive():
@@ -69,6 +74,16 @@ class Server:
         }
 
     def _case(self, request: Message) -> Message:
+        # The memory only grows, and what is mapped already is enough for the same case.
+        identity = {name: value for name, value in request.items() if name != "memory_bytes"}
+        if self._kept and self._kept[0] == identity:
+            return self._kept[1]
+        self._drop_call()
+        reply = self._open(request)
+        self._kept = (identity, reply) if request.get("stays") else None
+        return reply
+
+    def _open(self, request: Message) -> Message:
         if request["backend"] == "cuda" and not self._is_peer:
             with suppress(Refusal):  # It may not be needed, but it must precede the user's code.
                 open_gpu(request.get("device", 0))
@@ -86,6 +101,7 @@ class Server:
             math=request.get("math", "exact"),
             tuning=request.get("tuning") or None,
             backend="cuda" if on_gpu else "cpu",
+            swept=request.get("swept", ()),
         )
         routes = self._implementation.routes(case)
         kind = CudaBench if on_gpu else Bench
@@ -105,6 +121,8 @@ class Server:
     def _prepare(self, request: Message) -> Message:
         assert self._implementation and self._job
         case, bench = self._job
+        if self._kept and self._ready and self._ready[0] == request["route"]:
+            return self._ready[1]
         self._drop_call()
 
         def fetch(name: str) -> Array:
@@ -127,6 +145,7 @@ class Server:
         reply: Message = {"type": "ready", **self._call.preparation, **bench.place()}
         if generation := self._call.generation:
             reply |= {"route": generation.route, "types": generation.types}
+        self._ready = request["route"], reply
         return reply
 
     def _time(self, request: Message) -> Message:
@@ -162,6 +181,11 @@ class Server:
         self._call.generation.decode()
         return {"type": "times", "ns": [perf_counter_ns() - start]}
 
+    def _profile(self, request: Message) -> Message:
+        assert self._call
+        profile = self._call.profile
+        return {"type": "profile", **(profile(request["seconds"]) if profile else {})}
+
     def _release(self, _: Message) -> Message:
         reply: Message = {"type": "released"}
         try:
@@ -172,14 +196,17 @@ class Server:
             if self._call and self._call.kingpost_ns and self._timed_ns:
                 reply["kingpost_share"] = min(self._call.kingpost_ns() / self._timed_ns, 1)
         finally:
-            self._job = None
-            self._drop_call()
+            if not self._kept:
+                self._job = None
+                self._drop_call()
         return reply
 
     def _drop_call(self) -> None:
         if self._call is None:
             return
-        self._call = self._windows = None
+        self._call = self._windows = self._ready = None
+        if self._is_forked:
+            return  # It serves one candidate, and collecting would copy its parent's pages.
         gc.unfreeze()
         gc.collect()
         if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():

@@ -46,7 +46,12 @@ _PROCESS_NAME = Path("/proc/self/comm")
 
 def watch_compilers() -> None:
     """Comes before any of them is imported."""
-    # By default they keep their work beside the user's file, or in a TMPDIR that goes with us.
+    place_caches()
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
+
+
+def place_caches() -> None:
+    """By default they keep their work beside the user's file, or in a TMPDIR that goes with us."""
     with suppress(KeyError, OSError):
         for variable, name in _CACHES.items():
             os.environ.setdefault(variable, str(Path(os.environ["KINGPOST_CACHE"], name)))
@@ -54,7 +59,6 @@ def watch_compilers() -> None:
         folder = Path(os.environ["KINGPOST_CACHE"], "inductor")
         folder.mkdir(exist_ok=True)
         Path(os.environ["TMPDIR"], f"torchinductor_{getpass.getuser()}").symlink_to(folder)
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from kingpost_worker.protocol.implementation import (
 )
 
 from . import kernel, loading
+from .hot_lines import profiler_of
 
 _OWN_MODULES: dict[str, ModuleType] = {}
 
@@ -59,7 +60,7 @@ class Solutions:
     uses_torch = True
 
     def __init__(self, path: Path, module: ModuleType | None) -> None:
-        self._path = path
+        self._path = self._file = path
         self._module = module
         self._kind: Any = None
 
@@ -68,7 +69,7 @@ class Solutions:
             raise unsupported("ModelNew solves a KernelBench problem file, which this is not")
         numbers = problem_numbers(case)
         file = self._path if self._module else self._file_for(case.name, Path(case.model_file).stem)
-        module = self._module
+        self._file, module = file, self._module
         if numbers or not module:
             module = loading.load_module(str(file), numbers=numbers)
         self._kind = getattr(module, "ModelNew", None)
@@ -90,7 +91,7 @@ class Solutions:
 
         call = model_call(case, tensors, kind=self._kind, wrap=keep)
         examine = partial(only_calls_pytorch, models[0], case, tensors.device)
-        return replace(call, only_pytorch=examine)
+        return replace(call, only_pytorch=examine, profile=profiler_of(call.run, self._file))
 
     def _file_for(self, name: str, stem: str) -> Path:
         """`--set` adds to a case's name."""

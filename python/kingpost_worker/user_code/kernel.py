@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha1
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -22,6 +23,8 @@ from kingpost_worker.protocol.arrays import (
 from kingpost_worker.protocol.implementation import Call, Case, Refusal, Tensors, unsupported
 from kingpost_worker.protocol.workload import TensorType, Workload
 from kingpost_worker.timing.bench import bytes_of, same_bytes
+
+from .hot_lines import profiler_of
 
 _Parameter = inspect.Parameter
 _POSITIONAL = (_Parameter.POSITIONAL_ONLY, _Parameter.POSITIONAL_OR_KEYWORD)
@@ -45,7 +48,7 @@ class Placeholder:
 
 class UserKernel:
     def __init__(self, path: str, module: ModuleType) -> None:
-        self._module = module
+        self._path, self._module = Path(path), module
         if not callable(getattr(self._module, "kernel", None)):
             raise Refusal("compile_error", f"{path} does not define kernel(*inputs, **parameters)")
         framework = getattr(self._module, "FRAMEWORK", "numpy")
@@ -57,6 +60,11 @@ class UserKernel:
     def routes(self, case: Case) -> list[str]:
         if case.model_file:
             raise unsupported("a KernelBench problem takes a file that defines ModelNew")
+        functions = [getattr(self._module, name, None) for name in ("kernel", "prepare")]
+        for name in case.swept:
+            if not any(_takes(function, name) for function in functions if function):
+                message = f"--sweep {name}: the kernel never reads it, as it has no such argument"
+                raise Refusal("compile_error", message)
         return []
 
     def prepare(self, case: Case, route: str, tensors: Tensors) -> Call:
@@ -113,6 +121,7 @@ class UserKernel:
             before=before,
             after=after,
             finish=finish,
+            profile=profiler_of(run, self._path),
         )
 
 
@@ -179,6 +188,14 @@ def overwrote(name: str) -> Refusal:
 def _raise_if_declined(value: Any) -> None:
     if value is NotImplemented:
         raise unsupported("the kernel declined the case")
+
+
+def _takes(function: Callable[..., Any], name: str) -> bool:
+    try:
+        formals = inspect.signature(function).parameters.values()
+    except ValueError:
+        return False
+    return any(formal.name == name or formal.kind == _Parameter.VAR_KEYWORD for formal in formals)
 
 
 def _bind(

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "cli/arguments/baseline_commit.h"
 #include "cli/arguments/values.h"
 #include "harness/files.h"
 #include "harness/launch/compiler.h"
@@ -102,6 +103,15 @@ void add_user_code_flags(Flags& flags, Settings& settings) {
               [&settings](const std::string&, const std::string& text) {
                 settings.kernel_flags += (settings.kernel_flags.empty() ? "" : " ") + text;
               });
+  flags.value("--sanitize", "KIND",
+              "Build and run it under a sanitizer: address, thread or undefined",
+              [&settings](const std::string& flag, const std::string& kind) {
+                if (kind != "address" && kind != "thread" && kind != "undefined") {
+                  reject("{} takes address, thread or undefined, not '{}'", flag, kind);
+                }
+                settings.kernel_flags +=
+                    (settings.kernel_flags.empty() ? "-fsanitize=" : " -fsanitize=") + kind;
+              });
   flags.texts("--runner", "COMMAND", "Your own worker, for other hardware", settings.runners);
   flags.value("--compile-timeout", "SECONDS", "For its compiler (default: 300, or by --timeout)",
               [&settings](const std::string& flag, const std::string& text) {
@@ -140,10 +150,19 @@ Settings completed(Settings settings) {
     }
     settings.cold = true;
   }
-  if (settings.kernels.empty()) {
+  if (!settings.has_kernels()) {
     if (!settings.baseline.empty()) reject("--baseline needs a --kernel to be compared with");
-    if (!settings.kernel_flags.empty()) reject("--kernel-flags needs a --kernel to compile");
+    if (!settings.kernel_flags.empty())
+      reject("--kernel-flags needs a --kernel to compile, as does --sanitize");
+    if (settings.without_ours && settings.runners.empty() && settings.against.empty()) {
+      reject("--no-kingpost leaves nothing to run without --kernel, --runner or --against");
+    }
   }
+  if (!settings.stays_warm && settings.kernel_flags.find("-fsanitize=") != std::string::npos &&
+      std::ranges::none_of(settings.kernels, needs_compiling)) {
+    reject("a sanitizer needs a --kernel in C, C++ or CUDA");
+  }
+  check_out_baseline(settings);
   if (!settings.context.tuning.empty()) {
     settings.tuning_digest = content_digest(read_user_file(settings.context.tuning, "tuning file"));
   }

@@ -10,6 +10,10 @@ void add_info_command(Flags& program);
 void add_list_command(Flags& program);
 /// `check` and `bench`, which differ only in `Settings::timed`.
 void add_run_commands(Flags& program, const Invocation& invocation);
+/// `evaluate check` and `evaluate bench`, which take their kernels from standard input.
+int serve_candidates(RunOptions options);
+void add_profile_commands(Flags& program);
+void add_history_command(Flags& program);
 void add_tune_command(Flags& program);
 void add_compare_command(Flags& program);
 void add_report_command(Flags& program);

@@ -97,7 +97,7 @@ class Plan {
 
   /// Returns false if it was interrupted. If a case does not stop in time, `conclude` ends the
   /// process.
-  bool run(Session& session, RunHeader& header, Recorder& recorder,
+  bool run(Session& session, RunHeader& header, Recorder& recorder, const Reproduce& reproduce,
            const std::function<int()>& conclude) {
     try {
       Progress progress(within_deadline(conclude, [&] { return estimates(session); }),
@@ -113,6 +113,7 @@ class Plan {
           return next.problem ? unsupported(next, header) : session.run(next);
         });
         rule_out_cancellation(outcome, header.shard.has_value());
+        note_reproduction(outcome, reproduce);
         record.outcome = std::move(outcome);
         for (const auto& [name, rate] : session.ceilings()) {
           header.ceilings[name] = std::max(header.ceilings[name], rate);
@@ -175,13 +176,6 @@ class Plan {
 
   std::vector<Entry> entries_;
 };
-
-Reproduce reproducer(const RunOptions& options, const Selection& selection) {
-  return [&](const CaseOutcome& outcome, const Result& result) {
-    const auto suite = std::ranges::find(selection.suites, outcome.suite, &SelectedSuite::name);
-    return reproduce_command(options, suite->argument, outcome.name, result);
-  };
-}
 
 void show_interruption(const Run& run, int64_t planned, const Recorder& recorder) {
   show_status(
@@ -246,7 +240,8 @@ int run_here(const RunOptions& options) {
     if (!run.header.complete) show_interruption(run, plan.size(), recorder);
     return saved ? exit_status(run) : exit_bad_input;
   };
-  run.header.complete = plan.run(session, run.header, recorder, conclude);
+  run.header.complete =
+      plan.run(session, run.header, recorder, reproducer(options, selection), conclude);
   return conclude();
 }
 
@@ -261,6 +256,18 @@ int run_command(const RunOptions& given) {
                         input_paths(options.cases, options.settings));
   check_dump_folder(options.settings.dump_folder);
   return options.slurm_shards > 0 ? run_on_cluster(options) : run_here(options);
+}
+
+int evaluate_command(const RunOptions& given) {
+  RunOptions options = given;
+  options.settings.stays_warm = true;
+  options.settings = completed(options.settings);
+  if (!given.settings.kernels.empty() || !given.json.empty() || given.resume ||
+      given.slurm_shards > 0 || given.cases.shard_count > 0 || !given.history.file.empty()) {
+    reject("an evaluator takes no --kernel, --json, --history, --resume, --shard or --slurm");
+  }
+  check_dump_folder(options.settings.dump_folder);
+  return serve_candidates(options);
 }
 
 void add_timing_flags(Flags& flags, Settings& settings) {
@@ -291,11 +298,13 @@ void add_implementation_flags(Flags& flags, Settings& settings) {
   flags.texts("--against", "PEER", "torch, onnxruntime, openvino, llama.cpp or another build",
               settings.against);
   add_user_code_flags(flags, settings);
-  flags.text("--baseline", "FILE", "An earlier version of your kernel", settings.baseline);
+  flags.text("--baseline", "FILE|COMMIT", "An earlier version of your kernel", settings.baseline);
+  flags.toggle("--no-kingpost", "Leave kingpost's own kernels out", settings.without_ours);
 }
 
-void add_run_flags(Flags& flags, const Invocation& invocation, bool timed) {
-  RunOptions& options = flags.runs(run_command);
+void add_run_flags(Flags& flags, const Invocation& invocation, bool timed,
+                   int (*command)(const RunOptions&) = run_command) {
+  RunOptions& options = flags.runs(command);
   options.invocation = invocation;
   options.settings.timed = timed;
   options.history.disabled = !timed;
@@ -329,6 +338,12 @@ void add_run_commands(Flags& program, const Invocation& invocation) {
   Flags bench = program.command("bench", "Verify cases, then time them");
   add_run_flags(bench, invocation, /*timed=*/true);
   bench.footer([] { return measuring_footer(bench_examples); });
+
+  Flags evaluate = program.hidden_command("evaluate", "Serve Python's Evaluator");
+  for (const bool timed : {false, true}) {
+    Flags flags = evaluate.command(timed ? "bench" : "check", "As that command");
+    add_run_flags(flags, invocation, timed, evaluate_command);
+  }
 }
 
 int report_interruption() {

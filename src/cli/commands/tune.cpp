@@ -154,7 +154,8 @@ class TuningRun {
 
   void tune_all(const Settings& subject, const TuningFile& earlier) {
     const auto give_up = [this] { return conclude_early(); };
-    Tuner tuner = within_deadline(give_up, [&] { return Tuner(subject, earlier); });
+    Tuner tuner =
+        within_deadline(give_up, [&] { return Tuner(subject, earlier, options_.sweeps); });
     for (std::size_t i = 0; i < selection_.suites.size(); ++i) {
       sections_.push_back(all_.size());
       for (const Case& test_case : selection_.suites[i].cases) {
@@ -255,7 +256,7 @@ void add_tune_command(Flags& program) {
               [&settings](const std::string& flag, const std::string& text) {
                 settings.budget_seconds = parse_seconds(flag, text);
               });
-  flags.value("--sweep", "NAME=V1,V2", "Values to try for a knob or parameter (repeatable)",
+  flags.value("--sweep", "NAME=V1,V2", "Values to try for a knob, parameter or macro",
               [&options](const std::string& flag, const std::string& text) {
                 const auto sweep = parse_sweep(flag, text);
                 if (!options.sweeps.insert(sweep).second) {

@@ -162,18 +162,21 @@ std::string render_json(const Review& review) {
          "\n";
 }
 
-/// Each {{NAME}} in page.html becomes the file of that name, or the data.
 std::string render_html(const Review& review) {
+  return render_page("page.html", page_data(review));
+}
+
+std::string render_page(std::string_view frame, const Json& data) {
   const auto file = [](std::string_view name) {
     return std::ranges::find(embedded_page_files(), name, &EmbeddedFile::name)->content;
   };
-  std::string_view rest = file("page.html");
+  std::string_view rest = file(frame);
   std::string page;
   for (std::size_t open = 0; (open = rest.find("{{")) != std::string_view::npos;) {
     const std::size_t close = rest.find("}}", open);
     const std::string_view name = rest.substr(open + 2, close - open - 2);
     page += rest.substr(0, open);
-    page += name == "data" ? inside_script(compact_text(with_printable_text(page_data(review))))
+    page += name == "data" ? inside_script(compact_text(with_printable_text(data)))
                            : std::string(file(name));
     rest.remove_prefix(close + 2);
   }

@@ -15,6 +15,8 @@ std::string render_json(const Review& review);
 /// A pull-request comment, never longer than GitHub allows.
 std::string render_markdown(const Review& review);
 std::string render_html(const Review& review);
+/// A file of page/, in which each {{NAME}} becomes the file of that name, or the data.
+std::string render_page(std::string_view frame, const Json& data);
 std::string render_csv(const Review& review);
 std::string render_junit(const Review& review);
 

@@ -65,6 +65,8 @@ std::string repository_folder(const std::string& folder) {
   return ask_git(folder, {"rev-parse", "--show-toplevel"});
 }
 
-std::string resolve_commit(const std::string& name) { return commit_named(".", name); }
+std::string resolve_commit(const std::string& name, const std::string& folder) {
+  return commit_named(folder, name);
+}
 
 }  // namespace kingpost::cli

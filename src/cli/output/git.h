@@ -15,7 +15,7 @@ Revision file_revision(const std::string& file);
 /// The top of the working tree that holds `folder`.
 std::string repository_folder(const std::string& folder);
 
-/// The commit that a name such as `main` or `HEAD~2` means in the current folder.
-std::string resolve_commit(const std::string& name);
+/// The commit that a name such as `main` or `HEAD~2` means in that folder.
+std::string resolve_commit(const std::string& name, const std::string& folder = ".");
 
 }  // namespace kingpost::cli

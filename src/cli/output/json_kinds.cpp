@@ -17,6 +17,7 @@ bool has_fields(const Json& document, std::initializer_list<const char*> keys) {
 bool is_description(const Json& document) {
   return has_fields(document, {"environment", "isas", "backends"}) ||
          (has_fields(document, {"environment", "cases"}) && !document.contains("protocol") &&
+          !document.contains("steps") &&
           has_fields(document["environment"], {"cpu", "cache_bytes"}));
 }
 
@@ -44,6 +45,18 @@ OutputKind results_kind() {
 OutputKind tuning_kind() {
   return document_kind("the JSON of 'kingpost tune'", [](const Json& document) {
     return has_fields(document, {"environment", "protocol", "geomean_speedup"});
+  });
+}
+
+OutputKind profile_kind() {
+  return document_kind("the JSON of 'kingpost profile'", [](const Json& document) {
+    return has_fields(document, {"environment", "steps", "groups"});
+  });
+}
+
+OutputKind listing_kind() {
+  return document_kind("the JSON of 'kingpost history'", [](const Json& document) {
+    return document.size() == 2 && document.contains("runs");
   });
 }
 

@@ -11,5 +11,8 @@ OutputKind description_kind();
 OutputKind results_kind();
 OutputKind tuning_kind();
 OutputKind comparison_kind();
+OutputKind profile_kind();
+/// Of `history`.
+OutputKind listing_kind();
 
 }  // namespace kingpost::cli

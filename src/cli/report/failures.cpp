@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "cli/report/sections.h"
 #include "cli/report/verdicts.h"
@@ -89,6 +90,21 @@ std::string failure_details(Records records, const Reproduce& reproduce, const P
                      reproduce(*group.first_case, result) + "\n");
   }
   return join(blocks, "\n");
+}
+
+std::string printed_text(Records records, const Palette& palette) {
+  std::string text;
+  std::set<std::string> shown;
+  for (const CaseRecord& record : records) {
+    for (const Result& result : record.outcome.results) {
+      if (result.printed.empty() || !shown.insert(result.implementation).second) continue;
+      const std::string heading =
+          fmt::format("{} printed, up to the end of its first call on {}:", result.implementation,
+                      record.outcome.name);
+      text += palette(Ink::faint, wrap(printable(heading))) + indent_lines(result.printed, 2);
+    }
+  }
+  return text;
 }
 
 std::string unsupported_reasons(Records records, const Palette& palette) {

@@ -47,7 +47,10 @@ void add_implementation(CommandLine& line, const Settings& settings, const Resul
     case Role::peer: line.flags("--against", arguments_for(result, settings.against)); return;
     case Role::runner: line.flags("--runner", arguments_for(result, settings.runners)); break;
     case Role::kernel: line.flags("--kernel", arguments_for(result, settings.kernels)); break;
-    case Role::baseline: line.flag("--kernel", settings.baseline); break;
+    case Role::baseline:
+      if (settings.baseline_copy) line.flags("--kernel", settings.kernels);
+      line.flag(settings.baseline_copy ? "--baseline" : "--kernel", settings.baseline);
+      break;
   }
   if (result.role != Role::runner) line.flag("--kernel-flags", settings.kernel_flags);
   if (const auto& seconds = settings.compile_timeout_seconds) {
@@ -66,6 +69,7 @@ void add_settings(CommandLine& line, const Settings& settings) {
   if (context.threads > 0) line.flag("--threads", std::to_string(context.threads));
   if (settings.math == Math::fast) line.flag("--math", "fast");
   line.flag("--tuning", context.tuning);
+  if (settings.without_ours) line.word("--no-kingpost");
   line.flag("--protocol", settings.protocol);
   if (settings.cold && settings.protocol.empty()) line.word("--cold");
   if (settings.budget_seconds) line.flag("--budget", fmt::format("{}", *settings.budget_seconds));
@@ -111,6 +115,20 @@ std::string reproduce_command(const RunOptions& options, const std::string& suit
   add_implementation(line, options.settings, result);
   add_settings(line, options.settings);
   return line.text();
+}
+
+Reproduce reproducer(const RunOptions& options, const Selection& selection) {
+  return [&](const CaseOutcome& outcome, const Result& result) {
+    const auto suite = std::ranges::find(selection.suites, outcome.suite, &SelectedSuite::name);
+    return reproduce_command(options, suite->argument, outcome.name, result);
+  };
+}
+
+void note_reproduction(CaseOutcome& outcome, const Reproduce& reproduce) {
+  for (Result& result : outcome.results) {
+    const bool is_users = result.role == Role::kernel || result.role == Role::runner;
+    result.reproduce = is_users || has_failed(result) ? reproduce(outcome, result) : "";
+  }
 }
 
 }  // namespace kingpost::cli

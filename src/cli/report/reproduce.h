@@ -3,6 +3,8 @@
 #include <string>
 
 #include "cli/arguments/options.h"
+#include "cli/arguments/selection.h"
+#include "cli/report/report.h"
 
 namespace kingpost::cli {
 
@@ -13,5 +15,10 @@ std::string glob_for(const std::string& name);
 /// the SUITE as it was typed.
 std::string reproduce_command(const RunOptions& options, const std::string& suite,
                               const std::string& case_name, const Result& result);
+
+/// The arguments must outlive it.
+Reproduce reproducer(const RunOptions& options, const Selection& selection);
+/// Sets `Result::reproduce`.
+void note_reproduction(CaseOutcome& outcome, const Reproduce& reproduce);
 
 }  // namespace kingpost::cli

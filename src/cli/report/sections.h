@@ -26,6 +26,8 @@ std::string generation_tables(Records records, const Palette& palette);
 std::string fast_p_tables(Records records, const Palette& palette);
 
 std::string failure_details(Records records, const Reproduce& reproduce, const Palette& palette);
+/// What each of the user's kernels printed, on the first case where it did.
+std::string printed_text(Records records, const Palette& palette);
 std::string unsupported_reasons(Records records, const Palette& palette);
 std::string final_tally(const Run& run, const Palette& palette);
 

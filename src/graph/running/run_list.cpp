@@ -179,7 +179,19 @@ void RunList::enqueue_kernels(const Checkpoint& checkpoint) {
   }
 }
 
+void RunList::run_logged(StepLog& log, const Checkpoint& checkpoint) {
+  while (facts_.size() < arguments_.size()) facts_.push_back(facts_of(plan_, facts_.size()));
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    if (i > 0 && checkpoint) checkpoint();
+    const std::function<void()> step = [this, i] {
+      plan_.kernels[i]->enqueue(arguments_[i].launch);
+    };
+    log.run(facts_[i], [this, &step] { return backend_->time(step); });
+  }
+}
+
 void RunList::enqueue(const Checkpoint& checkpoint) {
+  if (StepLog* log = StepLog::current()) return run_logged(*log, checkpoint);
   if (!recording_) recording_ = backend_->record([this] { enqueue_kernels({}); });
   if (recording_) return recording_->enqueue();
   // A device's queue takes all the work at once, and must not be left with part of it.

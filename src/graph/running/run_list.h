@@ -7,6 +7,7 @@
 
 #include "graph/plan.h"
 #include "graph/running/checkpoint.h"
+#include "graph/running/step_log.h"
 
 namespace kingpost {
 
@@ -49,6 +50,7 @@ class RunList {
 
   std::vector<Address> allocate(const RunList* lender, const Checkpoint& checkpoint);
   void enqueue_kernels(const Checkpoint& checkpoint);
+  void run_logged(StepLog& log, const Checkpoint& checkpoint);
   Port make_port(int storage, std::string_view kind);
   void point(Port& port, Address address);
   void bind(Port& port, const ConstView& view, bool must_stage);
@@ -63,6 +65,7 @@ class RunList {
   std::vector<Port> outputs_;
   int staged_ports_ = 0;
   std::unique_ptr<Recording> recording_;
+  std::vector<StepFactsPtr> facts_;  ///< Empty until a run is logged.
 };
 
 /// `compile`, with a say in the choice of kernels for the declared sizes.

@@ -142,8 +142,10 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const GraphData& graph, Backend& backend, const CompileOptions& options) {
-  return Scheduler(graph, backend).run(options);
+Schedule make_schedule(GraphData graph, Backend& backend, const CompileOptions& options) {
+  Schedule schedule = Scheduler(graph, backend).run(options);
+  schedule.nodes = std::move(graph.nodes);
+  return schedule;
 }
 
 }  // namespace kingpost

@@ -15,9 +15,11 @@ struct Schedule {
   /// The storages that a run's caller supplies.
   std::vector<int> inputs;
   std::vector<int> outputs;
+  /// The graph's, for profiles.
+  std::vector<GraphData::Node> nodes{};
 };
 
 /// Drops what no output needs, resolves the views, and fuses. The graph has only primitives.
-Schedule make_schedule(const GraphData& graph, Backend& backend, const CompileOptions& options);
+Schedule make_schedule(GraphData graph, Backend& backend, const CompileOptions& options);
 
 }  // namespace kingpost

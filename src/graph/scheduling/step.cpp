@@ -50,6 +50,7 @@ class StepBuilder {
       step_.label += (step_.label.empty() ? "" : " + ") + graph_.nodes[node].op->name();
       step_.add_layer(graph_.nodes[node].layer);
     }
+    step_.nodes = std::move(nodes_);
     return std::move(step_);
   }
 

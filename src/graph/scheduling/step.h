@@ -45,6 +45,8 @@ struct Step {
   /// The operators, and the layers that they came from, for a person to read.
   std::string label;
   std::vector<std::string> layers{};
+  /// Its nodes in the schedule. A copy has none.
+  std::vector<int> nodes{};
 
   void add_layer(const std::string& layer);
   /// Moves as much of each tensor's offset into its address as the alignment allows.

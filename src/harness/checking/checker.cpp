@@ -108,6 +108,7 @@ class WholeExpectation final : public Expectation {
       report.wrong_elements += tally.mismatches.count();
       const std::string fault = fault_of(tally, wanted, rule_);
       if (fault.empty()) continue;
+      if (!report.failure) report.failure = tally.mismatches.fields(wanted.name);
       report.message +=
           fmt::format("{}{}: {}", report.message.empty() ? "" : "\n", wanted.name, fault);
     }

@@ -26,6 +26,7 @@ struct CheckReport {
   int64_t wrong_elements = 0;
   /// For a failure: how many elements, the worst with its index, got and wanted, and the pattern.
   std::string message;
+  std::optional<WrongOutput> failure{};
 };
 
 /// The right outputs for one set of inputs, and how far from them a result may be.

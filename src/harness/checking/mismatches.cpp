@@ -82,14 +82,25 @@ std::string Mismatches::place() const {
   return count_ >= element_count(shape_) / 2 ? "everywhere" : "scattered";
 }
 
-std::string Mismatches::describe() const {
+std::string Mismatches::pattern() const {
   const char* kind = nans_ == count_    ? "; NaN, as if never written"
                      : zeros_ == count_ ? "; all zero"
                                         : "";
+  return place() + kind;
+}
+
+WrongOutput Mismatches::fields(const std::string& output) const {
+  if (count_ == 0) return {output};
+  const Dims index = unravel(worst_.position, shape_);
+  return {output,         count_,   {index.begin(), index.end()}, worst_.got, worst_.wanted,
+          worst_.allowed, pattern()};
+}
+
+std::string Mismatches::describe() const {
   return fmt::format(
-      "{} of {} elements {} wrong ({}{}). The worst is at {}: got {:.9g}, wanted {:.9g} within "
+      "{} of {} elements {} wrong ({}). The worst is at {}: got {:.9g}, wanted {:.9g} within "
       "{:.2g}",
-      count_, element_count(shape_), count_ == 1 ? "is" : "are", place(), kind,
+      count_, element_count(shape_), count_ == 1 ? "is" : "are", pattern(),
       to_string(unravel(worst_.position, shape_)), worst_.got, worst_.wanted, worst_.allowed);
 }
 

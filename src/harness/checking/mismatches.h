@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/sizes.h"
+#include "harness/result.h"
 #include "kingpost/tensor.h"
 
 namespace kingpost {
@@ -28,6 +29,7 @@ class Mismatches {
   int64_t count() const { return count_; }
   /// How many are wrong, the worst of them, and their pattern.
   std::string describe() const;
+  WrongOutput fields(const std::string& output) const;
 
  private:
   /// The indices along one axis at which something is wrong.
@@ -40,6 +42,7 @@ class Mismatches {
   };
 
   void keep_if_worst(const Element& element);
+  std::string pattern() const;
   std::string place() const;
   std::string place_along(int axis) const;
 

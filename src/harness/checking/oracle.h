@@ -30,8 +30,8 @@ class Oracle {
   /// `inputs` has a source for each of the workload's inputs, and need not come from `draw`.
   /// `math` is that of the results which will be checked. For a variation it throws if the case's
   /// own precision cannot hold the values.
-  virtual std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
-                                              Variation variation) = 0;
+  virtual std::shared_ptr<const Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                                    Variation variation) = 0;
 
   virtual DrawTraits traits() = 0;
 

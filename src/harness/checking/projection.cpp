@@ -117,7 +117,8 @@ class ProjectedExpectation final : public Expectation {
             tally.relative_error(),
             tally.worst_share,
             wrong,
-            wrong == 0 ? "" : fmt::format("{}: at least {}", name_, tally.mismatches.describe())};
+            wrong == 0 ? "" : fmt::format("{}: at least {}", name_, tally.mismatches.describe()),
+            wrong == 0 ? std::nullopt : std::optional(tally.mismatches.fields(name_))};
   }
 
   bool finite() const override {

@@ -18,4 +18,7 @@ std::unique_ptr<Executor> make_library_executor(const std::string& path);
 /// Adapts a user's WGSL shader.
 std::unique_ptr<Executor> make_shader_executor(const std::string& path);
 
+/// Whichever of those suits the file, or kingpost's own if there is none.
+std::unique_ptr<Executor> make_executor(const std::string& library);
+
 }  // namespace kingpost

@@ -7,6 +7,7 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "harness/executors/crash_watch.h"
 #include "harness/executors/executors.h"
 #include "harness/executors/on_device.h"
 #include "harness/executors/stream_watch.h"
@@ -28,6 +29,14 @@ DLDataType dlpack_type(DType dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
 }
 
+std::vector<std::string> tensor_names(const Workload& workload) {
+  std::vector<std::string> names;
+  names.reserve(workload.inputs.size() + workload.outputs.size());
+  for (const Workload::Input& input : workload.inputs) names.push_back(input.name);
+  for (const Workload::Output& output : workload.outputs) names.push_back(output.name);
+  return names;
+}
+
 struct EntryPoints {
   KernelEntry kernel = nullptr;
   KernelEntry prepare = nullptr;
@@ -39,7 +48,7 @@ class KernelCall {
   /// `data` has an entry for each input, which is null unless that is a constant.
   KernelCall(const Job& job, EntryPoints entries, const std::vector<const void*>& data,
              DLDevice device, void* stream)
-      : kernel_(entries.kernel), device_(device) {
+      : kernel_(entries.kernel), device_(device), crash_watch_(call_, tensor_names(job.workload)) {
     for (std::size_t i = 0; i < job.workload.inputs.size(); ++i) {
       inputs_.push_back(describe(job.workload.inputs[i].type, data[i]));
       if (!job.workload.inputs[i].constant) variables_.push_back(i);
@@ -135,6 +144,7 @@ class KernelCall {
   std::vector<std::size_t> variables_;
   std::vector<KingpostParameter> parameters_;
   KingpostCall call_{};
+  CrashWatch crash_watch_;
 };
 
 class PreparedLibrary final : public Prepared {

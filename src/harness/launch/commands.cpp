@@ -9,6 +9,7 @@
 #include "harness/launch/interpreter.h"
 #include "harness/launch/llama_cpp.h"
 #include "harness/launch/sanitizers.h"
+#include "harness/process/fork_server.h"
 
 namespace kingpost {
 namespace {
@@ -41,11 +42,6 @@ Command library_worker_command(const std::filesystem::path& library, const Launc
   limit_thread_pools(command, options.threads);
   start_with_sanitizers(command, library);
   return command;
-}
-
-bool needs_compiling(const std::filesystem::path& path) {
-  constexpr std::array extensions{".c", ".cpp", ".cc", ".cxx", ".cu"};
-  return std::ranges::find(extensions, path.extension()) != extensions.end();
 }
 
 WorkerCommand solutions_command(const std::string& folder, const LaunchOptions& options) {
@@ -107,6 +103,15 @@ Command model_command(const std::string& name, const LaunchOptions& options) {
                                options);
 }
 
+std::shared_ptr<ForkServer> start_fork_server(const LaunchOptions& options, const std::string& isa,
+                                              bool with_torch) {
+  const char* asked = std::getenv("KINGPOST_PRELOAD");
+  const std::string preloaded = with_torch ? "torch" : asked != nullptr ? asked : "";
+  const std::string python = find_python(options.executable, {"numpy"}).value_or("python3");
+  return std::make_shared<ForkServer>(
+      python_worker_command(python, {"forks", isa, preloaded}, options), options.executable);
+}
+
 WorkerCommand kernel_command(const std::string& path, const LaunchOptions& options) {
   const std::filesystem::path file = path;
   if (std::error_code ignored; is_directory(file, ignored)) return solutions_command(path, options);
@@ -114,6 +119,12 @@ WorkerCommand kernel_command(const std::string& path, const LaunchOptions& optio
       needs_compiling(file) || file.extension() == ".py" || file.extension() == ".wgsl";
   const std::string content =
       is_source ? read_source_file(file, "kernel") : read_user_file(file, "kernel");
+  if (file.extension() == ".py" && options.forks) {
+    return {.command = {.argv = {path},
+                        .compilers = compiler_limits(CompilerKind::heavy, options),
+                        .forked_by = options.forks},
+            .identity = content_digest(content + worker_package_digest())};
+  }
   if (file.extension() == ".py") {
     const std::string python = find_python_for(options.executable, path);
     return {.command = python_worker_command(python, {"kernel", path}, options),

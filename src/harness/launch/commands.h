@@ -35,6 +35,8 @@ struct LaunchOptions {
   std::optional<double> timeout_seconds{};
   std::optional<double> compile_timeout_seconds{};
   std::optional<int64_t> memory_limit_bytes{};
+  /// If set, Python kernels are forked from it.
+  std::shared_ptr<ForkServer> forks{};
 };
 
 LaunchOptions launch_options(const Settings& settings);
@@ -47,6 +49,10 @@ WorkerCommand peer_command(const std::string& name, const LaunchOptions& options
 
 /// Runs PyTorch models as "torch", "torch.compile" or "kingpost" does.
 Command model_command(const std::string& name, const LaunchOptions& options);
+
+/// For `LaunchOptions::forks`. It imports PyTorch if asked to, here or by KINGPOST_PRELOAD.
+std::shared_ptr<ForkServer> start_fork_server(const LaunchOptions& options, const std::string& isa,
+                                              bool with_torch);
 
 /// Compiles the file if it is C, C++ or CUDA. A folder holds solutions to KernelBench problems.
 /// Throws Error if it cannot be read or is of no known kind.

@@ -5,6 +5,7 @@
 #include <wordexp.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <set>
@@ -86,8 +87,6 @@ std::vector<std::string> compiler_words(const std::filesystem::path& source,
       is_cuda(source) ? nvcc_words(options.cuda_architecture) : host_words(source);
   append_words(words,
                {"-I", unpack(embedded_kernel_header()), "-I", unpack(embedded_dlpack_header())});
-  // So that a sanitizer's report has the kernel's lines.
-  if (options.kernel_flags.find("-fsanitize=") != std::string::npos) words.emplace_back("-g");
   // The user's flags come after ours, to override them, and after the source, to link with it.
   words.push_back(source.string().starts_with('-') ? "." / source : source);
   append_words(words, shell_words(options.kernel_flags, "the kernel's flags"));
@@ -187,6 +186,32 @@ Limits compiler_limits(CompilerKind kind, const LaunchOptions& options) {
   return {options.compile_timeout_seconds.value_or(seconds), std::max(bytes, fewest_bytes)};
 }
 
+bool needs_compiling(const std::filesystem::path& path) {
+  constexpr std::array extensions{".c", ".cpp", ".cc", ".cxx", ".cu"};
+  return std::ranges::find(extensions, path.extension()) != extensions.end();
+}
+
+std::optional<std::string> preprocessed_kernel(const std::filesystem::path& source,
+                                               const LaunchOptions& options) try {
+  const Compilation text(compiler_words(source, options),
+                         {"-E", is_cuda(source) ? "-Xcompiler=-P" : "-P", "-w"}, options.executable,
+                         compiler_limits(CompilerKind::heavy, options));
+  return read_preprocessed(text.output());
+} catch (const Failure&) {
+  return std::nullopt;
+}
+
+std::string vectoriser_words(const std::filesystem::path& source, const LaunchOptions& options) {
+  if (!needs_compiling(source) || is_cuda(source)) return "";
+  // GCC's flags, and then Clang's.
+  for (const char* flags : {"-fopt-info-vec-optimized-missed", "-Rpass-analysis=loop-vectorize"}) {
+    std::vector<std::string> words = compiler_words(source, options);
+    append_words(words, {flags, "-w", "-S", "-o", "/dev/null"});
+    if (const ToolReply reply = run_tool({words}); reply.succeeded) return reply.errors;
+  }
+  return "";
+}
+
 CompiledKernel compile_kernel(const std::filesystem::path& source, const LaunchOptions& options) {
   std::vector<std::string> words = compiler_words(source, options);
   const Limits limits =
@@ -210,10 +235,14 @@ CompiledKernel compile_kernel(const std::filesystem::path& source, const LaunchO
 
     if (is_cuda(source)) recipe += read_user_file(source, "kernel");
     const std::string digest = content_digest(recipe);
-    const std::filesystem::path library = cache_folder() / (digest.substr(0, 24) + ".so");
+    // Its lines, which crashes and profiles show, are no part of its identity.
+    const std::string with_lines =
+        content_digest(digest + absolute(source).string() + read_user_file(source, "kernel"));
+    const std::filesystem::path library = cache_folder() / (with_lines.substr(0, 24) + ".so");
     // nvcc preprocesses only the device's side, so its digest may miss a change to a header.
     if (is_cuda(source) || names_libraries(options.kernel_flags) || !exists(library)) {
-      std::filesystem::rename(Compilation(words, {}, options.executable, limits).output(), library);
+      std::filesystem::rename(Compilation(words, {"-g"}, options.executable, limits).output(),
+                              library);
     }
     return {.library = library, .digest = digest};
   } catch (const Failure& failure) {

@@ -30,4 +30,14 @@ Limits compiler_limits(CompilerKind kind, const LaunchOptions& options);
 
 CompiledKernel compile_kernel(const std::filesystem::path& source, const LaunchOptions& options);
 
+/// Whether `compile_kernel` takes it.
+bool needs_compiling(const std::filesystem::path& path);
+
+/// The text that the compiler sees. Empty if there is an error.
+std::optional<std::string> preprocessed_kernel(const std::filesystem::path& source,
+                                               const LaunchOptions& options);
+
+/// What the compiler says about vectorising the loops of a C or C++ kernel. Empty for any other.
+std::string vectoriser_words(const std::filesystem::path& source, const LaunchOptions& options);
+
 }  // namespace kingpost

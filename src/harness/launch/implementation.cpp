@@ -11,6 +11,7 @@
 #include "harness/failure.h"
 #include "harness/files.h"
 #include "harness/launch/commands.h"
+#include "harness/launch/compiler.h"
 
 namespace kingpost {
 namespace {
@@ -51,14 +52,19 @@ std::string kernel_name(const std::string& path, const Settings& settings) {
 
 class ImplementationFinder {
  public:
-  ImplementationFinder(const Settings& settings, int memory)
-      : settings_(settings), memory_(memory), options_(launch_options(settings)) {}
+  ImplementationFinder(const Settings& settings, LaunchOptions options, int memory)
+      : settings_(settings), memory_(memory), options_(std::move(options)) {}
+
+  Implementation one_kernel(const std::string& path) && {
+    add_kernel(path, Role::kernel);
+    return std::move(implementations_.front());
+  }
 
   std::vector<Implementation> build() {
-    if (!settings_.baseline.empty() && settings_.kernels.empty()) {
+    if (!settings_.baseline.empty() && !settings_.has_kernels()) {
       reject("--baseline needs a --kernel to compare with it");
     }
-    add("kingpost", Role::ours, build_command(settings_.executable));
+    if (!settings_.without_ours) add("kingpost", Role::ours, build_command(settings_.executable));
     for (const std::string& rival : settings_.against) add_rival(rival);
     for (const std::string& path : settings_.kernels) add_kernel(path, Role::kernel);
     if (!settings_.baseline.empty()) add_kernel(settings_.baseline, Role::baseline);
@@ -82,7 +88,12 @@ class ImplementationFinder {
   }
 
   void add_kernel(const std::string& path, Role role) {
-    add(kernel_name(path, settings_), role, kernel_command(path, options_));
+    const bool is_commit = role == Role::baseline && settings_.baseline_copy;
+    const fs::path file = is_commit ? *settings_.baseline_copy : path;
+    add(is_commit ? file.filename().string() + "@" + path : kernel_name(path, settings_), role,
+        kernel_command(file, options_));
+    if (!needs_compiling(file)) return;
+    implementations_.back().macros = std::make_shared<KernelMacros>(file, options_);
   }
 
   void add(const std::string& name, Role role, WorkerCommand found) {
@@ -104,6 +115,18 @@ class ImplementationFinder {
   std::vector<Implementation> implementations_;
 };
 
+void start_first(Implementation& implementation, const Settings& settings) {
+  if (implementation.compile_error) return;
+  try {
+    implementation.start(settings);
+  } catch (const Failure& failure) {
+    reject("the {} `{}` did not start as a worker: {}", role_name(implementation.role),
+           implementation.name, failure.what());
+  }
+  implementation.identity =
+      content_digest(implementation.identity + implementation.worker.info().version);
+}
+
 }  // namespace
 
 void Implementation::start(const Settings& settings) {
@@ -112,25 +135,34 @@ void Implementation::start(const Settings& settings) {
   constexpr double library_seconds = 120;
   worker.start(std::max(role == Role::runner ? runner_seconds : library_seconds,
                         settings.timeout_seconds.value_or(library_seconds)));
-  if (role != Role::runner && !settings.kernels.empty() && settings.context.backend == "cpu") {
+  if (role != Role::runner && settings.has_kernels() && settings.context.backend == "cpu") {
     worker.calibrate();
   }
 }
 
+void Implementation::set_parameters(const KnobValues& values, const Settings& settings) {
+  parameters = values;
+  if (!macros || macros->among(values) == defined) return;
+  defined = macros->among(values);
+  WorkerCommand built = macros->compile(defined);
+  compile_error = std::move(built.compile_error);
+  worker.set_command(std::move(built.command));
+  // Whose clock times it is decided before it next starts.
+  if (!compile_error && !worker.is_calibrated()) start(settings);
+}
+
 std::vector<Implementation> start_implementations(const Settings& settings, int memory) {
-  std::vector<Implementation> implementations = ImplementationFinder(settings, memory).build();
-  for (Implementation& implementation : implementations) {
-    if (implementation.compile_error) continue;
-    try {
-      implementation.start(settings);
-    } catch (const Failure& failure) {
-      reject("the {} `{}` did not start as a worker: {}", role_name(implementation.role),
-             implementation.name, failure.what());
-    }
-    implementation.identity =
-        content_digest(implementation.identity + implementation.worker.info().version);
-  }
+  std::vector<Implementation> implementations =
+      ImplementationFinder(settings, launch_options(settings), memory).build();
+  for (Implementation& implementation : implementations) start_first(implementation, settings);
   return implementations;
+}
+
+Implementation start_kernel(const std::string& path, const LaunchOptions& options,
+                            const Settings& settings, int memory) {
+  Implementation kernel = ImplementationFinder(settings, options, memory).one_kernel(path);
+  start_first(kernel, settings);
+  return kernel;
 }
 
 }  // namespace kingpost

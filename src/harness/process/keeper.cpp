@@ -29,9 +29,9 @@ void tell_harness(int value) { send(lifeline_descriptor, &value, sizeof value, M
 /// If it cannot be made, the command keeps the TMPDIR that it would have had.
 class ScratchFolder {
  public:
-  ScratchFolder() {
+  explicit ScratchFolder(bool is_made) {
     const char* name = std::getenv(scratch_variable);
-    if (name != nullptr && mkdir(name, S_IRWXU) == 0) {
+    if (name != nullptr && (is_made || mkdir(name, S_IRWXU) == 0)) {
       path_ = name;
       setenv("TMPDIR", path_.c_str(), 1);
     }
@@ -101,10 +101,6 @@ void kill_descendants() {
   }
 }
 
-}  // namespace
-
-std::string keeper_variable(std::size_t word) { return "KINGPOST_KEEP_" + std::to_string(word); }
-
 std::vector<std::string> take_kept_command() {
   std::vector<std::string> command;
   while (const char* word = std::getenv(keeper_variable(command.size()).c_str())) {
@@ -114,7 +110,8 @@ std::vector<std::string> take_kept_command() {
   return command;
 }
 
-int keep(std::vector<std::string> command) {
+/// `adopted` is the child, or 0 to start the command.
+int keep(std::vector<std::string> command, pid_t adopted) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   fcntl(lifeline_descriptor, F_SETFD, FD_CLOEXEC);
   // The keeper must sleep through the stops and starts around each timed round.
@@ -128,15 +125,16 @@ int keep(std::vector<std::string> command) {
   sigprocmask(SIG_BLOCK, &watched, nullptr);
   const Descriptor signals(signalfd(-1, &watched, SFD_CLOEXEC));
 
-  const ScratchFolder scratch;
+  const ScratchFolder scratch(adopted != 0);
   const pid_t keeper = getpid();
-  const pid_t child = signals.get() < 0 ? -1 : fork();
+  const pid_t child = signals.get() < 0 ? -1 : adopted != 0 ? adopted : fork();
   if (child < 0) {
     std::perror("cannot start a process");
     return 1;
   }
   if (child == 0) become(command, keeper);
   setpgid(child, child);
+  raise(SIGCHLD);  // One that it adopted may have ended already.
   close(channel_descriptor);
   tell_harness(child);
   const int status = watch(child, signals.get());
@@ -147,6 +145,16 @@ int keep(std::vector<std::string> command) {
   while (poll(&closed, 1, -1) < 0) {
   }
   return 0;
+}
+
+}  // namespace
+
+std::string keeper_variable(std::size_t word) { return "KINGPOST_KEEP_" + std::to_string(word); }
+
+std::optional<int> keep_if_asked() {
+  if (const char* child = std::getenv(child_variable)) return keep({}, std::stoi(child));
+  std::vector<std::string> command = take_kept_command();
+  return command.empty() ? std::nullopt : std::optional(keep(std::move(command), 0));
 }
 
 std::vector<char*> c_strings(std::vector<std::string>& words) {

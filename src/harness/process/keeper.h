@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,11 +19,11 @@ std::string keeper_variable(std::size_t word);
 /// The one that names the folder which it is to make.
 inline constexpr const char* scratch_variable = "KINGPOST_KEEP_SCRATCH";
 
-/// Takes the command out of the environment. Empty if this process was not started as a keeper.
-std::vector<std::string> take_kept_command();
+/// The one that names a child which it has already, in place of a command.
+inline constexpr const char* child_variable = "KINGPOST_KEEP_CHILD";
 
-/// Returns the keeper's exit status.
-int keep(std::vector<std::string> command);
+/// If this process was started as a keeper, does that work and returns its exit status.
+std::optional<int> keep_if_asked();
 
 /// The null-terminated form that `exec` takes. It points into `words`.
 std::vector<char*> c_strings(std::vector<std::string>& words);

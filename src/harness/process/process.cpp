@@ -16,6 +16,8 @@
 #include <random>
 
 #include "harness/failure.h"
+#include "harness/process/crash_report.h"
+#include "harness/process/fork_server.h"
 #include "harness/process/interrupt.h"
 #include "harness/process/keeper.h"
 #include "harness/process/process_table.h"
@@ -94,20 +96,6 @@ pid_t spawn_keeper(const Command& command, const std::string& executable,
   return keeper;
 }
 
-/// A sanitizer names the fault first, and ends with a long map of memory. Empty if there is none.
-std::string_view sanitizer_report(std::string_view output) {
-  constexpr std::size_t most_bytes = 3000;
-  const std::size_t summary = output.rfind("\nSUMMARY: ");
-  if (summary == std::string_view::npos) return {};
-  const std::string_view whole = output.substr(0, output.find('\n', summary + 1));
-  std::size_t fault = whole.substr(0, summary).rfind(": runtime error: ");
-  if (whole.find("UndefinedBehaviorSanitizer: undefined", summary) == std::string_view::npos) {
-    fault = whole.substr(0, summary).rfind("Sanitizer: ");
-  }
-  if (fault == std::string_view::npos) return {};
-  return whole.substr(whole.rfind('\n', fault) + 1, most_bytes);
-}
-
 Failure ending(int status, const std::string& last_words) {
   if (!WIFSIGNALED(status)) {
     return {Status::runtime_error,
@@ -146,12 +134,15 @@ Process::Process(const Command& command, const std::string& executable, int memo
     const Descriptor lifeline = connect_to_child(Link::socket, lifeline_);
     const Descriptor printed = connect_to_child(Link::pipe, printed_);
     const Descriptor shared = memory < 0 ? Descriptor() : out_of_the_way(memory);
-    keeper_ = spawn_keeper(command, executable,
-                           {{STDOUT_FILENO, printed.get()},
-                            {STDERR_FILENO, printed.get()},
-                            {channel_descriptor, channel.get()},
-                            {memory_descriptor, shared.get()},
-                            {lifeline_descriptor, lifeline.get()}});
+    keeper_ = command.forked_by ? command.forked_by->start(
+                                      command, usual_scratch_path(),
+                                      {printed.get(), channel.get(), shared.get(), lifeline.get()})
+                                : spawn_keeper(command, executable,
+                                               {{STDOUT_FILENO, printed.get()},
+                                                {STDERR_FILENO, printed.get()},
+                                                {channel_descriptor, channel.get()},
+                                                {memory_descriptor, shared.get()},
+                                                {lifeline_descriptor, lifeline.get()}});
   }
   fcntl(lifeline_.get(), F_SETFL, 0);
   if (recv(lifeline_.get(), &child_, sizeof child_, MSG_WAITALL) != sizeof child_ || child_ <= 0) {
@@ -167,6 +158,9 @@ Process::~Process() {
   shutdown(lifeline_.get(), SHUT_WR);
   while (waitpid(keeper_, nullptr, 0) < 0 && errno == EINTR) {
   }
+  // A keeper that was forked is not our child, but its end closes the lifeline.
+  for (int status = 0; recv(lifeline_.get(), &status, sizeof status, 0) > 0;) {
+  }
 }
 
 void Process::write(std::string_view text, const Limits& limits) {
@@ -181,6 +175,23 @@ void Process::write(std::string_view text, const Limits& limits) {
       return;
     }
   }
+}
+
+void Process::hand_over(std::span<const int> descriptors) const {
+  char byte = 0;
+  iovec data{&byte, 1};
+  std::vector<char> control(CMSG_SPACE(descriptors.size_bytes()));
+  msghdr message{};
+  message.msg_iov = &data;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+  std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
+  sendmsg(channel_.get(), &message, MSG_NOSIGNAL);
 }
 
 std::string Process::read_line(const Limits& limits) {
@@ -212,19 +223,7 @@ int Process::wait(const Limits& limits) {
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-std::string Process::last_words() const {
-  if (const std::string_view report = sanitizer_report(output_); !report.empty()) {
-    return fmt::format("; a sanitizer reported:\n{}", report);
-  }
-  constexpr int most_lines = 20;
-  constexpr std::size_t most_bytes = 2000;
-  const std::size_t end = output_.find_last_not_of(" \r\n") + 1;
-  std::size_t begin = end;
-  for (int lines = 0; begin > 0 && end - begin < most_bytes; --begin) {
-    if (output_[begin - 1] == '\n' && ++lines == most_lines) break;
-  }
-  return begin == end ? "" : "; it last printed:\n" + output_.substr(begin, end - begin);
-}
+std::string Process::last_words() const { return last_words_in(output_); }
 
 void Process::pause() const {
   if (!status_) kill(-child_, SIGSTOP);

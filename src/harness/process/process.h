@@ -5,7 +5,9 @@
 
 #include <chrono>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,8 @@ struct Limits {
   std::optional<int64_t> memory_bytes{};
 };
 
+class ForkServer;
+
 struct Command {
   /// The program is looked for in PATH.
   std::vector<std::string> argv{};
@@ -33,6 +37,8 @@ struct Command {
   /// For the compilers that it starts, in each wait. Their time and memory then count towards
   /// these, and not towards the wait's own.
   std::optional<Limits> compilers{};
+  /// If set, this forks the process, and `argv` is only its arguments.
+  std::shared_ptr<ForkServer> forked_by{};
 };
 
 /// Says that a compiler passed one of its limits. `status` is `timeout` or `resource_exceeded`.
@@ -60,6 +66,8 @@ class Process {
 
   /// Writes to the channel. If the process has ended, the next `read_line` says how.
   void write(std::string_view text, const Limits& limits);
+  /// Sends copies of descriptors over the channel, with one byte.
+  void hand_over(std::span<const int> descriptors) const;
   /// The next line from the channel. Throws Failure, with the end of the output, if it ends first.
   std::string read_line(const Limits& limits);
   /// Waits for the end, and returns the exit status, or 128 plus the signal.

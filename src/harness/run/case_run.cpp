@@ -177,6 +177,8 @@ class CaseRun {
   }
 
   void measure_ceilings() {
+    const auto is_settled = [](const ImplementationRun& run) { return run.is_settled(); };
+    if (std::ranges::any_of(runs_, is_settled)) return;  // An earlier candidate's run has.
     if (!phase_timer_) return resources_.ceilings.measure_for(cost_, settings_.cold);
     phase_timer_->measure_ceilings(resources_.ceilings, settings_.cold);
   }
@@ -191,8 +193,11 @@ class CaseRun {
           matches_.push_back({a, b, baseline == Role::build || baseline == Role::baseline});
         }
         // The rivals that a kind of case brings are those that a solution is scored against.
-        if (subject == Role::kernel && baseline == Role::peer &&
-            runs_[b].implementation().belongs_to_kind) {
+        const bool is_rival = baseline == Role::peer || baseline == Role::build;
+        const bool is_users = subject == Role::kernel || subject == Role::runner;
+        if (settings_.without_ours ? is_users && is_rival
+                                   : subject == Role::kernel && baseline == Role::peer &&
+                                         runs_[b].implementation().belongs_to_kind) {
           matches_.push_back({a, b, false});
         }
       }
@@ -277,7 +282,7 @@ CaseOutcome run_together(const Case& test_case, const std::vector<Implementation
     const Cost cost = cost_of(test_case);
     outcome.flops = cost.flops;
     outcome.bytes = checked_add(cost.bytes_read, cost.bytes_written);
-    std::unique_ptr<Oracle> oracle = oracle_for(test_case, resources);
+    std::shared_ptr<Oracle> oracle = oracle_for(test_case, resources);
     const std::vector<Result> blank = outcome.results;
     admit(test_case, resources.context, resources.settings.math, *oracle, available_memory(),
           implementations, outcome.results);
@@ -307,8 +312,13 @@ CaseOutcome run_together(const Case& test_case, const std::vector<Implementation
 
 }  // namespace
 
-std::unique_ptr<Oracle> oracle_for(const Case& test_case, const CaseResources& resources) {
-  return kind_of(test_case).oracle(test_case, resources.settings, resources.parallel);
+std::shared_ptr<Oracle> oracle_for(const Case& test_case, const CaseResources& resources,
+                                   bool has_other_gains) {
+  const auto make = [&](const Case& each) {
+    return kind_of(each).oracle(each, resources.settings, resources.parallel);
+  };
+  if (resources.oracles == nullptr) return make(test_case);
+  return resources.oracles->get(test_case, has_other_gains, make);
 }
 
 CaseOutcome run_case(const Case& test_case, const std::vector<Implementation*>& implementations,

@@ -79,7 +79,8 @@ void check_runs(const std::vector<ImplementationRun*>& runs, const CaseContext& 
   // A rival is shown at its best, on the inputs that the suite asks for.
   std::vector<ImplementationRun*> varied = runs;
   std::erase_if(varied, [](const ImplementationRun* run) {
-    return run->implementation().role != Role::ours && !run->implementation().is_user_code();
+    return run->is_settled() ||
+           (run->implementation().role != Role::ours && !run->implementation().is_user_code());
   });
   const bool varies = tries_variations(context.cost, context.settings.timed, context.guarded);
   SelfTest self_test(demands_on(test_case, traits, varies));
@@ -131,7 +132,9 @@ void check_runs(const std::vector<ImplementationRun*>& runs, const CaseContext& 
 void check_other_gains(const Case& test_case, const std::vector<Implementation*>& implementations,
                        const CaseResources& resources, CaseOutcome& outcome) {
   const auto is_checked = [&](std::size_t i) {
-    return implementations[i]->is_user_code() && outcome.results[i].status == Status::passed;
+    return implementations[i]->is_user_code() &&
+           !implementations[i]->settled.contains(test_case.name) &&
+           outcome.results[i].status == Status::passed;
   };
   std::vector<std::size_t> checked;
   for (std::size_t i = 0; i < implementations.size(); ++i) {
@@ -142,7 +145,7 @@ void check_other_gains(const Case& test_case, const std::vector<Implementation*>
   const Case varied = kind_of(test_case).with_other_gains(test_case);
   Settings untimed = resources.settings;
   untimed.timed = false;
-  const std::unique_ptr<Oracle> oracle = oracle_for(varied, resources);
+  const std::shared_ptr<Oracle> oracle = oracle_for(varied, resources, /*has_other_gains=*/true);
   StagingArea staging(varied.workload, kind_of(varied).frame_layout(varied), resources.memory);
   Validator validator(varied, *oracle, staging, resources.parallel, resources.dumps);
   const CaseContext context{varied, untimed, cost_of(varied), true,
@@ -160,6 +163,8 @@ void check_other_gains(const Case& test_case, const std::vector<Implementation*>
     Result& result = outcome.results[i];
     result.status = trial.status;
     result.message = "with gains and biases that are not 1 and 0: " + trial.message;
+    result.failure = trial.failure;
+    if (result.failure) result.failure->variation = "with gains and biases that are not 1 and 0";
     result.timing.reset();
     std::erase_if(outcome.comparisons, [&](const Comparison& each) {
       return each.subject == result.implementation || each.baseline == result.implementation;

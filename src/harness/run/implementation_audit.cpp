@@ -38,7 +38,7 @@ void ImplementationRun::repeat() {
   const std::optional<int64_t> asked = context_.settings.repeat;
   const bool is_cheap =
       implementation_.is_user_code() && call_seconds() < single_sample_seconds(false);
-  const int64_t wanted = asked.value_or(is_cheap ? usual_calls : 0);
+  const int64_t wanted = is_settled() ? 0 : asked.value_or(is_cheap ? usual_calls : 0);
   attempt([&] {
     StagingArea& staging = context_.staging;
     const auto poison_of = [](int64_t call) {

@@ -10,6 +10,7 @@
 #include "harness/device.h"
 #include "harness/timing/stopwatch.h"
 #include "runtime/machine.h"
+#include "text/strings.h"
 
 namespace kingpost {
 namespace {
@@ -91,12 +92,20 @@ void ImplementationRun::qualify() {
   });
 }
 
+void ImplementationRun::call_unchecked() {
+  attempt([&] {
+    prepare(routes_.front());
+    call_ns_ = call_once();
+  });
+}
+
 void ImplementationRun::check_again(const std::string& occasion) {
   attempt([&] {
     const std::uint64_t last_digest = output_digest_;
     const CheckReport report = checked_call();
     record(report);
     if (report.passed) return;
+    if (result_.failure) result_.failure->variation = occasion;
     // A small result may be the same by chance, and any result where the inputs were only scaled.
     constexpr int64_t enough_elements = 16;
     if (implementation_.is_user_code() && output_digest_ == last_digest &&
@@ -166,16 +175,23 @@ void ImplementationRun::attempt(const std::function<void()>& step) {
 }
 
 void ImplementationRun::open_case() {
+  if (const auto& error = implementation_.compile_error)
+    throw Failure(Status::compile_error, *error);
   if (!worker_.running()) implementation_.start(context_.settings);
   case_open_ = false;
   worker_.process().forget_output();
   worker_.process().take_peak_bytes();
   set_limits();
   const Settings& settings = context_.settings;
-  routes_ =
-      worker_.open_case({context_.test_case, settings.context, settings.seed,
-                         context_.staging.layout(), context_.staging.shared_bytes(), settings.math,
-                         implementation_.parameters, kind_of(context_.test_case).model_file()});
+  routes_ = worker_.open_case({context_.test_case, settings.context, settings.seed,
+                               context_.staging.layout(), context_.staging.shared_bytes(),
+                               settings.math, implementation_.parameters,
+                               kind_of(context_.test_case).model_file(), implementation_.swept,
+                               settings.stays_warm && implementation_.role != Role::kernel});
+  if (is_settled()) {
+    const std::string& best = implementation_.settled.at(context_.test_case.name);
+    if (std::ranges::count(routes_, best) != 0) routes_ = {best};
+  }
   case_open_ = true;
 }
 
@@ -242,6 +258,10 @@ ImplementationRun::Trial ImplementationRun::try_route(const std::string& route, 
     trial.setup_ns = setup_ns_;
     trial.preparation = preparation_;
     trial.report = checked_call();
+    if (implementation_.is_user_code() && worker_.running()) {
+      constexpr std::size_t most_printed = 2000;
+      result_.printed = shortened(worker_.process().output(), most_printed);
+    }
     if (!trial.report.passed) throw Failure(Status::incorrect_numerical, trial.report.message);
     trial.call_ns = call_ns_;
     const bool hopeless = call_seconds() > 0.5 && call_ns_ > 3 * best_ns;
@@ -295,6 +315,7 @@ void ImplementationRun::record(const CheckReport& report) {
     if (!worst || !(value <= *worst)) worst = value;
   };
   if (result_.check_method.empty()) result_.check_method = report.method;
+  if (!result_.failure) result_.failure = report.failure;
   keep_worst(result_.relative_error, report.relative_error);
   keep_worst(result_.worst_share, report.worst_share);
 }

@@ -44,12 +44,16 @@ class ImplementationRun final : public Timeable {
 
   const Implementation& implementation() const { return implementation_; }
   Result& result() { return result_; }
+  /// Whether it has passed all of this case's checks already, beside an earlier candidate.
+  bool is_settled() const { return implementation_.settled.contains(context_.test_case.name); }
 
   // The steps, in their order.
   /// Describes the case, which the worker may decline.
   void enter();
   /// Checks each route on the staged draw, and keeps the fastest that passes.
   void qualify();
+  /// In place of that, for a profile: prepares the first route and calls it.
+  void call_unchecked();
   /// Checks one more call. `occasion` says in a failure's message what the inputs were.
   void check_again(const std::string& occasion);
   /// Checks many more calls on the same inputs, to find a result that is wrong now and then.

@@ -82,7 +82,7 @@ const Expectation& Validator::expectation(const CallInputs& call_inputs, Math ma
     forget();
     expected_ = call_inputs;
   }
-  std::unique_ptr<Expectation>& wanted = expectations_.at(static_cast<std::size_t>(math));
+  std::shared_ptr<const Expectation>& wanted = expectations_.at(static_cast<std::size_t>(math));
   if (!wanted && !fault_) {
     const Stopwatch watch;
     try {

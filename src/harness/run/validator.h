@@ -59,7 +59,7 @@ class Validator {
   StagingArea& staging_;
   Parallel& parallel_;
   DumpFolder& dumps_;
-  std::array<std::unique_ptr<Expectation>, 2> expectations_;  ///< By `Math`.
+  std::array<std::shared_ptr<const Expectation>, 2> expectations_;  ///< By `Math`.
   CallInputs expected_;
   Variation variation_ = Variation::none;
   std::optional<Failure> fault_;

@@ -34,7 +34,8 @@ SessionResources::SessionResources(const Settings& settings)
 Backend& SessionResources::backend() const { return *Access::backend(context_); }
 
 CaseResources SessionResources::lend(bool guarded) {
-  return {settings_, context_, loops_, ceilings_, dumps_, memory(), guarded};
+  return {settings_, context_, loops_,  ceilings_,
+          dumps_,    memory(), guarded, settings_.stays_warm ? &oracles_ : nullptr};
 }
 
 CaseOutcome SessionResources::run(const Case& test_case,
@@ -43,6 +44,10 @@ CaseOutcome SessionResources::run(const Case& test_case,
   CaseOutcome outcome = run_case(test_case, implementations, lend(guarded));
   if (std::ranges::count(outcome.results, Status::runtime_error, &Result::status) > 0) {
     reopen_device();
+  }
+  // An oracle's process may be what failed.
+  if (std::ranges::count(outcome.results, Status::invalid_reference, &Result::status) > 0) {
+    oracles_.clear();
   }
   return outcome;
 }

@@ -37,6 +37,7 @@ class SessionResources {
   Ceilings ceilings_;
   DumpFolder dumps_{settings_.dump_folder};
   Descriptor memory_;
+  OracleCache oracles_;
 };
 
 }  // namespace kingpost

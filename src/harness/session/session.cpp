@@ -29,6 +29,23 @@ class Session::State {
     }
   }
 
+  void take_kernel(const std::string& path, const std::string& flags, bool is_for_models) {
+    std::erase_if(implementations_, [](const auto& each) { return each.role == Role::kernel; });
+    measured_.clear();
+    LaunchOptions options = launch_options(settings_);
+    if (!forks_ && path.ends_with(".py")) {
+      forks_ = start_fork_server(options, settings_.context.isa, is_for_models);
+    }
+    options.forks = forks_;
+    options.kernel_flags = flags;
+    Implementation kernel = start_kernel(path, options, settings_, resources_.memory());
+    // The baseline may be an earlier state of the same file.
+    if (std::ranges::count(implementations_, kernel.name, &Implementation::name) != 0) {
+      kernel.name += " (2)";
+    }
+    implementations_.push_back(std::move(kernel));
+  }
+
   CaseOutcome run(const Case& test_case) {
     try {
       throw_if_interrupted();
@@ -78,12 +95,18 @@ class Session::State {
 
   CaseOutcome run_on(const Case& test_case, const std::vector<Implementation*>& implementations) {
     for (Implementation* implementation : implementations) {
-      implementation->parameters = user_winners_.parameters(*implementation, test_case);
+      implementation->set_parameters(user_winners_.parameters(*implementation, test_case),
+                                     settings_);
     }
     CaseOutcome outcome = resources_.run(test_case, implementations, has_user_code());
-    if (!kind_of(test_case).traits().restarts_user_kernels) return outcome;
-    for (Implementation* implementation : implementations) {
-      if (implementation->is_user_kernel()) implementation->worker.stop();
+    const bool restarts = kind_of(test_case).traits().restarts_user_kernels;
+    for (std::size_t i = 0; i < implementations.size(); ++i) {
+      Implementation& each = *implementations[i];
+      const bool stays = settings_.stays_warm && each.role != Role::kernel;
+      if (stays && outcome.results[i].status == Status::passed) {
+        each.settled[test_case.name] = outcome.results[i].route;
+      }
+      if (restarts && !stays && each.is_user_kernel()) each.worker.stop();
     }
     return outcome;
   }
@@ -112,6 +135,7 @@ class Session::State {
 
   SessionResources resources_;
   const Settings& settings_ = resources_.settings();
+  std::shared_ptr<ForkServer> forks_;  // Before the workers, whose keepers it would take with it.
   std::vector<Implementation> implementations_;
   UserWinners user_winners_;
   /// For a case of that kind, each of these stands in for its namesake above.
@@ -146,6 +170,10 @@ std::vector<double> Session::estimate_seconds(const std::vector<Case>& cases) {
     seconds.push_back(each.problem ? 0 : state_->estimate(each, repeated));
   }
   return seconds;
+}
+
+void Session::take_kernel(const std::string& path, const std::string& flags, bool is_for_models) {
+  state_->take_kernel(path, flags, is_for_models);
 }
 
 CaseOutcome Session::run(const Case& test_case) { return state_->run(test_case); }

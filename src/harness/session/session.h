@@ -35,6 +35,10 @@ class Session {
   /// A rough guess at the seconds that `run` will take for each case, if they run in this order.
   std::vector<double> estimate_seconds(const std::vector<Case>& cases);
 
+  /// In a session that `stays_warm`: the kernel for the runs to come, in place of the last. Throws
+  /// as the constructor does.
+  void take_kernel(const std::string& path, const std::string& flags, bool is_for_models);
+
   /// Whatever goes wrong in the case becomes a status. The case must have no `problem`.
   /// After `catch_interrupts`, this and the constructor throw Interrupted on Ctrl-C.
   CaseOutcome run(const Case& test_case);

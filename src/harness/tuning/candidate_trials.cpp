@@ -21,9 +21,9 @@ constexpr Patience for_short_calls{15, 0.3};
 constexpr Patience for_long_calls{3, 0.1};
 constexpr double long_trial_call_seconds = 0.05;
 
-std::unique_ptr<Oracle> admitted_oracle(const Case& test_case, Implementation& challenger,
+std::shared_ptr<Oracle> admitted_oracle(const Case& test_case, Implementation& challenger,
                                         Implementation& holder, const CaseResources& resources) {
-  std::unique_ptr<Oracle> oracle = oracle_for(test_case, resources);
+  std::shared_ptr<Oracle> oracle = oracle_for(test_case, resources);
   std::array<Result, 2> results;
   admit(test_case, resources.context, resources.settings.math, *oracle, available_memory(),
         std::array{&challenger, &holder}, results);

@@ -31,7 +31,7 @@ class CandidateTrials {
   Implementation& implementation_;
   CaseResources resources_;
   Settings trial_settings_;
-  std::unique_ptr<Oracle> oracle_;
+  std::shared_ptr<Oracle> oracle_;
   StagingArea staging_;
   Validator validator_;
   CaseContext context_;

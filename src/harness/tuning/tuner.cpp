@@ -1,13 +1,13 @@
 // Two workers run the same code. The holder has the winners so far, and the challenger has those
 // and one candidate. A finalist must beat the holder again, as one build must beat another.
 #include "harness/tuning/tuner.h"
-#include "harness/cases/graph/graph.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "graph/access.h"
 #include "harness/cases/computation.h"
+#include "harness/cases/graph/graph.h"
 #include "harness/session/user_winners.h"
 #include "harness/tuning/candidate_trials.h"
 
@@ -43,14 +43,6 @@ std::vector<Implementation> make_twins(Settings settings, int memory) {
   return twins;
 }
 
-void give_choices(Implementation& implementation, const Choices& choices) {
-  if (implementation.is_user_code()) {
-    implementation.parameters = choices.empty() ? KnobValues{} : choices.begin()->second.knobs;
-  } else {
-    implementation.choices = choices;
-  }
-}
-
 Choices with_choice(Choices choices, const std::string& problem, const Choice& choice) {
   choices[problem] = choice;
   return choices;
@@ -70,13 +62,16 @@ bool has_lost(const TuningTrial& trial) {
 
 class Tuner::State {
  public:
-  State(const Settings& settings, const TuningFile& earlier)
+  State(const Settings& settings, const TuningFile& earlier, const Sweeps& asked)
       : budget_seconds_(settings.budget_seconds),
         resources_(settings_for_trials(settings)),
         twins_(make_twins(resources_.settings(), resources_.memory())),
         code_(is_ours() ? own_tuning_code() : user_tuning_code(challenger())),
         machine_(tuning_machine(resources_.backend().info())),
-        earlier_(earlier.choices(code_, machine_)) {}
+        earlier_(earlier.choices(code_, machine_)) {
+    if (challenger().macros && !asked.empty()) challenger().macros->require_read(asked);
+    for (const auto& [name, values] : asked) challenger().swept.push_back(name);
+  }
 
   TunedCase tune(const Case& test_case, const Sweeps& sweeps) {
     TunedCase tuned{.suite = test_case.suite, .name = test_case.name};
@@ -121,6 +116,15 @@ class Tuner::State {
   Implementation& challenger() { return twins_.front(); }
   Implementation& holder() { return twins_.back(); }
   bool is_ours() const { return !twins_.front().is_user_code(); }
+
+  void give_choices(Implementation& implementation, const Choices& choices) const {
+    if (implementation.is_user_code()) {
+      implementation.set_parameters(choices.empty() ? KnobValues{} : choices.begin()->second.knobs,
+                                    resources_.settings());
+    } else {
+      implementation.choices = choices;
+    }
+  }
 
   void stop_workers() {
     for (Implementation& twin : twins_) twin.worker.stop();
@@ -322,8 +326,8 @@ class Tuner::State {
   std::multimap<std::string, std::size_t> places_;  ///< In that, by `computation_key`.
 };
 
-Tuner::Tuner(const Settings& settings, const TuningFile& earlier)
-    : state_(std::make_unique<State>(settings, earlier)) {}
+Tuner::Tuner(const Settings& settings, const TuningFile& earlier, const Sweeps& asked)
+    : state_(std::make_unique<State>(settings, earlier, asked)) {}
 
 Tuner::~Tuner() = default;
 

@@ -21,6 +21,8 @@ class CaseCaller {
   double run(std::byte* shared_frame, int64_t flush_bytes);
   /// The nanoseconds of `calls` calls on the frame as it is.
   double repeat(int64_t calls, int64_t flush_bytes);
+  /// One call on the frame as it is. On a device it may only have been enqueued.
+  void call() { prepared_->call(inputs_, outputs_); }
   /// Readies the first frames of shared memory for `call_on`, which calls on one where it lies.
   void bind(const Mapping& shared, int64_t frames);
   void call_on(int64_t frame) { prepared_->call(bound_[frame].inputs, bound_[frame].outputs); }

@@ -117,6 +117,11 @@ void WorkerClient::start(double seconds) {
   start_seconds_ = watch.seconds();
 }
 
+void WorkerClient::set_command(Command command) {
+  stop();
+  command_ = std::move(command);
+}
+
 void WorkerClient::stop() {
   freezer_.reset();
   process_.reset();
@@ -149,22 +154,23 @@ std::vector<std::string> WorkerClient::open_case(const CaseOffer& offer) {
   Attributes parameters = offer.test_case.parameters;
   for (const auto& [name, value] : offer.parameters) parameters[name] = value;
   const std::string& tuning = offer.context.tuning;
-  const Json reply =
-      ask({{"type", "case"},
-           {"name", offer.test_case.name},
-           {"workload", workload_for_worker(offer.test_case.workload)},
-           {"parameters", attributes_to_json(parameters)},
-           {"model_file", offer.model_file ? Json(*offer.model_file) : Json()},
-           {"threads", offer.context.threads},
-           {"backend", offer.context.backend},
-           {"device", offer.context.device},
-           {"isa", offer.context.isa},
-           {"seed", offer.seed},
-           {"math", math_name(offer.math)},
-           {"tuning", tuning.empty() ? "" : std::filesystem::absolute(tuning).string()},
-           {"memory_bytes", offer.memory_bytes},
-           {"frame", frame}},
-          "routes", limits_);
+  Json request = {{"type", "case"},
+                  {"name", offer.test_case.name},
+                  {"workload", workload_for_worker(offer.test_case.workload)},
+                  {"parameters", attributes_to_json(parameters)},
+                  {"model_file", offer.model_file ? Json(*offer.model_file) : Json()},
+                  {"threads", offer.context.threads},
+                  {"backend", offer.context.backend},
+                  {"device", offer.context.device},
+                  {"isa", offer.context.isa},
+                  {"seed", offer.seed},
+                  {"math", math_name(offer.math)},
+                  {"tuning", tuning.empty() ? "" : std::filesystem::absolute(tuning).string()},
+                  {"memory_bytes", offer.memory_bytes},
+                  {"frame", frame}};
+  if (!offer.swept.empty()) request["swept"] = offer.swept;
+  if (offer.stays) request["stays"] = true;
+  const Json reply = ask(request, "routes", limits_);
   std::vector<std::string> routes;
   for (const Json& route : reply.value("routes", Json::array())) {
     if (!route.is_string()) refuse("a route must be a string", one_line(reply));
@@ -262,6 +268,11 @@ bool WorkerClient::has_slipped() {
 }
 
 double WorkerClient::decode() { return ask_times({{"type", "decode"}}, 1).front(); }
+
+Json WorkerClient::profile(double seconds, double overrun) {
+  return ask({{"type", "profile"}, {"seconds", seconds}}, "profile",
+             {limits_.seconds + seconds + overrun, limits_.memory_bytes});
+}
 
 Release WorkerClient::release() {
   const Json reply = ask({{"type", "release"}}, "released", limits_);

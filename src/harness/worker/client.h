@@ -30,6 +30,10 @@ struct CaseOffer {
   /// Laid over the case's own.
   KnobValues parameters{};
   std::optional<std::string> model_file{};
+  /// The parameters that it must read.
+  std::vector<std::string> swept{};
+  /// Whether the same case will come again, so that the worker may keep it.
+  bool stays = false;
 };
 
 /// What a worker may say of a PyTorch model as it frees it. These are the fields of a Result.
@@ -55,6 +59,9 @@ class WorkerClient {
   WorkerClient(Command command, std::string executable, int memory);
 
   bool running() const { return process_ != nullptr; }
+  const Command& command() const { return command_; }
+  /// For the next process. It stops any that there is.
+  void set_command(Command command);
   /// Starts a new process and greets it.
   void start(double seconds);
   void stop();
@@ -89,6 +96,9 @@ class WorkerClient {
   double decode();
   /// The share of the last times that prompts took, if the worker stated it.
   std::optional<double> prefill_share() const { return prefill_share_; }
+  /// Has the worker make calls for about `seconds`, or up to `overrun` more, and say where the time
+  /// went.
+  Json profile(double seconds, double overrun);
   Release release();
 
  private:

@@ -11,11 +11,13 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "graph/running/step_log.h"
 #include "harness/device.h"
 #include "harness/failure.h"
 #include "harness/process/shared_memory.h"
 #include "harness/worker/case_caller.h"
 #include "runtime/math_mode.h"
+#include "suites/recorded_steps.h"
 
 namespace kingpost {
 namespace {
@@ -69,6 +71,7 @@ class Server {
   }
 
   static void send_message(const Json& message) {
+    std::fflush(stdout);
     send_line(message.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
   }
 
@@ -88,6 +91,7 @@ class Server {
     if (type == "run") return run(request);
     if (type == "repeat") return repeat(request);
     if (type == "decode") return decode();
+    if (type == "profile") return profile(request);
     if (type == "release") return release();
     reject("the request \"{}\" is not part of protocol {}", type, protocol_version);
   }
@@ -100,6 +104,11 @@ class Server {
   }
 
   Json open_case(const Json& request) {
+    // The memory only grows, and what is mapped already is enough for the same case.
+    Json identity = request;
+    identity.erase("memory_bytes");
+    if (bench_ && identity == kept_) return {{"type", "routes"}};
+    kept_ = request.value("stays", false) ? identity : Json();
     bench_.reset();
     job_.name = request.at("name").get<std::string>();
     job_.workload = workload_from_json(request.at("workload"));
@@ -136,7 +145,9 @@ class Server {
   Json prepare(const Json& request) {
     if (!shared_) reject("\"prepare\" came before \"case\"");
     job_.choices = requested_choices(request);
-    if (!job_.choices || !bench_ || !bench_->prepared().recompile(job_)) {
+    const bool is_ready =
+        bench_ && (job_.choices ? bench_->prepared().recompile(job_) : !kept_.is_null());
+    if (!is_ready) {
       bench_.reset();
       if (layout_.in_place) shared_->populate({0, shared_->size()});
       bench_ = std::make_unique<CaseCaller>(executor_, job_, layout_, shared_->data());
@@ -195,6 +206,16 @@ class Server {
     return times_reply({prepared.time([&] { prepared.decode(); })});
   }
 
+  Json profile(const Json& request) {
+    // A log times each step by the device's timer, which cannot also time the whole.
+    const auto call = [this] {
+      StepLog::current() != nullptr ? bench().call() : static_cast<void>(bench().repeat(1, 0));
+    };
+    Json reply = record_steps(call, request.at("seconds"));
+    reply["type"] = "profile";
+    return reply;
+  }
+
   Json times_reply(const std::vector<double>& times) {
     Json reply = {{"type", "times"}, {"ns", times}};
     if (const auto prefill = bench().prepared().take_prefill_ns()) reply["prefill_ns"] = *prefill;
@@ -202,6 +223,10 @@ class Server {
   }
 
   Json release() {
+    if (bench_ && !kept_.is_null()) {
+      bench_->finish();
+      return {{"type", "released"}};
+    }
     const std::unique_ptr<CaseCaller> finished = std::move(bench_);
     shared_.reset();
     if (finished) finished->finish();
@@ -211,6 +236,7 @@ class Server {
   Executor& executor_;
   std::string unread_;
   Job job_;
+  Json kept_;  ///< The request for a case that stays when it is released.
   FrameLayout layout_;
   std::unique_ptr<Mapping> shared_;
   std::unique_ptr<CaseCaller> bench_;

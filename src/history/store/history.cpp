@@ -223,6 +223,29 @@ std::vector<RunSummary> History::runs_on_branch(const std::string& branch) try {
   sql::raise(error, name_);
 }
 
+std::vector<StoredRun> History::latest(std::int64_t most, const std::string& glob) try {
+  SQLite::Statement rows = sql::query(
+      *database_,
+      "SELECT runs.id, started, commit_id, branch, dirty, suite, name, implementation, status, "
+      "median_ns FROM runs CROSS JOIN results ON run = runs.id WHERE name GLOB ? "
+      "ORDER BY runs.id DESC, results.id",
+      glob);
+  std::vector<StoredRun> found;
+  while (rows.executeStep()) {
+    if (found.empty() || found.back().number != integer_at(rows, 0)) {
+      if (std::ssize(found) == most) break;
+      found.push_back({integer_at(rows, 0),
+                       text_at(rows, 1),
+                       {text_at(rows, 2), text_at(rows, 3), integer_at(rows, 4) != 0}});
+    }
+    found.back().results.push_back({text_at(rows, 5), text_at(rows, 6), text_at(rows, 7),
+                                    text_at(rows, 8), integer_at(rows, 9)});
+  }
+  return found;
+} catch (const SQLite::Exception& error) {
+  sql::raise(error, name_);
+}
+
 std::vector<Run> History::load(const std::vector<RunSummary>& runs) try {
   const SQLite::Transaction reading(*database_);
   std::set<std::tuple<std::string, std::string, std::string>> seen;

@@ -34,6 +34,18 @@ struct RunSummary {
   Revision revision{};
 };
 
+/// What `kingpost history` lists.
+struct StoredRun {
+  struct Entry {
+    std::string suite, name, implementation, status;
+    std::int64_t median_ns = 0;  ///< 0 if it was not timed.
+  };
+  std::int64_t number = 0;
+  std::string started{};
+  Revision revision{};
+  std::vector<Entry> results{};
+};
+
 /// The times that may be set in one line: one implementation on one workload, in one setup.
 struct SeriesKey {
   std::string workload;
@@ -75,6 +87,8 @@ class History {
   /// Those in which some implementation came from a commit that starts with `prefix`.
   std::vector<RunSummary> runs_of_commit(const std::string& prefix);
   std::vector<RunSummary> runs_on_branch(const std::string& branch);
+  /// So many of the runs that have a case whose name matches the glob, with those results.
+  std::vector<StoredRun> latest(std::int64_t most, const std::string& glob);
   /// Each run, in the order given, without the cases that add nothing to the runs before it.
   std::vector<Run> load(const std::vector<RunSummary>& runs);
   /// The last `most` times up to the run `last`, the oldest first.

@@ -73,3 +73,16 @@ function showSome(section, holder, items, count, draw) {
   more.onclick = () => showSome(section, holder, items, items.length, draw);
   section.append(more);
 }
+
+/** The reader's own setting, unless the address ends in #light or #dark. */
+function offerThemes() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const use = (dark) => {
+    root.dataset.theme = dark ? "dark" : "light";
+    $("#theme").textContent = dark ? "Light" : "Dark";
+  };
+  use(location.hash === "#dark" || (location.hash !== "#light" && system.matches));
+  system.onchange = () => use(system.matches);
+  $("#theme").onclick = () => use(root.dataset.theme !== "dark");
+}

@@ -1,16 +1,3 @@
-/** The reader's own setting, unless the address ends in #light or #dark. */
-function offerThemes() {
-  const root = document.documentElement;
-  const system = matchMedia("(prefers-color-scheme: dark)");
-  const use = (dark) => {
-    root.dataset.theme = dark ? "dark" : "light";
-    $("#theme").textContent = dark ? "Light" : "Dark";
-  };
-  use(location.hash === "#dark" || (location.hash !== "#light" && system.matches));
-  system.onchange = () => use(system.matches);
-  $("#theme").onclick = () => use(root.dataset.theme !== "dark");
-}
-
 function drawHeader() {
   document.title = `kingpost: ${data.verdict}`;
   $("#machine").textContent = data.machine;

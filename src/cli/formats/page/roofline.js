@@ -105,7 +105,7 @@ function drawRoofline(section) {
         "path", {class: `stem ${toneOf(row)}`, d: `M${x(intensity(row))} ${y(rate(row))}V${top}`}));
   }
   for (const row of rivals) dot(row, "rival", 3.2);
-  for (const row of ours) dot(row, toneOf(row), 4.8);
+  for (const row of ours) dot(row, toneOf(row), row.share ? 2.5 + 16 * Math.sqrt(row.share) : 4.8);
 
   const owners = (rows) => [...new Set(rows.map((row) => row.implementation))].join(", ");
   const keys = [

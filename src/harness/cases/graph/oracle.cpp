@@ -24,8 +24,8 @@ class GraphOracle final : public Oracle {
     return draw_inputs(case_.workload, seed_, draw);
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
-                                      Variation variation) override {
+  std::shared_ptr<const Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                            Variation variation) override {
     std::vector<SourcePtr> varying;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (!case_.workload.inputs.at(i).constant) varying.push_back(inputs[i]);

@@ -136,8 +136,8 @@ class LlamaOracle final : public Oracle {
     return sources;
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
-                                      Variation /*variation*/) override {
+  std::shared_ptr<const Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                            Variation /*variation*/) override {
     std::vector<llama::Token> tokens(element_count(inputs.front()->type().shape));
     inputs.front()->read(0, std::ssize(tokens), tokens.data());
     if (tokens != tokens_) {

@@ -56,7 +56,7 @@ class ProblemKind final : public PythonKind {
                           memory);
       started.push_back({name, role, {}, {}, {}, std::move(worker), true});
     };
-    add("kingpost", Role::ours);
+    if (!settings.without_ours) add("kingpost", Role::ours);
     if (settings.timed || std::ranges::count(settings.against, eager_name) > 0) {
       add(eager_name, Role::peer);
       add(inductor_name, Role::peer);

@@ -54,8 +54,8 @@ class TaskOracle final : public Oracle {
     return sources;
   }
 
-  std::unique_ptr<Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
-                                      Variation variation) override {
+  std::shared_ptr<const Expectation> expect(const std::vector<SourcePtr>& inputs, Math math,
+                                            Variation variation) override {
     for (const SourcePtr& input : inputs) {
       const AlignedMemory memory(byte_size(input->type()));
       materialise(*input, memory.data(), parallel_);
