@@ -14,7 +14,7 @@ endfunction()
 
 kingpost_layer(text kingpost fmt::fmt nlohmann_json::nlohmann_json ICU::uc)
 kingpost_layer(models kingpost_text Oniguruma::onig)
-kingpost_layer(suites kingpost_models kingpost_onnx)
+kingpost_layer(suites kingpost_models kingpost_onnx LibCSV::csv)
 kingpost_embed(kingpost_suites embedded_suite_files suites *.json *.txt)
 kingpost_layer(harness kingpost_suites OpenSSL::Crypto dlpack::dlpack ${CMAKE_DL_LIBS})
 kingpost_plain_loops(src/harness/checking/tally.cpp)

@@ -22,12 +22,19 @@ enum class Math : std::uint8_t {
   fast,
 };
 
+enum class Weights : std::uint8_t {
+  stored,
+  /// A product with a constant rounds both its factors to int8. docs/quantisation.md says how.
+  int8,
+};
+
 struct CompileOptions {
   /// When false, no pass rewrites the graph, and each primitive is a step of its own.
   bool fuse = true;
   Math math = Math::exact;
   /// Passes to leave out, from `pass_names`.
   std::vector<std::string> without{};
+  Weights weights = Weights::stored;
 };
 
 /// The passes that `compile` runs, in their order. docs/architecture.md says what each does.

@@ -40,6 +40,7 @@ struct SessionOptions {
   /// Without one, the session makes its own.
   std::optional<Context> context{};
   Math math = Math::exact;
+  Weights weights = Weights::stored;
 };
 
 /// An ONNX model, with the plans for the sizes at which it has lately run.

@@ -55,7 +55,8 @@ class Evaluator:
             flags["baseline"] = files.of(flags["baseline"], "Evaluator: baseline")
         if timed and not flags.get("protocol"):
             flags.setdefault("budget", _USUAL_BUDGET_SECONDS)
-        self._messages = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+        messages = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._messages = stack.enter_context(messages)
         words = ["evaluate", "bench" if timed else "check", *flag_words(flags), "--", *suites]
         preloaded = {"KINGPOST_PRELOAD": "torch"} if framework == "torch" else {}
         self._process = subprocess.Popen(

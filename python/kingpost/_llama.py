@@ -3,12 +3,13 @@
 import operator
 import os
 import threading
+import warnings
 from collections.abc import Iterable
 from typing import Any, Literal, TypeAlias
 
 from . import _core
 
-Weights: TypeAlias = Literal["stored", "mxfp4", "mxfp4-layers"]
+Weights: TypeAlias = Literal["stored", "int8", "int4", "mxfp4", "mxfp4-layers"]
 Prompt: TypeAlias = str | Iterable[int]
 
 
@@ -27,6 +28,8 @@ class Generation:
             while not (piece := self._core.take()):
                 if not self._core.advance():
                     raise StopIteration
+                if why := self._core.why_empty():
+                    warnings.warn(why, stacklevel=2)
             return piece
 
     @property
@@ -61,9 +64,9 @@ class Generation:
 class Llama:
     """A loaded model. Threads may share it, and take turns.
 
-    `model` is a folder with config.json, safetensors and tokenizer.json. `weights="mxfp4"`
-    quantises the matrices as they are loaded, and "mxfp4-layers" all but the embedding and the
-    head. `cache` is the type of the key-value cache.
+    `model` is a folder with config.json, safetensors and tokenizer.json, or the name of one in
+    Hugging Face's cache. `weights` may quantise the matrices as they are loaded, and `cache` is the
+    type of the key-value cache.
     """
 
     def __init__(

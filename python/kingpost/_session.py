@@ -27,6 +27,7 @@ class ModelMetadata:
 class InferenceSession:
     """Runs an ONNX model, which is a path, bytes or a ModelProto.
 
+    `weights="int8"` rounds both factors of each product with a constant.
     `providers` is accepted and has no effect: the context says where the model runs.
     """
 
@@ -39,12 +40,10 @@ class InferenceSession:
         weights: str = "stored",
         providers: Any = None,
     ) -> None:
-        if weights != "stored":
-            raise ValueError(f"InferenceSession: weights must be 'stored', not {weights!r}")
         if isinstance(model, str | os.PathLike):
-            self._session = _core.Session(os.fsencode(model), True, context, math)
+            self._session = _core.Session(os.fsencode(model), True, context, math, weights)
         else:
-            self._session = _core.Session(_contents(model), False, context, math)
+            self._session = _core.Session(_contents(model), False, context, math, weights)
         self.context = context or _core.default_context()
         self._types = {name: element for name, element, _ in self._session.inputs()}
 

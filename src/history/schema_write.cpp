@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "history/schema.h"
+#include "history/sol_score.h"
 #include "runtime/math_mode.h"
 
 namespace kingpost {
@@ -256,8 +257,10 @@ Json result_to_json(const CaseRecord& record, const Result& result) {
               {"flops", outcome.flops},
               {"bytes", outcome.bytes}};
   if (result.timing) put_timing(row, *result.timing);
-  if (result.role == Role::kernel || result.role == Role::runner)
+  if (result.role == Role::kernel || result.role == Role::runner) {
     put_speedups(row, outcome, result);
+  }
+  if (const auto score = sol_score(record, result)) row["sol_score"] = *score;
   put_findings(row, result);
   if (result.generation) row["generation"] = generation_to_json(*result.generation, result.timing);
   put_case_details(row, record, result.timing);

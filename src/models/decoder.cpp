@@ -114,8 +114,10 @@ struct Decoder::State {
         options(chosen),
         network(model, options.weights),
         body(context, network, options, checkpoint),
-        head(compile_with(context, network.head(head_rows).graph, options.compile, {},
-                          checkpoint)) {}
+        head(
+            compile_with(context, network.head(head_rows).graph, options.compile, {}, checkpoint)) {
+    sequence.reserve(options.capacity);
+  }
 
   Context context;
   DecoderOptions options;
@@ -123,9 +125,10 @@ struct Decoder::State {
   Body body;
   Program head;
   std::vector<float> last_logits = std::vector<float>(network.config().vocabulary);
-  int64_t length = 0;
+  std::vector<Token> sequence;
 
   void check(std::span<const Token> tokens) const {
+    const int64_t length = std::ssize(sequence);
     if (tokens.empty()) reject("there are no tokens to feed");
     if (std::ssize(tokens) > options.capacity - length) {
       reject("{} more tokens do not fit a cache that holds {} of {}", tokens.size(), length,
@@ -144,7 +147,7 @@ struct Decoder::State {
     for (int64_t index = 0; index < chunks; ++index) {
       if (index > 0 && checkpoints.between_chunks) checkpoints.between_chunks();
       const Range chunk = even_part(total, chunks, index);
-      body.run(tokens.subspan(chunk.begin, chunk.size()), length + chunk.begin,
+      body.run(tokens.subspan(chunk.begin, chunk.size()), std::ssize(sequence) + chunk.begin,
                checkpoints.between_kernels);
       for (int64_t first = std::max(chunk.begin, first_wanted); first < chunk.end;
            first += head_rows) {
@@ -155,7 +158,7 @@ struct Decoder::State {
                     {&output, 1}, checkpoints.between_kernels);
       }
     }
-    length += total;
+    sequence.insert(sequence.end(), tokens.begin(), tokens.end());
   }
 };
 
@@ -185,11 +188,11 @@ void Decoder::feed(std::span<const Token> tokens, std::span<float> logits,
 }
 
 void Decoder::reset(int64_t length) {
-  if (length < 0 || length > state_->length) {
-    reject("cannot keep {} tokens of a sequence of {}", length, state_->length);
+  if (length < 0 || length > this->length()) {
+    reject("cannot keep {} tokens of a sequence of {}", length, this->length());
   }
   // Attention is causal, so it never reads what the cache still holds beyond the sequence.
-  state_->length = length;
+  state_->sequence.resize(length);
 }
 
 void Decoder::resize(int64_t capacity, const Checkpoints& checkpoints) {
@@ -198,10 +201,12 @@ void Decoder::resize(int64_t capacity, const Checkpoints& checkpoints) {
   // The old body keeps the weights loaded until the new one has them.
   state_->body = Body(state_->context, state_->network, options, checkpoints.between_kernels);
   state_->options = options;
-  state_->length = 0;
+  state_->sequence.clear();
+  state_->sequence.reserve(capacity);
 }
 
-int64_t Decoder::length() const { return state_->length; }
+std::span<const Token> Decoder::sequence() const { return state_->sequence; }
+int64_t Decoder::length() const { return std::ssize(state_->sequence); }
 int64_t Decoder::capacity() const { return state_->options.capacity; }
 
 }  // namespace kingpost::llama

@@ -8,23 +8,11 @@
 #include "kingpost/program.h"
 #include "models/checkpoints.h"
 #include "models/model.h"
+#include "models/weight_format.h"
 
 namespace kingpost::llama {
 
-enum class WeightFormat : std::uint8_t {
-  /// Each tensor keeps the type that its source has.
-  stored,
-  /// Matrices whose rows are a multiple of 32 are quantised as they are loaded.
-  mxfp4,
-  /// The same, but the embedding and the head, which lose most by it, stay as they are stored.
-  mxfp4_layers,
-};
-
-/// Whether the format quantises that tensor.
-bool is_quantized(WeightFormat format, const WeightShape& weight);
-
-/// These throw, naming the choices, for any other name.
-WeightFormat parse_weight_format(std::string_view name);
+/// Throws, naming the choices, for any other name.
 DType parse_cache_type(std::string_view name);
 
 struct DecoderOptions {
@@ -74,7 +62,8 @@ class Decoder {
   /// Forgets every token, and gives the cache another capacity. The weights are not read again.
   void resize(int64_t capacity, const Checkpoints& checkpoints = {});
 
-  /// The number of tokens in the sequence.
+  std::span<const Token> sequence() const;
+  /// The number of tokens in it.
   int64_t length() const;
   int64_t capacity() const;
 

@@ -2,21 +2,30 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "models/decoder.h"
-#include "ops/model_parts/mxfp4.h"
 
 namespace kingpost::llama {
 
-bool is_quantized(WeightFormat format, const WeightShape& weight) {
-  if (weight.shape.rank() != 2 || weight.shape[1] % mxfp4_block != 0) return false;
-  const bool in_layer = weight.name != embedding_weight && weight.name != head_weight;
-  return format == WeightFormat::mxfp4 || (format == WeightFormat::mxfp4_layers && in_layer);
+Coding coding_of(WeightFormat format, const WeightShape& weight) {
+  if (format == WeightFormat::stored || weight.shape.rank() != 2 ||
+      weight.shape[1] % coded_group != 0) {
+    return Coding::plain;
+  }
+  if (weight.name == embedding_weight || weight.name == head_weight) {
+    return format == WeightFormat::mxfp4_layers ? Coding::plain : Coding::int8;
+  }
+  return format == WeightFormat::int8   ? Coding::int8
+         : format == WeightFormat::int4 ? Coding::int4
+                                        : Coding::mxfp4;
 }
 
 WeightFormat parse_weight_format(std::string_view name) {
   if (name == "stored") return WeightFormat::stored;
+  if (name == "int8") return WeightFormat::int8;
+  if (name == "int4") return WeightFormat::int4;
   if (name == "mxfp4") return WeightFormat::mxfp4;
   if (name == "mxfp4-layers") return WeightFormat::mxfp4_layers;
-  reject("the weights can be stored (as in the file), mxfp4 or mxfp4-layers, not '{}'", name);
+  reject("the weights can be stored (as in the file), int8, int4, mxfp4 or mxfp4-layers, not '{}'",
+         name);
 }
 
 DType parse_cache_type(std::string_view name) {

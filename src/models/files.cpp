@@ -1,13 +1,33 @@
 #include "models/files.h"
 
+#include <cstdlib>
+
 #include "base/error.h"
 #include "base/sizes.h"
+#include "text/strings.h"
 
 namespace kingpost::llama {
 
 bool is_present(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+}
+
+std::filesystem::path model_folder(const std::filesystem::path& path) {
+  if (is_present(path)) return path;
+  std::string name = "models";
+  for (const std::filesystem::path& part : path) name += "--" + part.string();
+  for (const auto& [variable, below] : {std::pair{"HF_HUB_CACHE", ""},
+                                        {"HF_HOME", "hub"},
+                                        {"XDG_CACHE_HOME", "huggingface/hub"},
+                                        {"HOME", ".cache/huggingface/hub"}}) {
+    const char* top = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    if (top == nullptr || *top == 0) continue;
+    const std::filesystem::path model = std::filesystem::path(top) / below / name;
+    if (!is_present(model / "refs/main")) break;
+    return model / "snapshots" / trim(read_small_file(model / "refs/main"));
+  }
+  return path;
 }
 
 SourcePtr open_bytes(const std::filesystem::path& path) {

@@ -12,6 +12,10 @@ namespace kingpost::llama {
 /// Whether anything has that name, even a broken link.
 bool is_present(const std::filesystem::path& path);
 
+/// The path itself if anything has it. Otherwise the snapshot in Hugging Face's cache of a model
+/// with that name, if there is one.
+std::filesystem::path model_folder(const std::filesystem::path& path);
+
 /// The bytes of a regular file, as u8 [size].
 SourcePtr open_bytes(const std::filesystem::path& path);
 

@@ -55,7 +55,8 @@ Generation::Generation(std::shared_ptr<TextModel> model, std::vector<Token> prom
 void Generation::take_cache(const Checkpoints& checkpoints) {
   // The last token is chosen, but never fed.
   const int64_t fed = std::min(max_tokens_ - 1, model_->config().context - prompt_length_);
-  decoder_ = &model_->start(prompt_length_ + fed, checkpoints);
+  decoder_ = &model_->resume(std::span(sequence_).first(prompt_length_), prompt_length_ + fed,
+                             checkpoints);
   start_ = model_->starts();
 }
 
@@ -92,6 +93,13 @@ std::optional<std::string> Generation::next(const Checkpoints& checkpoints) {
   std::string text = step(checkpoints);
   if (stop_ != Stop::not_yet) text += text_.finish();
   return text;
+}
+
+std::string Generation::why_empty() const {
+  if (stop_ != Stop::end_token || tokens().size() != 1) return "";
+  return "the model's first token ends the text, so there is no continuation. A chat model does "
+         "that "
+         "when the prompt is not in its chat template";
 }
 
 std::optional<double> Generation::tokens_per_second() const {

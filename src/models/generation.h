@@ -37,6 +37,8 @@ class Generation {
   /// Those chosen so far, with the end token if one came.
   std::span<const Token> tokens() const { return std::span(sequence_).subspan(prompt_length_); }
   Stop stop() const { return stop_; }
+  /// Empty unless it has ended at once.
+  std::string why_empty() const;
   bool is_sampled() const { return sampling_.temperature > 0; }
   std::uint64_t seed() const { return seed_; }
 

@@ -135,11 +135,14 @@ std::vector<WeightShape> weight_shapes(const Config& config) {
   return shapes;
 }
 
-Model open_model(const fs::path& folder) {
+Model open_model(const fs::path& name) {
+  const fs::path folder = model_folder(name);
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored)) {
-    reject("{}: {}. A model is a folder with config.json, safetensors and tokenizer.json",
-           folder.string(), is_present(folder) ? "this is not a folder" : "no such folder");
+    reject(
+        "{}: {}. A model is a folder with config.json, safetensors and tokenizer.json, or the "
+        "name of one that is in Hugging Face's cache",
+        folder.string(), is_present(folder) ? "this is not a folder" : "no such folder");
   }
   const fs::path config_file = folder / "config.json";
   Config config = parse_config(read_small_file(config_file), config_file.string());

@@ -33,6 +33,6 @@ std::vector<WeightShape> weight_shapes(const Config& config);
 
 /// Opens a Hugging Face folder, and checks its weights against its config.json. The result has
 /// exactly the tensors of `weight_shapes`, which stay in their files until a decoder loads them.
-Model open_model(const std::filesystem::path& folder);
+Model open_model(const std::filesystem::path& name);
 
 }  // namespace kingpost::llama

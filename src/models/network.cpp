@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "kingpost/ops.h"
-#include "models/mxfp4_source.h"
 
 namespace kingpost::llama {
 
@@ -15,7 +14,8 @@ class Network::Builder {
     Value cos, sin, position;
   };
 
-  explicit Builder(const Network& network) : config_(network.config_), tensors_(network.tensors_) {}
+  explicit Builder(const Network& network)
+      : config_(network.config_), format_(network.format_), tensors_(network.tensors_) {}
 
   Graph& graph() { return built_.graph; }
   const NetworkGraph& built() const { return built_; }
@@ -23,8 +23,7 @@ class Network::Builder {
   Value embed(const Value& tokens) {
     const Mxfp4 table = weight(embedding_weight);
     if (!table.scales) return lookup(table.codes, tokens, DType::f32);
-    const Value codes = lookup(table.codes, tokens);
-    return dequantize_mxfp4(codes, lookup(table.scales, tokens));
+    return apply_op("lookup_quantized", {table.codes, table.scales, tokens});
   }
 
   /// A layer up to its attention, which also stores the tokens' keys and values.
@@ -74,8 +73,12 @@ class Network::Builder {
 
   Value product(const Value& x, const std::string& name) {
     const Mxfp4 w = weight(name);
-    return w.scales ? matmul_mxfp4(x, {}, w.codes, w.scales)
-                    : matmul(x, w.codes, {.transpose_b = true});
+    const Coding coding = tensors_.at(name).coding;
+    if (coding == Coding::plain) return matmul(x, w.codes, {.transpose_b = true});
+    if (coding == Coding::mxfp4) return matmul_mxfp4(x, {}, w.codes, w.scales);
+    const std::string activations = rounds_activations(format_) ? "int8" : "float";
+    return apply_op("matmul_quantized", {x, w.codes, w.scales},
+                    {{"bits", bits_of(coding)}, {"activations", activations}});
   }
 
   Value linear(const Value& x, const std::string& name) {
@@ -88,6 +91,7 @@ class Network::Builder {
   }
 
   const Config& config_;
+  WeightFormat format_;
   const std::map<std::string, Tensor>& tensors_;
   NetworkGraph built_;
 };
@@ -96,7 +100,7 @@ int64_t Network::Tensor::bytes() const {
   return byte_size(elements->type()) + (scales ? byte_size(scales->type()) : 0);
 }
 
-Network::Network(const Model& model, WeightFormat format) : config_(model.config) {
+Network::Network(const Model& model, WeightFormat format) : config_(model.config), format_(format) {
   if (config_.layers < 1) reject("a model needs at least one layer");
   for (const auto& [name, shape] : weight_shapes(config_)) {
     const auto found = model.weights.find(name);
@@ -106,9 +110,9 @@ Network::Network(const Model& model, WeightFormat format) : config_(model.config
       reject("{} is {}, but the model needs floats {}", name, to_string(source->type()),
              to_string(shape));
     }
-    if (is_quantized(format, {name, shape})) {
-      const Mxfp4Sources quantised = mxfp4_sources(source);
-      tensors_[name] = {quantised.codes, quantised.scales};
+    if (const Coding coding = coding_of(format, {name, shape}); coding != Coding::plain) {
+      const CodedSources quantised = coded_sources(coding, source);
+      tensors_[name] = {quantised.codes, quantised.scales, coding};
     } else {
       tensors_[name] = {source};
     }

@@ -36,13 +36,15 @@ class Network {
 
   struct Tensor {
     SourcePtr elements;
-    /// If there are scales, the elements are MXFP4 codes.
+    /// Unless it is plain, the elements are codes.
     SourcePtr scales{};
+    Coding coding = Coding::plain;
 
     int64_t bytes() const;
   };
 
   Config config_;
+  WeightFormat format_;
   /// Graphs share a loaded tensor by naming the same source.
   std::map<std::string, Tensor> tensors_;
 };

@@ -14,7 +14,7 @@ namespace kingpost::llama {
 class TextModel {
  public:
   /// Checks every file, but loads no weight yet. The capacity in `options` is not used.
-  TextModel(Context context, std::filesystem::path folder, const DecoderOptions& options);
+  TextModel(Context context, const std::filesystem::path& folder, const DecoderOptions& options);
 
   const Config& config() const { return model_.config; }
   const GenerationConfig& generation_config() const { return generation_config_; }
@@ -26,11 +26,15 @@ class TextModel {
 
   /// Gives the decoder with an empty cache of at least `capacity`, and loads it the first time.
   Decoder& start(int64_t capacity, const Checkpoints& checkpoints = {});
-  /// How often `start` has been called, by which a caller can tell that the cache is still its own.
+  /// The same, but if the prompt extends the last one, the cache keeps what it has of the prompt.
+  Decoder& resume(std::span<const Token> prompt, int64_t capacity, const Checkpoints& checkpoints);
+  /// How often either has been called, by which a caller can tell that the cache is still its own.
   int64_t starts() const { return starts_; }
 
  private:
-  void check_memory(const DecoderOptions& options) const;
+  void make_room(int64_t capacity, const Checkpoints& checkpoints);
+  /// Empty if the memory is there.
+  std::string shortage(const DecoderOptions& options) const;
 
   Context context_;
   std::filesystem::path folder_;
@@ -39,6 +43,7 @@ class TextModel {
   GenerationConfig generation_config_;
   std::optional<Tokenizer> tokenizer_;
   std::optional<Decoder> decoder_;
+  std::vector<Token> last_prompt_;
   int64_t starts_ = 0;
 };
 

@@ -66,7 +66,8 @@ class InferenceSession::State {
  public:
   State(onnx::Model model, const SessionOptions& options)
       : model_(std::move(model)),
-        plans_(model_, options.context ? *options.context : Context(), options.math) {
+        plans_(model_, options.context ? *options.context : Context(),
+               {.math = options.math, .weights = options.weights}) {
     if (const auto types = fixed_types(model_.inputs)) plans_.first(*types, model_.output_values);
   }
 

@@ -31,6 +31,7 @@ std::vector<Operator> read_definitions() {
   add("Indices and order", indexing_definitions());
   add("Losses", loss_definitions());
   add("Parts of models", model_definitions());
+  add("Quantised", quantized_definitions());
   return operators;
 }
 

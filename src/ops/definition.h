@@ -61,5 +61,6 @@ std::vector<Definition> assembly_definitions();
 std::vector<Definition> indexing_definitions();
 std::vector<Definition> loss_definitions();
 std::vector<Definition> model_definitions();
+std::vector<Definition> quantized_definitions();
 
 }  // namespace kingpost

@@ -75,6 +75,15 @@ DType to_dtype(nb::handle value, Argument argument) {
   return *dtype;
 }
 
+Weights to_weights(nb::handle value, Argument argument) {
+  const std::string_view name = to_text(value, argument);
+  if (name == "int8") return Weights::int8;
+  if (name != "stored") {
+    argument.value_error(fmt::format("must be 'stored' or 'int8', not '{}'", name));
+  }
+  return Weights::stored;
+}
+
 Math to_math(nb::handle value, Argument argument) {
   const std::string_view name = to_text(value, argument);
   const std::optional<Math> math = parse_math(name);

@@ -32,6 +32,7 @@ std::string_view to_text(nb::handle value, Argument argument);
 /// Takes a name, or a type of NumPy or PyTorch.
 DType to_dtype(nb::handle value, Argument argument);
 Math to_math(nb::handle value, Argument argument);
+Weights to_weights(nb::handle value, Argument argument);
 Dims to_shape(nb::handle value, Argument argument);
 Attribute to_attribute(nb::handle value, Argument argument);
 /// Empty unless it is a Python bool, int or float. An int beyond 64 bits is refused.

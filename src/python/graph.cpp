@@ -121,8 +121,10 @@ nb::object apply_by_name(const GraphHandle& self, const std::string& op, const n
 }
 
 Executable compile_graph(const GraphHandle& graph, const Context* context, bool fuse,
-                         nb::handle math, const std::vector<std::string>& without) {
-  const CompileOptions options{fuse, to_math(math, {"compile", "math"}), without};
+                         nb::handle math, const std::vector<std::string>& without,
+                         nb::handle weights) {
+  const CompileOptions options{fuse, to_math(math, {"compile", "math"}), without,
+                               to_weights(weights, {"compile", "weights"})};
   // Copies, since another thread may add to the graph while this checks or compiles.
   const auto constants = graph.declared->constants;
   const auto data = std::make_shared<GraphData>(Access::data(graph.declared->graph));
@@ -257,7 +259,7 @@ void bind_program(nb::module_& module) {
           "outputs", [](const Executable& self) { return list_ports(self.outputs()); },
           "The name, shape and type of each output.");
   module.def("compile", compile_graph, "graph"_a, "context"_a.none() = nb::none(), nb::kw_only(),
-             "fuse"_a = true, "math"_a = "exact", "without"_a = nb::tuple(),
+             "fuse"_a = true, "math"_a = "exact", "without"_a = nb::tuple(), "weights"_a = "stored",
              "Fuses the graph, packs its constants and plans its memory. `without` names passes to "
              "leave out.");
   module.def("pass_names", pass_names, "The passes that `compile` runs, in their order.");

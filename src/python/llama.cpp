@@ -114,6 +114,7 @@ void bind_generation(nb::module_& module) {
              constexpr std::array names{"", "end_token", "max_tokens", "context"};
              return names.at(static_cast<std::size_t>(self.stop()));
            })
+      .def("why_empty", &Generation::why_empty)
       .def("seed", &Generation::seed)
       .def("first_token_seconds", &Generation::first_token_seconds)
       .def("tokens_per_second", &Generation::tokens_per_second);

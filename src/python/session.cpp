@@ -18,9 +18,10 @@ namespace kingpost::python {
 namespace {
 
 void load_session(InferenceSession* self, const nb::bytes& model, bool is_path,
-                  const std::optional<Context>& context, nb::handle math) {
+                  const std::optional<Context>& context, nb::handle math, nb::handle weights) {
   const SessionOptions options{context ? *context : default_context(),
-                               to_math(math, {"InferenceSession", "math"})};
+                               to_math(math, {"InferenceSession", "math"}),
+                               to_weights(weights, {"InferenceSession", "weights"})};
   std::string text(model.c_str(), model.size());
   const ReleasedGil released;
   new (self) InferenceSession(is_path ? InferenceSession(text, options)
@@ -59,7 +60,8 @@ nb::list run_session(InferenceSession& session, const std::vector<std::string>& 
 void bind_session(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<InferenceSession>(module, "Session")
-      .def("__init__", load_session, "model"_a, "is_path"_a, "context"_a.none(), "math"_a)
+      .def("__init__", load_session, "model"_a, "is_path"_a, "context"_a.none(), "math"_a,
+           "weights"_a)
       .def("inputs", [](const InferenceSession& self) { return described(self.inputs()); })
       .def("outputs", [](const InferenceSession& self) { return described(self.outputs()); })
       .def("metadata", &InferenceSession::metadata)

@@ -188,6 +188,25 @@ Workload evaluate_graph(const Field& graph, const Attributes& values) {
 
 }  // namespace
 
+namespace {
+
+/// Makes each f16 input one of FP8, which the graph first widens.
+void narrow_to_fp8(Workload& workload, Fp8 format) {
+  if (workload.is_llama()) fail(ErrorKind::unsupported, "a Llama model cannot be in FP8");
+  for (Workload::Input& input : workload.inputs) {
+    if (input.type.dtype != DType::f16) continue;
+    const std::string wide = input.name + "_wide";
+    for (Workload::Node& node : workload.nodes) std::ranges::replace(node.inputs, input.name, wide);
+    workload.nodes.insert(
+        workload.nodes.begin(),
+        {"dequantize_fp8", {input.name}, {wide}, {{"format", std::string(fp8_name(format))}}});
+    input.type.dtype = DType::u8;
+    input.recipe.encoding = encoding_of(format);
+  }
+}
+
+}  // namespace
+
 GraphTemplate::GraphTemplate(std::string name, std::vector<Variable> variables,
                              const std::vector<std::string>& parameters, Declare declare)
     : name_(std::move(name)),
@@ -228,6 +247,7 @@ Attribute GraphTemplate::convert(std::string_view variable, const Attribute& val
   if (variable == "dtype") {
     const std::optional<DType> dtype = parse_dtype(to_word(value));
     if (dtype) return std::string(dtype_name(*dtype));
+    if (const auto format = parse_fp8(to_word(value))) return std::string(fp8_name(*format));
   }
   return to_kind_of(*found->default_value, value);
 }
@@ -249,7 +269,12 @@ void GraphTemplate::declare_for_dtype(std::string_view dtype, Declare declare) {
 }
 
 Workload GraphTemplate::instantiate(const Attributes& given) const {
-  Workload workload = declare_(complete(given));
+  Attributes values = complete(given);
+  const auto* dtype = std::get_if<std::string>(&values.at("dtype"));
+  const std::optional<Fp8> format = dtype != nullptr ? parse_fp8(*dtype) : std::nullopt;
+  if (format) values["dtype"] = std::string("f16");
+  Workload workload = declare_(values);
+  if (format) narrow_to_fp8(workload, *format);
   infer_outputs(workload);
   return workload;
 }

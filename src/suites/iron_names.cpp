@@ -8,6 +8,7 @@
 #include "suites/document.h"
 #include "suites/embedded.h"
 #include "suites/graph_template.h"
+#include "suites/iron_tests.h"
 #include "suites/llama_case.h"
 #include "suites/readers.h"
 #include "suites/values.h"
@@ -56,6 +57,7 @@ struct IronName {
   std::string text;
   std::optional<Field> form{};  ///< Empty for a name of no known form.
   Attributes captures{};
+  std::optional<IronTest> test{};  ///< Set in the form's place for a name of pairs.
 };
 
 std::optional<IronName> match_form(const Field& form, std::string_view word) {
@@ -104,6 +106,10 @@ class IronScanner {
  public:
   /// The names on a line. `prose` is set if it has anything else.
   std::vector<IronName> scan(std::string_view line, bool& prose) const {
+    if (const std::optional<IronTest> test = find_iron_test(line);
+        test && !match(test->pairs) && forms_begun_by(test->pairs).empty()) {
+      return {{.text = test->name(), .test = test}};
+    }
     std::vector<IronName> names;
     for (const std::string_view sentence : split(line, iron_no_metrics)) {
       for (const std::string_view cell : split(sentence, "|")) scan_cell(cell, names, prose);
@@ -200,17 +206,8 @@ class IronScanner {
 
 void fill_iron_case(const IronName& name, const Field& form, const GraphLibrary& graphs,
                     Case& target) {
-  Attributes values{{"dtype", std::string("bf16")}};
   const GraphTemplate& graph = graphs.at(form.at("graph").text());
-  for (const Field& value : form.members_of("set")) {
-    try {
-      values[value.key()] =
-          graph.convert(value.key(), evaluate_attribute(value.as_root(), name.captures));
-    } catch (const Error& error) {
-      reject("{} in {}: {}", value.display().substr(1), form.key(), error.what());
-    }
-  }
-  target.workload = graph.instantiate(values);
+  target.workload = graph.instantiate(iron_values(form, graph, name.captures));
   // A capture in capitals is a size, which the shapes show. The others place the work.
   for (const auto& [capture, value] : name.captures) {
     if (!is_capital(capture.front())) target.parameters[capture] = value;
@@ -233,10 +230,21 @@ bool has_iron_names(std::string_view text) {
   for (const std::string_view line : split(text, "\n")) {
     bool prose = false;
     for (const IronName& name : scanner.scan(line.substr(0, longest_iron_line), prose)) {
-      if (name.form || name.text.find("_cols_") != std::string::npos) return true;
+      if (name.form || name.test || name.text.find("_cols_") != std::string::npos) return true;
     }
   }
   return false;
+}
+
+bool is_iron_table(const Table& table) { return table.has("Test Path") && table.has("Test"); }
+
+void read_iron_table(const Table& table, SuiteBuilder& builder) {
+  std::string lines;
+  for (std::size_t line = 1; const Table::Row& row : table.rows) {
+    lines.append(row.number - std::exchange(line, row.number), '\n');
+    lines += fmt::format("{}[{}]", table.text(row, "Test Path"), table.text(row, "Test"));
+  }
+  read_iron_names(lines, builder);
 }
 
 void read_iron_names(std::string_view text, SuiteBuilder& builder) {
@@ -262,6 +270,7 @@ void read_iron_names(std::string_view text, SuiteBuilder& builder) {
       if (!seen.insert(name.text).second) continue;
       builder.add(name.text, [&](Case& added) {
         try {
+          if (name.test) return fill_iron_test(*name.test, added);
           if (!name.form) refuse_iron_name(name, scanner);
           fill_iron_case(name, *name.form, graphs, added);
         } catch (const Error& error) {

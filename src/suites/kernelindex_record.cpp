@@ -90,29 +90,43 @@ void check_stated_workload(const Field& spec, const Workload& workload) {
   }
 }
 
-void read_record(const Field& record, const Suite& known, Case& target) {
-  const std::string name = workload_name(record);
+void require_kernelbench(const Field& record, const std::string& name) {
+  const auto source = run_of(record).find_path({"spec", "sourceNative", "source"});
+  const std::string word = source ? lower_case(source->text()) : "kernelbench";
+  if (word == "kernelbench" || (word == "kingpost" && name.starts_with("level"))) return;
+  const bool has_definition =
+      word.find("flashinfer") != word.npos || word.find("execbench") != word.npos;
+  fail(ErrorKind::unsupported, "its source is {}, and a record alone does not define {}. Give {}",
+       excerpt(source->text()), excerpt(name),
+       has_definition ? "that project's definition, with its workloads, as the suite"
+                      : "the operator as a task file, with get_inputs() and forward()");
+}
+
+Case case_named(const std::string& name, const LoadOptions& options) {
+  static const Suite known = load_suite("kernelbench");
+  if (options.read_problem) return options.read_problem(name);
   const auto found = std::ranges::find(known.cases, name, &Case::name);
-  if (found == known.cases.end()) {
-    std::vector<std::string> names;
-    for (const Case& each : known.cases) names.push_back(each.name);
-    fail(ErrorKind::unsupported, "kingpost does not have the workload {}; it has {}", excerpt(name),
-         join(names));
-  }
+  if (found != known.cases.end()) return *found;
+  fail(ErrorKind::unsupported,
+       "the workload {} is one of KernelBench's files; name their folder with --problems DIR",
+       excerpt(name));
+}
+
+void read_record(const Field& record, const LoadOptions& options, Case& target) {
+  const std::string name = workload_name(record);
   const Field run = run_of(record);
-  const auto source = run.find_path({"spec", "sourceNative", "source"});
-  if (source && lower_case(source->text()) != "kernelbench" && source->text() != "kingpost") {
-    source->refuse(
-        fmt::format("kingpost has KernelBench's {}, not that of {}", name, excerpt(source->text())),
-        ErrorKind::unsupported);
+  require_kernelbench(record, name);
+  // These stay with a case that cannot run, for whoever imports its time.
+  const std::optional<PublishedTime> published = target.published = read_published_time(record);
+  target.labels["format"] = "kernelbench";
+  Case found = case_named(name, options);
+  found.name = target.name;
+  target = std::move(found);
+  if (!target.labels.contains("sizes")) {
+    const auto stated = record.find_path({"workload", "spec"});
+    if (stated) check_stated_workload(*stated, target.workload);
+    target.published = published;
   }
-  if (const auto stated = record.find_path({"workload", "spec"})) {
-    check_stated_workload(*stated, found->workload);
-  }
-  target.workload = found->workload;
-  target.parameters = found->parameters;
-  target.rule = found->rule;
-  target.published = read_published_time(record);
   if (const auto title = run.find_path({"metadata", "title"})) {
     target.labels["record"] = title->text();
   }
@@ -127,9 +141,9 @@ bool is_kernelindex_records(const Field& root) {
   return root.is_array() ? std::ranges::any_of(root.items(), is_record) : is_record(root);
 }
 
-void read_kernelindex_records(const Field& root, SuiteBuilder& builder) {
-  static const Suite known = load_suite("kernelbench");
-  builder.set_name(known.name);
+void read_kernelindex_records(const Field& root, const LoadOptions& options,
+                              SuiteBuilder& builder) {
+  builder.set_name("kernelbench");
   for (const Field& record : root.is_array() ? listed_cases(root) : std::vector{root}) {
     std::string name;
     try {
@@ -137,7 +151,7 @@ void read_kernelindex_records(const Field& root, SuiteBuilder& builder) {
     } catch (const Error&) {
       name = "record" + record.path();  // read_record reports the fault.
     }
-    builder.add(name, [&](Case& added) { read_record(record.as_root(), known, added); });
+    builder.add(name, [&](Case& added) { read_record(record.as_root(), options, added); });
   }
 }
 

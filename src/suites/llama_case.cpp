@@ -8,7 +8,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "ops/model_parts/mxfp4.h"
+#include "models/files.h"
 #include "suites/text.h"
 #include "suites/values.h"
 
@@ -28,6 +28,16 @@ constexpr std::array llama_reals{std::pair{"norm_eps", &Config::norm_eps},
 constexpr std::array llama_flags{std::pair{"tied", &Config::tied},
                                  std::pair{"attention_bias", &Config::attention_bias},
                                  std::pair{"mlp_bias", &Config::mlp_bias}};
+
+struct NamedCoding {
+  llama::Coding coding;
+  Encoding encoding;
+  std::string_view name;
+};
+constexpr std::array<NamedCoding, 3> codings{
+    {{llama::Coding::mxfp4, Encoding::mxfp4_codes, "mxfp4"},
+     {llama::Coding::int4, Encoding::int4_codes, "int4"},
+     {llama::Coding::int8, Encoding::int8_codes, "int8"}}};
 
 Config llama_3_2_1b() {
   return {.vocabulary = 128256,
@@ -110,15 +120,15 @@ LlamaCase read_llama_case(const Attributes& values) {
 
 void add_llama_weight(Workload& workload, Workload::Input weight, llama::WeightFormat format) {
   const Dims shape = weight.type.shape;
-  if (!llama::is_quantized(format, {weight.name, shape})) {
-    return workload.inputs.push_back(std::move(weight));
-  }
-  weight.type = {DType::u8, {shape[0], shape[1] / 2}};
-  weight.recipe.encoding = Encoding::mxfp4_codes;
+  const llama::Coding coding = llama::coding_of(format, {weight.name, shape});
+  if (coding == llama::Coding::plain) return workload.inputs.push_back(std::move(weight));
+  weight.type = {DType::u8, {shape[0], shape[1] * llama::bits_of(coding) / 8}};
+  weight.recipe.encoding = std::ranges::find(codings, coding, &NamedCoding::coding)->encoding;
   workload.inputs.push_back(weight);
   weight.name += "_scales";
-  weight.type.shape[1] = shape[1] / mxfp4_block;
-  weight.recipe.encoding = Encoding::mxfp4_scales;
+  weight.type = {llama::scale_type_of(coding), {shape[0], shape[1] / llama::coded_group}};
+  weight.recipe.encoding =
+      coding == llama::Coding::mxfp4 ? Encoding::mxfp4_scales : Encoding::int_scales;
   workload.inputs.push_back(weight);
 }
 
@@ -199,7 +209,7 @@ void finish_llama_case(Case& target, const LlamaOptions& options) {
   if (!options.model.empty()) {
     model = llama::open_model(options.model);
     state_architecture(model->config, values);
-    values["folder"] = std::filesystem::canonical(options.model).string();
+    values["folder"] = std::filesystem::canonical(llama::model_folder(options.model)).string();
     values["fingerprint"] = fingerprint_of(model->weights);
   }
   target.workload = declare_llama(values, model ? &model->weights : nullptr);
@@ -230,12 +240,18 @@ std::vector<Workload::Input> seeded_llama_weights(const LlamaCase& llama) {
   return weights;
 }
 
+llama::Coding coding_of(const Workload::Input& weight) {
+  const auto* coded = std::ranges::find(codings, weight.recipe.encoding, &NamedCoding::encoding);
+  return coded == codings.end() ? llama::Coding::plain : coded->coding;
+}
+
 std::string llama_weight_types(const Workload& workload) {
   std::set<std::string> types;
   for (const Workload::Input& input : workload.inputs) {
     if (input.type.shape.rank() != 2) continue;
-    const bool plain = input.recipe.encoding == Encoding::plain;
-    types.emplace(plain ? dtype_name(input.type.dtype) : mxfp4_type_name);
+    const auto* coded = std::ranges::find(codings, input.recipe.encoding, &NamedCoding::encoding);
+    if (coded != codings.end()) types.emplace(coded->name);
+    if (input.recipe.encoding == Encoding::plain) types.emplace(dtype_name(input.type.dtype));
   }
   return join({types.begin(), types.end()}, "+");
 }
@@ -280,10 +296,16 @@ LlamaCost llama_cost(const Workload& workload) {
       sum_of({checked_mul(config.layers, sum_of({storing, rest, checked_mul(keys, attending)})),
               head}),
       sum_of({swept, cached_token * keys}), sum_of({cached_token, logits})};
+  if (llama::rounds_activations(llama.weights)) {
+    cost.prefill.int8_flops =
+        cost.prefill.flops - (full_layers * (prompt * (prompt + 1) / 2) + prompt) * attending;
+    cost.step.int8_flops = cost.step.flops - config.layers * keys * attending;
+  }
   const auto in_all = [&](int64_t Cost::*part) {
     return checked_add(cost.prefill.*part, checked_mul(tokens, cost.step.*part));
   };
-  cost.whole = {in_all(&Cost::flops), in_all(&Cost::bytes_read), in_all(&Cost::bytes_written)};
+  cost.whole = {in_all(&Cost::flops), in_all(&Cost::bytes_read), in_all(&Cost::bytes_written), 0,
+                in_all(&Cost::int8_flops)};
   checked_add(cost.whole.bytes_read, cost.whole.bytes_written);
   return cost;
 }

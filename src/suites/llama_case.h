@@ -39,6 +39,9 @@ void finish_llama_case(Case& target, const LlamaOptions& options);
 /// The weights as they are before any quantising, with their recipes if they are seeded.
 std::vector<Workload::Input> seeded_llama_weights(const LlamaCase& llama);
 
+/// Of the input that has a weight's codes or its plain elements.
+llama::Coding coding_of(const Workload::Input& weight);
+
 /// "bf16", "mxfp4", or the types of the matrices joined by "+".
 std::string llama_weight_types(const Workload& workload);
 

@@ -10,6 +10,7 @@
 #include "suites/document.h"
 #include "suites/embedded.h"
 #include "suites/llama_case.h"
+#include "suites/other_formats.h"
 #include "suites/readers.h"
 #include "suites/sweep.h"
 #include "suites/text.h"
@@ -43,7 +44,7 @@ void read_document(const Field& root, const LoadOptions& options, SuiteBuilder& 
   if (is_native_suite(root)) return read_native_suite(root, options.settings, builder);
   refuse_settings(options);
   if (is_bench_json(root)) return read_bench_json(root, options.op, builder);
-  if (is_kernelindex_records(root)) return read_kernelindex_records(root, builder);
+  if (is_kernelindex_records(root)) return read_kernelindex_records(root, options, builder);
   if (is_nkibench_summary(root)) return read_nkibench_summary(root, builder);
   read_amd_problem_list(root, builder);
 }
@@ -132,19 +133,23 @@ bool is_selected(const Case& candidate, const std::vector<std::string>& filters,
 void read_suite_text(std::string_view bytes, const LoadOptions& options, SuiteBuilder& builder) {
   const std::string text = decode_text(bytes);
   if (trim(text).empty()) reject("the file is empty");
+  const auto is_suite = [](const Table& table) {
+    return is_amd_table(table) || is_iron_table(table);
+  };
+  if (const std::optional<Table> table = find_table(text, is_suite)) {
+    refuse_settings(options);
+    return is_amd_table(*table) ? read_amd_table(*table, builder)
+                                : read_iron_table(*table, builder);
+  }
   FoundDocuments found;
   try {
     found = find_documents(text, is_any_suite);
   } catch (const Error&) {
     // The comments on a page of test names may quote any broken code.
-    if (!has_iron_names(text)) throw;
+    if (may_be_json(text) && !has_iron_names(text)) throw;
   }
   if (!found.documents.empty()) return read_documents(found, options, builder);
-  if (!has_iron_names(text)) {
-    reject(
-        "no suite found in it. kingpost reads its own format, a WebGPU bench.json, NKIBench's "
-        "summary.json, AMD's problem list, IRON's test names and KernelIndex records");
-  }
+  if (!has_iron_names(text)) refuse_format(text);
   refuse_settings(options);
   read_iron_names(text, builder);
 }

@@ -23,6 +23,10 @@ struct LoadOptions {
   /// `--set NAME=VALUE,VALUE`, as typed.
   std::vector<std::string> settings{};
   LlamaOptions llama{};
+  /// `--problems`: KernelBench's folder of levels, for the records that name its problems.
+  std::string problems{};
+  /// Runs such a problem's file, to give its case. Throws Error if it cannot.
+  std::function<Case(const std::string& name)> read_problem{};
   /// Set by `--fit`: the most that a task or problem file is shrunk to, which may be infinite.
   std::optional<double> fit_gflop{};
   /// Called before each of many files whose code must be run to read it.

@@ -156,8 +156,9 @@ std::string onnx_name_in_path(std::string_view path) {
 
 Graph onnx_node_graph(const Workload& workload, const std::vector<SourcePtr>& sources) {
   onnx::Progress start;
-  for (int i = 0; i < std::ssize(sources); ++i)
+  for (int i = 0; i < std::ssize(sources); ++i) {
     start.slots[i] = {workload.inputs[i].type, sources[i]};
+  }
   return onnx::whole_graph(model_of_node(workload), start, [](const GraphData&, int) -> SourcePtr {
     fail(ErrorKind::unsupported, "a shape depends on a large constant");
   });

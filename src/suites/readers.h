@@ -7,6 +7,7 @@
 
 #include "suites/field.h"
 #include "suites/suite_builder.h"
+#include "suites/table.h"
 
 namespace kingpost {
 
@@ -30,11 +31,18 @@ void read_nkibench_summary(const Field& root, SuiteBuilder& builder);
 
 /// A KernelIndex record, or a list of them.
 bool is_kernelindex_records(const Field& root);
-void read_kernelindex_records(const Field& root, SuiteBuilder& builder);
+void read_kernelindex_records(const Field& root, const LoadOptions& options, SuiteBuilder& builder);
 
 /// The problem list of AMD's kernel-benchmark. Its cases are added smallest first.
 bool is_amd_problem_list(const Field& root);
 void read_amd_problem_list(const Field& root, SuiteBuilder& builder);
+/// That project's results, with their times.
+bool is_amd_table(const Table& table);
+void read_amd_table(const Table& table, SuiteBuilder& builder);
+
+/// The results of IRON's tests.
+bool is_iron_table(const Table& table);
+void read_iron_table(const Table& table, SuiteBuilder& builder);
 
 /// IRON's test names, with any prose between them.
 bool has_iron_names(std::string_view text);

@@ -50,8 +50,9 @@ Json summary_of(std::vector<LoggedCall>& calls) {
     if (is_new) steps.push_back(step_to_json(*step));
     runs.resize(places.size());
     ++runs[place->second];
-    if (trace.size() < most_traced)
+    if (trace.size() < most_traced) {
       trace.push_back({place->second, start_ns - typical.start_ns, ns});
+    }
   }
   std::vector<std::vector<double>> times(places.size());
   for (const LoggedCall& call : calls) {

@@ -99,7 +99,7 @@ void SuiteBuilder::add(const std::string& name, const std::function<void(Case&)>
     if (added.workload.is_llama()) {
       has_llama_ = true;
       finish_llama_case(added, llama_);
-    } else {
+    } else if (!added.kind) {
       check_cost(added.workload);
     }
   } catch (const Error& error) {
@@ -114,8 +114,8 @@ void SuiteBuilder::add(const std::string& name, const std::function<void(Case&)>
 
 Suite SuiteBuilder::finish() {
   if (suite_.cases.empty()) reject("the suite has no cases");
-  if (!has_llama_ && !(llama_.model + llama_.weights + llama_.cache).empty()) {
-    warn("--model, --weights and --cache are for Llama cases, and it has none");
+  if (!has_llama_ && !(llama_.model + llama_.cache).empty()) {
+    warn("--model and --cache are for Llama cases, and it has none");
   }
   if (!passed_over_.empty()) {
     warn("passed over " + shortened(join({passed_over_.begin(), passed_over_.end()}), 500));

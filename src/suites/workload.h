@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fp8.h"
 #include "kingpost/graph.h"
 
 namespace kingpost {
@@ -24,7 +25,28 @@ enum class Distribution {
 
 /// An MXFP4 operand is two u8 inputs with one recipe: the codes, and next their scales. They hold
 /// quantised draws, except that `uniform` gives uniform codes with scales from 124 to 127.
-enum class Encoding { plain, mxfp4_codes, mxfp4_scales };
+/// A Llama model's weights in 4 or 8 bits are such a pair too, whose scales are f16.
+/// An FP8 operand is one u8 input, which holds rounded draws. Those four are in the order of `Fp8`.
+enum class Encoding {
+  plain,
+  mxfp4_codes,
+  mxfp4_scales,
+  int4_codes,
+  int8_codes,
+  int_scales,
+  f8e4m3,
+  f8e5m2,
+  f8e4m3fnuz,
+  f8e5m2fnuz
+};
+
+constexpr Encoding encoding_of(Fp8 format) {
+  return static_cast<Encoding>(static_cast<int>(Encoding::f8e4m3) + static_cast<int>(format));
+}
+constexpr std::optional<Fp8> fp8_of(Encoding encoding) {
+  if (encoding < Encoding::f8e4m3) return std::nullopt;
+  return static_cast<Fp8>(static_cast<int>(encoding) - static_cast<int>(Encoding::f8e4m3));
+}
 
 /// What suites call that pair's type.
 inline constexpr std::string_view mxfp4_type_name = "mxfp4";
@@ -87,7 +109,9 @@ struct Workload {
 
   /// The index of the codes if `input` is their scales, and otherwise `input`.
   std::size_t leading_input(std::size_t input) const {
-    return inputs[input].recipe.encoding == Encoding::mxfp4_scales ? input - 1 : input;
+    const Encoding encoding = inputs[input].recipe.encoding;
+    return encoding == Encoding::mxfp4_scales || encoding == Encoding::int_scales ? input - 1
+                                                                                  : input;
   }
 
   bool operator==(const Workload&) const = default;

@@ -11,7 +11,9 @@
 namespace kingpost {
 namespace {
 
-constexpr std::array<std::string_view, 3> encoding_names{"plain", "mxfp4_codes", "mxfp4_scales"};
+constexpr std::array<std::string_view, 10> encoding_names{
+    "plain",      "mxfp4_codes", "mxfp4_scales", "int4_codes", "int8_codes",
+    "int_scales", fp8_names[0],  fp8_names[1],   fp8_names[2], fp8_names[3]};
 
 Encoding encoding_from_json(const Json& input) {
   const std::string name = input.value("encoding", "plain");

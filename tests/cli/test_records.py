@@ -262,7 +262,7 @@ def test_import_says_what_became_of_each_run(here):
     runs = [record(), record(problem="level1/7_Unknown"), record(status="timeout"), altered]
     name = here.write("runs.json", json.dumps(runs))
     done = here.run("records", "import", name, status=1)
-    assert verdicts(done) == ["imported", "skipped", "skipped", "refused"]
+    assert verdicts(done) == ["imported", "imported", "skipped", "refused"]
     for words in ("level3/1_MLP", "7_Unknown", "status is timeout", "mismatched"):
         assert words in done.stdout
     assert verdicts(here.run("records", "import", name, status=1))[0] == "known"
@@ -383,3 +383,14 @@ def test_validate_agrees_with_the_real_schemas_on_every_field(here, schemas):
         refused -= {i for i, each in enumerate(values) if "'confidence95': []" in str(each)}
         wanted = {i for i, each in enumerate(values) if not schema.is_valid(each)}
         assert 0 not in wanted and refused == wanted, (kind, values[min(refused ^ wanted | {0})])
+
+
+def test_kernelbenchs_times_are_imported_once(here):
+    entry = {"mean": 2.5, "std": 0.1, "hardware": "Some GPU"}
+    times = {"level3": {"3_DeepNarrowMLP.py": entry, "9_Other.py": None}}
+    path = here.write("baseline_time_torch.json", json.dumps(times))
+    first = here.run("records", "import", path).stdout
+    assert "1 imported" in first
+    assert "9_Other: it has no time" in first
+    assert "1 known" in here.run("records", "import", path).stdout
+    assert "records import" in here.run("list", path, status=2).stderr

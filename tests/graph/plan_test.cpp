@@ -123,7 +123,8 @@ TEST(Passes, AnUnknownOneIsRefused) {
   Trial trial;
   trial.output(relu(trial.input({DType::f32, {4}})));
   EXPECT_THAT([&] { compile(tested_context(), trial.graph(), {.without = {"fold"}}); },
-              ::testing::ThrowsMessage<Error>(HasSubstr("no pass 'fold'; there are simplify")));
+              ::testing::ThrowsMessage<Error>(
+                  HasSubstr("no pass 'fold'; there are recognise_quantized, simplify")));
 }
 
 TEST(Layers, AStepNamesThoseThatItCameFrom) {

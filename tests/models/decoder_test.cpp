@@ -9,7 +9,6 @@
 
 #include "base/shape.h"
 #include "kingpost/ops.h"
-#include "models/mxfp4_source.h"
 #include "support/errors.h"
 
 namespace kingpost::llama {
@@ -133,28 +132,46 @@ TEST(Decoder, MemoryCountsATiedEmbeddingOnce) {
   const DecoderMemory small =
       decoder_memory(context, small_model(),
                      {.capacity = 10, .weights = WeightFormat::mxfp4, .cache = DType::f16});
-  EXPECT_EQ(small.weights, matrices / 32 * 17 + 4 * norms);
+  EXPECT_EQ(small.weights, (matrices + 53 * 32) / 32 * 17 + 4 * norms);
   EXPECT_EQ(small.cache, stored.cache / 2);
   EXPECT_GT(small.working, 0);
 }
 
-TEST(Mxfp4Sources, AnyRangeIsWhatTheOperatorGives) {
-  const SourcePtr whole = std::make_shared<Waves>(Dims{701, 96}, 0);
+/// The squared error of a matrix that has been through a coding.
+double error_after(const SourcePtr& matrix, const CodedSources& coded, Coding coding) {
   Graph graph;
-  const Mxfp4 quantised = quantize_mxfp4(graph.constant("x", whole));
-  graph.output("codes", quantised.codes);
-  graph.output("scales", quantised.scales);
-  std::vector<std::uint8_t> codes(701 * 48);
-  std::vector<std::uint8_t> scales(701 * 3);
-  compile(Context({.threads = 1}), graph)
-      .run({}, {{codes.data(), quantised.codes.type()}, {scales.data(), quantised.scales.type()}});
+  const Value codes = graph.constant("codes", coded.codes);
+  const Value scales = graph.constant("scales", coded.scales);
+  const Value all = arange(graph, 0, matrix->type().shape[0], 1, DType::i32);
+  const Value back = coding == Coding::mxfp4 ? dequantize_mxfp4(codes, scales)
+                                             : apply_op("lookup_quantized", {codes, scales, all},
+                                                        {{"bits", bits_of(coding)}});
+  graph.output("error", sum(square(back - graph.constant("matrix", matrix))));
+  float error = 0;
+  compile(Context({.threads = 1}), graph).run({}, {{&error, {DType::f32, {}}}});
+  return error;
+}
 
-  const Mxfp4Sources sources = mxfp4_sources(whole);
-  for (const auto& [source, wanted] : {std::pair(sources.codes, codes), {sources.scales, scales}}) {
-    const int64_t size = std::ssize(wanted);
-    for (const Range range : {Range{0, size}, {7, size - 5}, {17, 18}}) {
+TEST(CodedSources, ASearchedScaleHasLessErrorThanThePlainOne) {
+  const SourcePtr whole = std::make_shared<Waves>(Dims{701, 96}, 0);
+  for (const Coding coding : {Coding::int4, Coding::int8}) {
+    const CodedSources plain = rounded_weights(whole, {bits_of(coding), 32, DType::f16, false});
+    EXPECT_LT(error_after(whole, coded_sources(coding, whole), coding),
+              0.95 * error_after(whole, plain, coding));
+  }
+  EXPECT_LT(error_after(whole, mxfp4_weights(whole), Coding::mxfp4),
+            8 * error_after(whole, coded_sources(Coding::int4, whole), Coding::int4));
+}
+
+TEST(CodedSources, AnyRangeIsAPartOfTheWhole) {
+  const SourcePtr whole = std::make_shared<Waves>(Dims{701, 96}, 0);
+  for (const Coding coding : {Coding::mxfp4, Coding::int4, Coding::int8}) {
+    const SourcePtr codes = coded_sources(coding, whole).codes;
+    std::vector<std::uint8_t> wanted(byte_size(codes->type()));
+    codes->read(0, std::ssize(wanted), wanted.data());
+    for (const Range range : {Range{7, std::ssize(wanted) - 5}, {17, 18}}) {
       std::vector<std::uint8_t> got(range.size());
-      source->read(range.begin, range.size(), got.data());
+      codes->read(range.begin, range.size(), got.data());
       EXPECT_EQ(std::memcmp(got.data(), &wanted[range.begin], got.size()), 0) << range.begin;
     }
   }

@@ -60,6 +60,8 @@ def test_samples(name):
     for dtype, sizes in zip(["float32", "bfloat16", "float32", "float16"], SIZES, strict=False):
         if name == "attention" and dtype != "float32":
             continue  # It may round its probabilities, which test_operators.py allows for.
+        if name == "matmul_quantized" and dtype != "float32":
+            continue  # So few bits make ties, which may go either way. The checker allows for that.
         for inputs, attributes in samples(name, dtype, sizes):
             assert_agrees(name, inputs, attributes, of_ordinary_numbers)
             native = in_torch(name, inputs, attributes, wide=False)
@@ -72,7 +74,8 @@ def test_samples(name):
 def test_integers_are_exact_over_their_whole_range(name):
     kinds = [each[1] for each in OPERATORS[name]["inputs"]]
     generator = torch.Generator().manual_seed(0)
-    for dtype in (torch.int64, torch.int32, torch.int8, torch.uint8):
+    wider = () if OPERATORS[name]["family"] == "Quantised" else (torch.int64, torch.int32)
+    for dtype in (*wider, torch.int8, torch.uint8):
         limits = torch.iinfo(dtype)
         for inputs, attributes in samples(name):
             if attributes.get("constant_values") == -math.inf:

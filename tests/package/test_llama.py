@@ -123,16 +123,68 @@ def test_a_head_of_its_own_is_kept_though_the_config_ties_it(tmp_path):
     assert error_of(kp.Llama(tmp_path).logits(drawn_tokens(5)), wanted) < 2e-5
 
 
-@pytest.mark.parametrize(("weights", "hidden"), [("mxfp4", 160), ("mxfp4-layers", 131)])
-def test_mxfp4_computes_with_the_rounded_weights(tmp_path, weights, hidden):
-    reference = save_seeded(tmp_path, torch.bfloat16, intermediate_size=hidden)
-    with torch.no_grad():
-        for weight in (reference if weights == "mxfp4" else reference.model.layers).parameters():
-            if weight.ndim == 2 and weight.shape[1] % 32 == 0:
-                weight.copy_(kp.dequantize_mxfp4(*kp.quantize_mxfp4(weight.detach())))
-    model = kp.Llama(tmp_path, weights=weights)
+def nearest_mxfp4(weight):
+    """Each block takes the best of three scales."""
+    blocks, sizes = weight.reshape(-1, 32).double(), torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    usual = blocks.abs().amax(1, keepdim=True).log2().floor() - 2
+    scales = 2 ** torch.stack([usual, usual + 1, usual - 1])
+    even_first = sizes[[0, 2, 4, 6, 1, 3, 5, 7]]
+    nearest = ((blocks.abs() / scales)[..., None] - even_first).abs().argmin(-1)
+    tries = even_first[nearest] * scales * blocks.sign()
+    importance = 0.25 + (blocks / blocks.abs().amax(1, keepdim=True)).square()
+    best = (importance * (tries - blocks).square()).sum(-1).argmin(0)
+    return tries[best, torch.arange(len(blocks))].reshape(weight.shape)
+
+
+def test_mxfp4_computes_with_the_rounded_weights(tmp_path):
+    reference = save_seeded(tmp_path, intermediate_size=131)
+    for weight in reference.requires_grad_(False).model.layers.parameters():
+        if weight.ndim == 2 and weight.shape[1] % 32 == 0:
+            weight.copy_(nearest_mxfp4(weight))
+    model = kp.Llama(tmp_path, weights="mxfp4-layers")
     for tokens in (drawn_tokens(1), drawn_tokens(45)):
         assert error_of(model.logits(tokens), reference_logits(reference, tokens)) < 2e-5
+
+
+def test_quantised_smollm2_stays_near_the_stored_one():
+    text = (CHECKOUT / "LICENSE").read_text()[:1500]
+
+    def predicted(weights):
+        return torch.as_tensor(kp.Llama(smollm2(), weights=weights).logits(text)).log_softmax(-1)
+
+    wanted = predicted("stored")
+    for weights, most in {"int8": 0.02, "int4": 0.4, "mxfp4": 0.7}.items():
+        divergence = (wanted.exp() * (wanted - predicted(weights))).sum(-1).mean()
+        assert 0 < divergence < most, weights
+
+
+def test_a_prompt_that_extends_the_last_gives_what_a_new_model_does(seeded):
+    def continued(model, tokens):
+        generation = model.generate(tokens, max_tokens=6, temperature=0)
+        list(generation)
+        return generation.tokens
+
+    used, prompt = kp.Llama(seeded[0]), drawn_tokens(20)
+    for kept, more in ((6, 9), (6, 1), (2, 5), (0, 1), (6, 600)):
+        prompt = prompt + continued(used, prompt)[:kept] + drawn_tokens(more)
+        assert continued(used, prompt) == continued(kp.Llama(seeded[0]), prompt)
+
+
+def test_a_name_is_found_in_hugging_faces_cache(seeded, tmp_path, monkeypatch):
+    shutil.copytree(seeded[0], tmp_path / "models--some--name/snapshots/abc")
+    (tmp_path / "models--some--name/refs").mkdir()
+    (tmp_path / "models--some--name/refs/main").write_text("abc")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    assert (kp.Llama("some/name").logits([1]) == kp.Llama(seeded[0]).logits([1])).all()
+    with pytest.raises(ValueError, match="some/other"):
+        kp.Llama("some/other")
+
+
+def test_a_generation_that_ends_at_once_says_why(tmp_path):
+    first = greedy(save_seeded(tmp_path), drawn_tokens(4), 1)
+    edit_json(tmp_path / "generation_config.json", {"eos_token_id": first})
+    with pytest.warns(UserWarning, match="first token ends the text"):
+        assert not list(kp.generate(tmp_path, drawn_tokens(4), temperature=0))
 
 
 @pytest.mark.parametrize(("cache", "epsilon"), [("float16", 2**-11), ("bf16", 2**-8)])

@@ -147,7 +147,7 @@ def test_a_faulty_folder(sound, tmp_path, damage, words):
         (["--prompt-file", "absent.txt"], "absent.txt: cannot read it"),
         (["--prompt", "a", "--temperature", "-1"], "--temperature takes a number from 0"),
         (["--prompt", "a", "--top-p", "nan"], "--top-p takes a number from 0 to 1"),
-        (["--prompt", "a", "--weights", "int4"], "mxfp4 or mxfp4-layers, not 'int4'"),
+        (["--prompt", "a", "--weights", "int3"], "mxfp4 or mxfp4-layers, not 'int3'"),
         (["--prompt", "a", "--cache", "u8"], "f32, f16 or bf16, not 'u8'"),
     ],
 )

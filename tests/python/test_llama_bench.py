@@ -96,7 +96,9 @@ def test_the_suite_and_irons_names_are_the_1b_architecture(kingpost, write):
     assert cases["iron", ""]["flops"] == long["flops"]
     assert cases["iron", "_prompt_64_tokens_40"]["inputs"] == short["inputs"]
     quantised = cases["llama", "_prompt_64_tokens_40_mxfp4"]
-    assert quantised["bytes"] == pytest.approx(short["bytes"] * 17 / 64, rel=0.02)
+    head = 128256 * 2048
+    weights = head * 8.5 / 8 + (1_235_814_400 - head) * 4.25 / 8
+    assert quantised["bytes"] == pytest.approx(41 * weights, rel=0.02)
 
 
 def test_the_decoder_and_an_independent_model_agree_with_the_reference(kingpost, suite, runner):
@@ -104,6 +106,15 @@ def test_the_decoder_and_an_independent_model_agree_with_the_reference(kingpost,
     assert [result["status"] for result in run.document["results"]] == ["passed"] * 8, run.output
     for result in run.results("kingpost"):
         assert result["relative_error"] < (1e-3 if result["case"] == "half" else 1e-5)
+
+
+@pytest.mark.parametrize("peer", ["torch", "llama.cpp"])
+def test_integer_weights_pass_here_and_in_a_peer(kingpost, suite, needs_peer, peer):
+    needs_peer(peer)
+    run = kingpost("check", suite(a={"weights": "int8"}, b={"weights": "int4"}), "--against", peer)
+    run.assert_passed("kingpost")
+    run.assert_passed(peer)
+    assert run.results("kingpost")[0]["generation"]["types"]["activations"] == "int8"
 
 
 def test_the_bound_bites(kingpost, suite, runner):
@@ -202,7 +213,7 @@ def test_a_peer_passes_on_the_same_weights(kingpost, suite, needs_peer, peer):
     assert relu["status"] == ("passed" if peer == "torch" else "unsupported")
     if peer == "llama.cpp":
         types = [list(result["generation"]["types"].values())[:2] for result in models]
-        assert types == [["bf16", "bf16"], ["mxfp4", "int8"], ["f32", "f32"], ["f16", "f16"]]
+        assert types == [["bf16", "bf16"], ["int8+mxfp4", "int8"], ["f32", "f32"], ["f16", "f16"]]
 
 
 def test_torch_can_be_held_to_f32(kingpost, suite, needs_peer):

@@ -91,3 +91,9 @@ def test_a_bench_json_of_any_operator_is_checked_beside_a_peer(kingpost, write, 
     run = kingpost("check", suite, "--against", "onnxruntime")
     run.assert_passed("kingpost")
     run.assert_passed("onnxruntime")
+
+
+def test_int8_is_checked_against_like_rounding_and_shows_its_distance(kingpost, model):
+    result = kingpost("check", model, "--weights", "int8", sizes="tokens=9").result("kingpost")
+    assert result["status"] == "passed"
+    assert 1e-4 < result["relative_error"] < 3e-2

@@ -243,3 +243,12 @@ def test_a_missing_peer_says_how_to_install_it(kingpost, binary, tmp_path):
     )
     assert run.status == 2
     assert "make peers" in run.output
+
+
+def test_pytorch_convolves_bytes_in_onednn(kingpost, needs_peer):
+    needs_peer("torch")
+    only = {"KINGPOST_ROUTES": "onednn"}
+    # With one tap of one channel, no processor's sums can saturate.
+    sizes = "C=1 M=8 size=6x6 kernel=1x1"
+    run = kingpost("check", "conv_nhwc_i8", "--against", "torch", sizes=sizes, environment=only)
+    run.assert_passed("torch")

@@ -255,7 +255,7 @@ def test_a_bad_option_is_named(options, error, message):
 def test_math_and_tuning_reach_the_compiler(monkeypatch, tmp_path, capfd):
     asked, real = [], kingpost.compile
     monkeypatch.setattr(
-        kingpost, "compile", lambda *args, math: asked.append(math) or real(*args, math=math)
+        kingpost, "compile", lambda *args, **more: asked.append(more["math"]) or real(*args, **more)
     )
     options = {"math": "fast", "tuning": tmp_path / "lost.txt"}
     torch.compile(mlp(), backend="kingpost", options=options)(torch.randn(5, 19))

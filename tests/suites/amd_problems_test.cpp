@@ -48,8 +48,8 @@ TEST(AmdProblems, AnUnknownFieldThatMayChangeTheProductIsUnsupported) {
 }
 
 TEST(AmdProblems, OtherKernelsAndTypesAreUnsupported) {
-  EXPECT_TRUE(contains(amd_problem("gemm", "attention"), "unsupported: "));
-  EXPECT_TRUE(contains(amd_problem("mxfp4", "f8e4m3"), "unsupported: "));
+  EXPECT_TRUE(contains(amd_problem("gemm", "scan"), "unsupported: "));
+  EXPECT_TRUE(contains(amd_problem("mxfp4", "f6e3m2"), "unsupported: "));
   EXPECT_TRUE(contains(amd_problem("mxfp4", "u8"), "unsupported: "));
 }
 
@@ -66,6 +66,65 @@ TEST(AmdProblems, TheSmallestComeFirstAndAFaultStopsNoOther) {
   const Suite suite = amd_list(amd_entry + (", " + small + ", 7"));
   EXPECT_EQ(names_of(suite.cases), "[2] small g");
   EXPECT_TRUE(contains(problem_of(suite.cases[0]), "wrong: "));
+}
+
+TEST(AmdProblems, AListIsCalledMxfp4OnlyIfItIs) {
+  EXPECT_EQ(amd_list(amd_entry).name, "mxfp4");
+  EXPECT_EQ(amd_list(replaced(amd_entry, "mxfp4", "bf16")).name, "suite");
+}
+
+TEST(AmdProblems, Fp8IsBytesThatAreWidened) {
+  const Case only = amd_list(replaced(amd_entry, "mxfp4", "f8E4M3FNUZ")).cases.at(0);
+  EXPECT_TRUE(contains(signature(only), "a u8[3,64], b u8[5,64] -> y "));
+  EXPECT_TRUE(contains(node_list(only), "dequantize_fp8(a)"));
+}
+
+const char* const attention_table =
+    "index,tag,name,B,M,N,K1,K2,dtype,mean_microseconds,ok\n"
+    "0,llm,first,2,3,4,5,6,f16,142.5,True\n"
+    "1,llm,failed,2,3,4,5,7,f16,0,False\n";
+
+TEST(AmdTables, AttentionHasItsSizesAndItsPublishedTime) {
+  const Suite suite = load_text(attention_table);
+  EXPECT_EQ(signature(suite.cases.at(0)),
+            "q f16[1,2,3,5], k f16[1,2,6,5], v f16[1,2,6,4] -> y f16[1,2,3,4]");
+  EXPECT_EQ(suite.cases.at(0).published.value().ns, 142500);
+  EXPECT_FALSE(suite.cases.at(1).published);
+}
+
+TEST(AmdTables, AConvolutionStatesTheSizeOfItsOutput) {
+  const Suite suite = load_text(
+      "name,B,H,W,C,P,Q,F,S,input_dtype,output_dtype\n"
+      "conv_2d_nchw_fchw_1x5x6,1,5,6,4,3,3,8,2,f32,f32\n"
+      "conv_2d_nhwc_hwcf_q_1x5x6,1,5,6,4,3,3,8,1,i8,i32\n");
+  EXPECT_EQ(signature(suite.cases.at(0)),
+            "x f32[1,4,12,14], const w f32[8,4,3,3] -> y f32[1,8,5,6]");
+  EXPECT_EQ(signature(suite.cases.at(1)), "x i8[1,7,8,4], const w i8[3,3,4,8] -> y i32[1,5,6,8]");
+}
+
+TEST(AmdTables, AreReadAsSpreadsheetsSaveThem) {
+  const Suite saved = load_text(
+      "\xEF\xBB\xBF"
+      "Results;;;\r\n;;;\r\nIndex;Tag;Name;b;m;n;k1;k2;DType;Mean_Microseconds;OK\r\n"
+      "0;llm;\"first\";2;3;4;5;6;F16;142,5;TRUE\r\n;;;;\r\n\r\n1;llm;failed;2;3;4;5;7;f16;0;FALSE");
+  expect_same_cases(saved, load_text(attention_table));
+  EXPECT_EQ(saved.cases.at(0).published.value().ns, 142500);
+}
+
+TEST(AmdTables, ABadCellNamesItsRowAndStopsNoOther) {
+  for (const char* cell : {"x", "\"1,024\"", "2.5", ""}) {
+    const Suite suite =
+        load_text(replaced(attention_table, "first,2", std::string("first,") + cell));
+    EXPECT_TRUE(contains(problem_of(suite.cases.at(0)), "row 2: B: expected a "));
+    EXPECT_EQ(problem_of(suite.cases.at(1)), "none");
+  }
+}
+
+TEST(OtherFormats, AreToldWhatTheyLookLike) {
+  EXPECT_TRUE(contains(text_error("a,b,c\n1,[2,3\n"), "a table with the columns"));
+  EXPECT_TRUE(contains(text_error("# Notes\n[a link](there)\n"), "looks like plain text"));
+  EXPECT_TRUE(contains(text_error(R"({"weights": 1})"), "a JSON object with the keys"));
+  EXPECT_TRUE(contains(text_error("<html></html>"), "kingpost reads its own format"));
 }
 
 TEST(Mxfp4Graphs, AreSizedAndDrawnBySet) {

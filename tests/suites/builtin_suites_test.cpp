@@ -12,8 +12,8 @@ namespace {
 
 TEST(BuiltinSuites, AllTheirCasesAreSound) {
   const std::map<std::string, std::size_t> counts{
-      {"conv", 26}, {"conv-transpose", 17}, {"iron", 144},   {"kernelbench", 3},
-      {"llama", 4}, {"mxfp4", 130},         {"nkibench", 14}};
+      {"conv", 26}, {"conv-transpose", 17}, {"iron", 168},   {"kernelbench", 3},
+      {"llama", 6}, {"mxfp4", 130},         {"nkibench", 14}};
   EXPECT_EQ(builtin_suite_names().size(), counts.size());
   for (const auto& [name, count] : counts) {
     const Suite suite = load_suite(name);
@@ -112,7 +112,10 @@ TEST_F(UpstreamFiles, GiveTheBuiltinSuites) {
   EXPECT_EQ(join(convolutions.warnings), "");
   expect_same_cases(convolutions, load_suite("conv-transpose"));
   expect_same_cases(load("nkibench.summary.json"), load_suite("nkibench"));
-  expect_same_cases(load("iron.names.txt"), load_suite("iron"));
+  const Suite iron = load_suite("iron");
+  for (const Case& each : load("iron.names.txt").cases) {
+    expect_same_case(each, case_named(iron, each.name));
+  }
   expect_same_case(load("shallow-wide-mlp.record.json").cases.at(0),
                    case_named(load_suite("kernelbench"), "level3/2_ShallowWideMLP"));
 }

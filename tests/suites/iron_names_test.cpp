@@ -87,6 +87,19 @@ TEST(IronNames, ASuffixThatChangesTheWorkIsNeverDropped) {
   }
 }
 
+TEST(IronNames, PairsAreReadFromIdsAndFromTheTable) {
+  const std::string test = "iron/operators/gemv/test.py::test_gemv_batched";
+  const std::string pairs = "M_4-K_6-num_aie_columns_2-num_batches_3";
+  const Suite ids = load_text(test + "[iter0-" + pairs + "] PASSED");
+  EXPECT_EQ(signature(ids.cases.at(0)), "a bf16[3,4,6], b bf16[3,6,1] -> y bf16[3,4,1]");
+  expect_same_cases(ids, load_text("test path;test\n" + test + ";" + pairs));
+  EXPECT_TRUE(contains(problem_of(iron_case(test + "[" + pairs + "-stride_2]")), "unsupported: "));
+  EXPECT_EQ(
+      describe(
+          iron_case("test_leaky_relu[input_length_8-alpha_1e-05]").workload.nodes.at(0).attributes),
+      "negative_slope=1e-05");
+}
+
 TEST(IronNames, ABadNameIsReportedWithItsLine) {
   const Suite suite = load_text(R"(mha
 softmax_1_cols_1_channels_100_tile_64

@@ -16,6 +16,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "freezing": (bool, "True or False"),
     "isa": (str, "a string"),
     "math": (str, "a string"),
+    "weights": (str, "a string"),
     "tuning": (str | PathLike | None, "a path"),
     "reports": (list, "a list"),
 }
@@ -27,6 +28,8 @@ class Options:
     freezing: bool = False
     isa: str = ""
     math: str = "exact"
+    # "int8" rounds frozen weights, and so implies freezing.
+    weights: str = "stored"
     tuning: str | PathLike[str] | None = None
     # Gets each graph's Report.
     reports: list[Report] = field(default_factory=list)
@@ -42,7 +45,13 @@ class Options:
             kind, wanted = _TYPES[name]
             if not isinstance(value, kind):
                 raise TypeError(f"kingpost's {name} must be {wanted}, not {value!r}")
-        options = cls(**given)
+        rounds = given.get("weights") == "int8"
+        options = cls(**{"freezing": rounds, **given})
+        if options.weights not in ("stored", "int8"):
+            wrong = options.weights
+            raise ValueError(f"kingpost's weights must be 'stored' or 'int8', not {wrong!r}")
+        if rounds and not options.freezing:
+            raise ValueError("kingpost rounds weights once, so weights='int8' needs freezing")
         if options.math not in ("exact", "fast"):
             raise ValueError(f"kingpost's math must be 'exact' or 'fast', not {options.math!r}")
         options.context()  # Raises if there is no such instruction set.

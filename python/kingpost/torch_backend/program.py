@@ -45,7 +45,9 @@ class Program:
         values = Values(builder, subgraph.steps, input_of, weight_of, names_layers=True)
         for node in subgraph.outputs:
             self._declare_output(builder, values.of(node), example(node))
-        self.compiled = kingpost.compile(builder.graph, options.context(), math=options.math)
+        self.compiled = kingpost.compile(
+            builder.graph, options.context(), math=options.math, weights=options.weights
+        )
 
     def run(self, args: Sequence[Any]) -> tuple[list[Any], int]:
         """The results, and the nanoseconds that the kernels took."""

@@ -19,6 +19,8 @@ from kingpost_worker.tasks.seeds import mixed_seeds
 from kingpost_worker.tasks.task import argument_names
 from kingpost_worker.user_code.loading import load_module
 
+from .definition import definition_module, is_definition
+
 _CARRIED_AS_THEY_ARE = {
     torch.float32: "f32",
     torch.float16: "f16",
@@ -40,10 +42,11 @@ class Problem:
         self._other_gains = other_gains
         self._path = path
         self._seed = seed
+        self._load = definition_module if is_definition(path) else load_module
         # Dynamo looks a model's module up by name, and remembers what it found.
         name = f"kingpost_problem_{next(_serials)}"
         with mixed_seeds(seed, _WEIGHTS_DRAW):
-            self._module = load_module(path, name, numbers)
+            self._module = self._load(path, name, numbers)
         for name in ("Model", "get_inputs"):
             if not callable(getattr(self._module, name, None)):
                 raise Refusal(
@@ -66,7 +69,7 @@ class Problem:
     def draw(self, draw: int) -> list[Any]:
         # A fresh module, in case it makes its generator or its inputs as it loads.
         with mixed_seeds(self._seed, draw):
-            values = load_module(self._path, "kingpost_problem_inputs", self._numbers).get_inputs()
+            values = self._load(self._path, "kingpost_problem_inputs", self._numbers).get_inputs()
         return list(values) if isinstance(values, list | tuple) else [values]
 
 

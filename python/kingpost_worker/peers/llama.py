@@ -52,9 +52,11 @@ class Llama:
 
 
 def stored_type(case: Case, name: str) -> str:
-    """A weight's element type, or "mxfp4"."""
+    """A weight's element type, or "mxfp4", "int4" or "int8"."""
     types = case.workload.types
-    return "mxfp4" if f"{name}_scales" in types else types[name].dtype
+    if (scales := types.get(f"{name}_scales")) is None:
+        return types[name].dtype
+    return "mxfp4" if scales.dtype == "u8" else f"int{types[name].shape[1] // scales.shape[1] // 4}"
 
 
 def weight_names(case: Case) -> list[str]:

@@ -1,4 +1,4 @@
-"""Hosts what `--kernel` names: a kernel, a KernelBench solution, or a folder of solutions."""
+"""Hosts what `--kernel` names: a kernel, the solution of a problem, or a folder of solutions."""
 
 import sys
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ def load_user_code(path: str) -> Implementation:
     if Path(path).is_dir():
         return Solutions(Path(path), None)
     module = loading.load_module(path)
-    if hasattr(module, "ModelNew") and not hasattr(module, "kernel"):
+    if (hasattr(module, "ModelNew") or hasattr(module, "run")) and not hasattr(module, "kernel"):
         return Solutions(Path(path), module)
     return kernel.UserKernel(path, module)
 
@@ -66,8 +66,17 @@ class Solutions:
 
     def routes(self, case: Case) -> list[str]:
         if not case.model_file:
-            raise unsupported("ModelNew solves a KernelBench problem file, which this is not")
+            raise unsupported(
+                "ModelNew solves a KernelBench problem, and run() a definition, but this case is "
+                "neither; it needs kernel()"
+            )
         numbers = problem_numbers(case)
+        if self._module and hasattr(self._module, "run") and not case.model_file.endswith(".py"):
+            with _package_shown():
+                from kingpost_worker.kernelbench.definition import solution_model
+
+            self._kind = solution_model(self._module.run, case.model_file, numbers)
+            return []
         file = self._path if self._module else self._file_for(case.name, Path(case.model_file).stem)
         self._file, module = file, self._module
         if numbers or not module:

@@ -16,7 +16,7 @@ def profiler_of(run: Callable[[], Any], file: Path) -> Callable[[float], dict[st
 
 
 def _hot_lines(run: Callable[[], Any], seconds: float, folder: Path) -> list[dict[str, Any]]:
-    """The share of the time that each line of the files in that folder takes, with what it calls."""
+    """The share of time that each line of the files in that folder takes, with what it calls."""
     spent: Counter[tuple[str, int]] = Counter()
     start = last = perf_counter()
 

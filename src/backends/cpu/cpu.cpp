@@ -48,6 +48,25 @@ void CpuKernel::for_each_line(int64_t lines, int64_t cycles, LoopBody body) cons
   });
 }
 
+int count_reads(const Task& task, int operand) {
+  int64_t reads = 0;
+  for (const Call& call : task.calls) reads += std::ranges::count(call.inputs, operand);
+  for (const std::optional<Call>& call : {task.before, task.after}) {
+    if (call) reads += std::ranges::count(call->inputs, operand);
+  }
+  for (const Expression* expression : {&task.prologue, &task.epilogue}) {
+    reads += std::ranges::count_if(expression->terms, [&](const Expression::Term& term) {
+      return term.kind == Expression::Term::Kind::operand && term.index == operand;
+    });
+  }
+  return static_cast<int>(reads);
+}
+
+SourcePtr own_constant(const Task& task, int operand) {
+  const Operand& read = task.operands[operand];
+  return count_reads(task, operand) == 1 && read.offset == 0 ? read.constant : nullptr;
+}
+
 int64_t bytes_moved(const Task& task) {
   int64_t bytes = 0;
   for (const Operand& operand : task.operands) bytes = checked_add(bytes, byte_size(operand.type));

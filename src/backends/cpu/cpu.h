@@ -91,6 +91,11 @@ inline Slot input_slot(const Task& task, int index) {
   return {task, task.calls.front().inputs[index]};
 }
 
+/// How many parts of the task read an operand.
+int count_reads(const Task& task, int operand);
+/// The operand's source if it is a constant that only one part reads, and so may pack. Else null.
+SourcePtr own_constant(const Task& task, int operand);
+
 /// The bytes of all of a task's operands and outputs.
 int64_t bytes_moved(const Task& task);
 

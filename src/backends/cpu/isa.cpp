@@ -27,7 +27,10 @@ namespace {
 /// Two extensions of AVX-512 are used where they are present.
 Routines make_avx512_routines() {
   Routines routines = avx512::make_routines();
-  if (!__builtin_cpu_supports("avx512vnni")) routines.folded = avx2::make_routines().folded;
+  if (!__builtin_cpu_supports("avx512vnni")) {
+    routines.folded = avx2::make_routines().folded;
+    routines.bytes = avx2::make_routines().bytes;
+  }
   // Intel's processors issue the bf16 dot product at no more than half the rate of a multiply-add.
   routines.has_pairs = __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
   return routines;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "backends/cpu/byte_routines.h"
 #include "backends/cpu/mxfp4_routines.h"
 #include "backends/cpu/pointers.h"
 #include "backends/cpu/register_routines.h"
@@ -270,9 +271,10 @@ struct Routines {
   /// or 1. It may write a vector beyond them.
   void (*spread_rows)(const Grid& from, int64_t rows, int64_t columns, float* to);
   int64_t short_row() const { return 4 * lanes; }
-  /// Between f32 and bytes, which are u8, i8 or bool. Only bool can be written.
+  /// Between f32 and bytes, which are u8, i8 or bool, as the operator `copy` converts.
   void (*widen_bytes)(In from, float* to, int64_t count);
   void (*narrow_to_bool)(const float* from, std::uint8_t* to, int64_t count);
+  void (*narrow_to_bytes)(const float* from, std::uint8_t* to, int64_t count);
   /// With a total for each row, or for each column.
   void (*reduce_rows)(const ReduceBlock&);
   void (*reduce_columns)(const ReduceBlock&);
@@ -319,6 +321,7 @@ struct Routines {
   /// `thin_dots`, with these rows for w.
   void (*thin_mxfp4_dots)(const ThinProduct&, const Mxfp4Rows& w);
   FoldedRoutines folded;
+  ByteRoutines bytes;
 
   // Loops that find the hardware's limits. Their data is a whole number of 4 KiB pages.
   /// Returns the flops that it did.

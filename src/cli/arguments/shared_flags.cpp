@@ -25,10 +25,12 @@ void add_case_flags(Flags& flags, CaseOptions& options) {
               });
   flags.toggle("--fit", "Shrink Python files to fit the memory and --max-gflop", options.fit);
   flags.text("--op", "NAME", "The operator of a file that does not name its own", options.load.op);
+  flags.text("--problems", "DIR", "KernelBench's levels, for the records that name its problems",
+             options.load.problems);
   flags.texts("--set", "NAME=V1,V2", "Values for a named size or type", options.load.settings);
   flags.text("--model", "DIR", "Llama cases: a Hugging Face folder (default: seeded weights)",
              options.load.llama.model);
-  flags.text("--weights", "FORMAT", "Llama cases: stored, mxfp4 or mxfp4-layers",
+  flags.text("--weights", "FORMAT", "stored or int8; for Llama also int4, mxfp4 or mxfp4-layers",
              options.load.llama.weights);
   flags.text("--cache", "TYPE", "Llama cases: f32, f16 or bf16", options.load.llama.cache);
   flags.value("--shard", "K/N", "Only the Kth of N parts of about equal cost",
@@ -152,8 +154,9 @@ Settings completed(Settings settings) {
   }
   if (!settings.has_kernels()) {
     if (!settings.baseline.empty()) reject("--baseline needs a --kernel to be compared with");
-    if (!settings.kernel_flags.empty())
+    if (!settings.kernel_flags.empty()) {
       reject("--kernel-flags needs a --kernel to compile, as does --sanitize");
+    }
     if (settings.without_ours && settings.runners.empty() && settings.against.empty()) {
       reject("--no-kingpost leaves nothing to run without --kernel, --runner or --against");
     }

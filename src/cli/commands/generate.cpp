@@ -16,8 +16,8 @@ namespace kingpost::cli {
 namespace {
 
 constexpr std::string_view generate_examples = R"(Examples:
-  kingpost generate --model SmolLM2-135M-Instruct --prompt 'Once upon a time'
-  kingpost generate --model Llama-3.2-1B --prompt-file story.txt --temperature 0 --weights mxfp4
+  kingpost generate --model HuggingFaceTB/SmolLM2-360M --prompt 'Once upon a time'
+  kingpost generate --model Llama-3.2-1B --prompt-file story.txt --temperature 0 --weights int8
 
 DIR holds config.json, safetensors and tokenizer.json. The continuation goes to standard output, and
 its speed to standard error.)";
@@ -125,6 +125,7 @@ int generate_command(const GenerateOptions& options) {
     show_warning(fmt::format("stopped at the end of the model's context of {} tokens",
                              model->config().context));
   }
+  if (const std::string why = generation.why_empty(); !why.empty()) show_warning(why);
   show_status(describe_speed(generation));
   return exit_ok;
 }
@@ -134,7 +135,7 @@ int generate_command(const GenerateOptions& options) {
 void add_generate_command(Flags& program) {
   Flags flags = program.command("generate", "Continue a text with a Llama model");
   GenerateOptions& options = flags.runs(generate_command);
-  flags.text("--model", "DIR", "A Hugging Face folder", options.model);
+  flags.text("--model", "DIR", "A Hugging Face folder, or a name in its cache", options.model);
   flags.value("--prompt", "TEXT", "The text to continue",
               [&options](const std::string& flag, const std::string& text) {
                 if (options.prompt) reject("{} takes one value, but was given two", flag);
@@ -142,7 +143,7 @@ void add_generate_command(Flags& program) {
               });
   flags.text("--prompt-file", "FILE", "Or a file that holds it; '-' is standard input",
              options.prompt_file);
-  flags.text("--weights", "NAME", "mxfp4, or mxfp4-layers to spare the head (default: stored)",
+  flags.text("--weights", "NAME", "int8, int4, mxfp4 or mxfp4-layers (default: stored)",
              options.weights);
   flags.text("--cache", "TYPE", "Of keys and values: f32, f16 or bf16 (default: f32)",
              options.cache);

@@ -85,8 +85,9 @@ class ProfileOutputs {
     json_.write(environment_, document);
     if (profiles_.empty()) return;
     if (trace_) trace_->write(render_trace(profiles_));
-    if (page_)
+    if (page_) {
       page_->write(render_steps_page(profiles_, device_words(environment_), ceilings.by_name()));
+    }
     if (suite_) suite_->write(render_steps_suite(profiles_));
   }
 

@@ -11,7 +11,9 @@
 #include "history/kernelindex/export.h"
 #include "history/kernelindex/export_folder.h"
 #include "history/kernelindex/import.h"
+#include "history/published.h"
 #include "history/results_file.h"
+#include "suites/document.h"
 
 namespace kingpost::cli {
 namespace {
@@ -102,14 +104,51 @@ int validate_records(const ValidateOptions& options) {
   return sound ? exit_ok : exit_failed;
 }
 
+/// Empty unless it is one of KernelBench's timing files. Any other fault is the collection's to
+/// name.
+std::vector<ProblemTime> times_in(const std::string& path) {
+  FoundDocuments found;
+  try {
+    if (!std::filesystem::is_regular_file(path)) return {};
+    found = find_documents(decode_text(read_bytes(path)), is_kernelbench_times);
+  } catch (const Error&) {
+    return {};
+  }
+  if (found.documents.empty()) return {};
+  try {
+    return read_kernelbench_times(found.documents.front().root, path);
+  } catch (const Error& error) {
+    reject("{}: {}", path, error.what());
+  }
+}
+
+void import_time(const ProblemTime& time, History& history, VerdictList& list) {
+  if (!time.time) return list.add("skipped", Ink::doubtful, time.problem + ": it has no time");
+  bool is_new = false;
+  for (const PublishedRun& run : runs_of(time)) is_new = history.add_published(run) || is_new;
+  list.add(is_new ? "imported" : "known", Ink::good,
+           time.time->implementation + ": " + time.problem);
+}
+
 int import_records(const ImportOptions& options) {
-  const Collection collection = read_collection(options.files);
-  for (const std::string& fault : collection.faults()) show_warning(fault);
-  const std::vector<kernelindex::Candidate> runs = kernelindex::match_runs(collection);
-  if (runs.empty()) reject("there is no BenchmarkRun in {}", join(options.files, ", "));
+  std::vector<ProblemTime> times;
+  std::vector<std::string> documents;
+  for (const std::string& path : options.files) {
+    const std::vector<ProblemTime> own = times_in(path);
+    times.insert(times.end(), own.begin(), own.end());
+    if (own.empty()) documents.push_back(path);
+  }
+  std::vector<kernelindex::Candidate> runs;
+  if (!documents.empty()) {
+    const Collection collection = read_collection(documents);
+    for (const std::string& fault : collection.faults()) show_warning(fault);
+    runs = kernelindex::match_runs(collection);
+    if (runs.empty()) reject("there is no BenchmarkRun in {}", join(documents, ", "));
+  }
 
   History history(options.history.path(), History::Open::or_create);
   VerdictList list;
+  for (const ProblemTime& time : times) import_time(time, history, list);
   bool sound = true;
   for (const auto& run : runs) {
     const std::string line = run.name + ": " + run.note;
@@ -120,7 +159,7 @@ int import_records(const ImportOptions& options) {
     }
     sound = sound && !run.damaged;
   }
-  list.print(counted(std::ssize(runs), "run"));
+  list.print(counted(std::ssize(runs) + std::ssize(times), "run"));
   return sound ? exit_ok : exit_failed;
 }
 
@@ -161,7 +200,7 @@ void add_records_commands(Flags& program) {
 
   Flags take = records.command("import", "Put published runs in the history, beside their cases");
   ImportOptions& importing = take.runs(import_records);
-  take.positionals("FILE", documents, importing.files);
+  take.positionals("FILE", documents + ", or KernelBench's times", importing.files);
   take.text("--history", "FILE", "The history of runs (default: .kingpost/history.db)",
             importing.history.file);
 

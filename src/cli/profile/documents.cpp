@@ -141,8 +141,9 @@ std::string render_steps_suite(const StepProfiles& profiles) {
   for (Distinct& step : steps) {
     std::ranges::replace(step.name, '*', 'N');  // A star would be a glob to --filter.
     std::string name = step.name;
-    for (int copy = 2; !names.insert(name).second; ++copy)
+    for (int copy = 2; !names.insert(name).second; ++copy) {
       name = fmt::format("{}#{}", step.name, copy);
+    }
     const char* separator = cases.empty() ? "\n  " : ",\n  ";
     graphs += fmt::format("{}\"step{}\": {}", separator, names.size(), step.graph);
     cases += separator + compact_text({{"name", name},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "history/published.h"
 #include "kingpost/error.h"
 
 namespace kingpost::cli {
@@ -18,7 +19,7 @@ ImportedTimes::ImportedTimes(const HistoryOptions& options) {
 void ImportedTimes::attach(CaseRecord& record) const {
   std::vector<PublishedRun> runs;
   try {
-    if (history_) runs = history_->published(record.workload);
+    if (history_) runs = published_runs(*history_, record);
   } catch (const Error&) {
     return;
   }

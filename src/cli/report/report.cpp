@@ -45,14 +45,15 @@ std::string suite_report(const Run& run, const std::string& suite, const Reprodu
   std::erase_if(invalid_cases, [&suite](const InvalidCase& each) { return each.suite != suite; });
 
   const bool timed = run.header.settings.timed;
-  return join({suite_heading(suite, run.header, palette),
-               results_table(records, invalid_cases, run.header.settings, palette),
-               result_notes(records, palette) + (timed ? provenance_notes(records, palette) : "") +
-                   unsupported_reasons(records, palette),
-               timed ? comparison_tables(records, palette) : "",
-               generation_tables(records, palette), timed ? fast_p_tables(records, palette) : "",
-               printed_text(records, palette), failure_details(records, reproduce, palette)},
-              "\n");
+  return join(
+      {suite_heading(suite, run.header, palette),
+       results_table(records, invalid_cases, run.header.settings, palette),
+       result_notes(records, palette) + (timed ? provenance_notes(records, palette) : "") +
+           unsupported_reasons(records, palette),
+       timed ? comparison_tables(records, palette) : "", generation_tables(records, palette),
+       timed ? fast_p_tables(records, palette) : "", sol_score_table(records, palette),
+       printed_text(records, palette), failure_details(records, reproduce, palette)},
+      "\n");
 }
 
 }  // namespace

@@ -100,6 +100,7 @@ std::string reproduce_command(const RunOptions& options, const std::string& suit
   line.word(options.command());
   line.word(suite.starts_with('-') ? "./" + suite : suite);
   line.flag("--op", load.op);
+  line.flag("--problems", load.problems);
   line.flags("--set", load.settings);
   if (options.cases.fit) {
     line.word("--fit");

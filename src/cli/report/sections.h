@@ -24,6 +24,7 @@ std::string comparison_tables(Records records, const Palette& palette);
 std::string generation_tables(Records records, const Palette& palette);
 /// For KernelBench problems: the share of each one's time that ran in kingpost, and fast_p.
 std::string fast_p_tables(Records records, const Palette& palette);
+std::string sol_score_table(Records records, const Palette& palette);
 
 std::string failure_details(Records records, const Reproduce& reproduce, const Palette& palette);
 /// What each of the user's kernels printed, on the first case where it did.

@@ -53,6 +53,7 @@ class Merger {
         continue;
       }
       std::vector<Value> outputs;
+      outputs.reserve(node.outputs.size());
       for (int i = 0; i < std::ssize(node.outputs); ++i) {
         outputs.push_back(Access::value(Access::owner(node.graph), earlier.first_output + i));
       }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "graph/access.h"
 #include "graph/passes/rules.h"
 #include "ops/model_parts/update.h"
 
@@ -46,10 +47,14 @@ void check_updates(const GraphData& graph) {
   }
 }
 
+bool has_bytes(const GraphData::Node& node) {
+  return node.op->name() == "dequantize_linear" || node.op->arithmetic() == Arithmetic::int8;
+}
+
 }  // namespace
 
 std::vector<std::string> pass_names() {
-  std::vector<std::string> names;
+  std::vector<std::string> names{"recognise_quantized"};  // It needs the composites whole.
   for (const Pass& pass : pass_table) {
     if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
   }
@@ -78,12 +83,26 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options, Back
     const auto is_left = [&](auto& node) { return needs_expanding(node.op, backend); };
     while (std::ranges::any_of(result->nodes, is_left)) apply(expand);
   };
+  if (runs_pass(options, "recognise_quantized") && std::ranges::any_of(result->nodes, has_bytes)) {
+    apply(recognise_quantized);
+  }
   expand_all();
   for (const Pass& pass : pass_table) {
     if (!runs_pass(options, pass.name) || (varies && pass.derives_constants)) continue;
     if (apply(pass.rule)) expand_all();
   }
+  if (options.weights == Weights::int8) {
+    if (varies) reject("compile: int8 weights are not for a graph whose length varies");
+    if (rewrite(result, quantize_weights(backend.constants()))) expand_all();
+  }
   return std::move(*result);
+}
+
+Graph with_int8_weights(const Graph& graph) {
+  const auto result = std::make_shared<GraphData>(Access::data(graph));
+  ConstantCache constants;
+  rewrite(result, quantize_weights(constants));
+  return Access::graph(result);
 }
 
 }  // namespace kingpost

@@ -15,4 +15,7 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options, Back
 
 bool runs_pass(const CompileOptions& options, std::string_view name);
 
+/// What `Weights::int8` computes, with no other rewrite, for a reference.
+Graph with_int8_weights(const Graph& graph);
+
 }  // namespace kingpost

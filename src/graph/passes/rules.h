@@ -16,6 +16,10 @@ struct PassInput {
 bool needs_expanding(const OpPtr& op, Backend& backend);
 /// Replaces each of those by its decomposition.
 Rule expand(const PassInput& input);
+/// Replaces a product of two dequantised tensors by one of their bytes.
+Rule recognise_quantized(const PassInput& input);
+/// For `Weights::int8`: rounds the constant of each product that is large enough.
+Rule quantize_weights(ConstantCache& constants);
 /// Drops what does nothing, and spells each thing in one way.
 Rule simplify(const PassInput& input);
 /// Computes once what is declared twice.

@@ -114,9 +114,9 @@ StepFactsPtr facts_of(const Plan& plan, std::size_t index) {
   const auto heaviest = std::ranges::max_element(
       step.nodes, {}, [&](int node) { return plan.schedule.nodes[node].op->flops(); });
   if (heaviest != step.nodes.end()) {
-    std::ranges::stable_partition(facts->layers, [&](const std::string& layer) {
-      return layer == plan.schedule.nodes[*heaviest].layer;
-    });
+    std::stable_partition(
+        facts->layers.begin(), facts->layers.end(),
+        [&](const std::string& layer) { return layer == plan.schedule.nodes[*heaviest].layer; });
   }
   return facts;
 }

@@ -31,7 +31,7 @@ struct StepFacts {
 };
 using StepFactsPtr = std::shared_ptr<const StepFacts>;
 
-StepFactsPtr facts_of(const Plan& plan, std::size_t step);
+StepFactsPtr facts_of(const Plan& plan, std::size_t index);
 
 /// While one lives, the programs that its thread runs take one step at a time, and report to it.
 /// It belongs to a thread and not to a context, since one model may use several of those.

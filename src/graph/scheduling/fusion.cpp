@@ -7,9 +7,12 @@
 #include "graph/scheduling/fusion.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <map>
 #include <set>
+
+#include "ops/model_parts/quantized.h"
 
 namespace kingpost {
 namespace {
@@ -65,6 +68,10 @@ class Fuser {
   }
   bool reduces(int node) const {
     return dynamic_cast<const ReduceOp*>(graph_.nodes[node].op.get()) != nullptr;
+  }
+  bool gives_bytes(int node) const {
+    const Op& op = *graph_.nodes[node].op;
+    return is_byte(op.outputs().front().dtype) && is_float(op.input(0).dtype);
   }
   int64_t count_of(int node) const {
     return element_count(graph_.nodes[node].op->outputs().front().shape);
@@ -131,6 +138,11 @@ class Fuser {
   void grow_epilogue(Group& group) const {
     const auto add = [&](int node) {
       if (!is_term(graph_.nodes[node])) return false;
+      // Bytes are cheap to store. Of two quantised branches, the second stays with its own product.
+      if (gives_bytes(node) && std::any_of(group.epilogue.begin(), group.epilogue.end() - 1,
+                                           std::bind_front(&Fuser::gives_bytes, this))) {
+        return false;
+      }
       return adopt(group, with_term(group, node)) ||
              (!reduces(node) && count_of(node) < count_of(group.epilogue.back()) &&
               adopt_with_reduction(group, node));

@@ -1,11 +1,22 @@
 #include "graph/scheduling/views.h"
 
 #include "base/shape.h"
+#include "ops/model_parts/quantized.h"
 #include "ops/primitives/view.h"
 
 namespace kingpost {
 
-Views::Views(const GraphData& graph) : graph_(graph), may_pack_(maximum_length(graph) == 0) {
+Views::Views(const GraphData& graph)
+    : graph_(graph), may_pack_(graph.values.size(), maximum_length(graph) == 0) {
+  for (const GraphData::Node& node : graph.nodes) {
+    if (dynamic_cast<const MatmulQuantizedOp*>(node.op.get()) == nullptr &&
+        dynamic_cast<const LookupQuantizedOp*>(node.op.get()) == nullptr) {
+      continue;
+    }
+    for (const int input : node.inputs) {
+      if (input >= 0) may_pack_[input] = true;
+    }
+  }
   for (const GraphData::ValueInfo& value : graph.values) {
     current_.push_back({{dense_strides(value.type.shape)}, static_cast<int>(current_.size())});
   }
@@ -43,7 +54,8 @@ bool Views::is_whole(int value) const {
 
 Operand Views::operand(const TensorType& type, const Place& place) const {
   const GraphData::ValueInfo& storage = graph_.values[place.storage];
-  const bool packs = may_pack_ && element_count(type.shape) == element_count(storage.type.shape) &&
+  const bool packs = may_pack_[place.storage] &&
+                     element_count(type.shape) == element_count(storage.type.shape) &&
                      is_permutation(type.shape, place.strides);
   return {type, place.strides, packs ? storage.constant : nullptr, place.offset};
 }

@@ -43,7 +43,8 @@ class Views {
   const GraphData& graph_;
   /// Each length has kernels of its own, which would each pack their own copy of a constant. So a
   /// graph whose length varies keeps its constants as they are, and its kernels are not told.
-  bool may_pack_;
+  /// Quantised weights are the exception: they have one packed form, whatever the length.
+  std::vector<bool> may_pack_;
   std::vector<Place> current_;
   std::vector<Place> origin_;
 };

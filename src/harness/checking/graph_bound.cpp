@@ -21,9 +21,21 @@ constexpr int fewest_runs = 3;
 /// Where a few leave the bound loose, because the error keeps to a few directions.
 constexpr int most_runs = 12;
 
+/// Whether so many computed elements are rounded to bytes that some are sure to be tipped.
+bool is_quantised_model(const GraphData& graph) {
+  constexpr int64_t many = 1 << 18;
+  int64_t quantised = 0;
+  for (const GraphData::Node& node : graph.nodes) {
+    if (node.op->name() != "quantize_linear" || graph.values[node.inputs[0]].producer < 0) continue;
+    quantised += std::min(element_count(node.op->outputs().front().shape), many / 4);
+  }
+  return quantised >= many;
+}
+
 /// Errors need a few operators to compound. Those of a quantiser, a comparison or anything else
 /// that turns computed floats into integers are rare and large, which a few samples would miss.
 bool can_be_measured(const GraphData& graph) {
+  if (is_quantised_model(graph)) return true;
   std::vector<int> depths(graph.values.size());
   int deepest = 0;
   for (const GraphData::Node& node : graph.nodes) {
@@ -73,7 +85,9 @@ void disturb(const WantedOutput& result, std::uint64_t key, bool rounds, double 
       // A zero that nothing was rounded to stays one, as a mask's must before it is scaled by 1e38.
       const bool is_true_zero = values[i] == 0 && sigmas[i] <= static_cast<float>(least_sigma);
       const double sigma = gain * std::exchange(sigmas[i], 0);
-      if (sigma == 0 || is_true_zero || !std::isfinite(values[i])) continue;
+      if (sigma == 0 || is_true_zero || !is_float(result.type.dtype) || !std::isfinite(values[i])) {
+        continue;
+      }
       const double shared = std::copysign(1.0, values[i]) * noise_at(key + 1, i / columns);
       const double value = values[i] + sigma * (std::sqrt(3.0) * noise_at(key, i) + shared);
       const double unit = unit_in_last_place(value, precision);
@@ -101,6 +115,21 @@ WantedOutput with_measured_bound(const WantedOutput& output, std::span<const Err
   std::ranges::copy(output.values(), measured.values().begin());
   widen_by_samples(measured, samples);
   return measured;
+}
+
+/// A quantised output moves by whole steps or not at all, so an element that no sample moved may
+/// still move as far as the others did.
+void allow_a_step(const WantedOutput& output, std::span<const ErrorSample> samples) {
+  std::vector<float> moves;
+  for (const ErrorSample& sample : samples) {
+    for (const float error : sample) {
+      if (std::isnormal(error)) moves.push_back(std::abs(error));
+    }
+  }
+  if (moves.empty()) return;
+  const auto middle = moves.begin() + std::ssize(moves) / 2;
+  std::ranges::nth_element(moves, middle);
+  for (float& sigma : output.sigmas()) sigma = std::max(sigma, *middle / 2);
 }
 
 bool is_loose(const WantedOutput& output) {
@@ -146,6 +175,9 @@ std::vector<WantedOutput> bounded_outputs(const Graph& graph, const std::vector<
     if (varied || std::ranges::none_of(measured, is_loose)) break;
   }
 
+  for (std::size_t i = 0; i < outputs.size() && is_quantised_model(data); ++i) {
+    allow_a_step(measured[i], samples[i]);
+  }
   // While the carried bound means anything, it may be the tighter one for some elements.
   for (std::size_t i = 0; i < outputs.size() && loosest < 1; ++i) {
     std::ranges::transform(measured[i].sigmas(), outputs[i].sigmas(), measured[i].sigmas().begin(),

@@ -76,6 +76,9 @@ class GeneratedSource final : public Source {
       const int64_t size =
           std::min({batch, count - done, elements_per_key - position % elements_per_key});
       draw(position, static_cast<std::uint32_t>(size), values.data());
+      if (const std::optional<Fp8> format = fp8_of(recipe_.encoding)) {
+        for (float& value : std::span(values).first(size)) value = fp8_code(value, *format);
+      }
       if (!is_float(dtype)) make_whole(values.data(), size);
       from_floats(values.data(), size, dtype, static_cast<char*>(out) + done * element_size(dtype));
       done += size;
@@ -130,7 +133,9 @@ class GeneratedSource final : public Source {
 
 SourcePtr generated_source(const TensorType& type, const Recipe& recipe, std::uint64_t seed) {
   const std::uint64_t key = derive_key(derive_key(seed, 0), recipe.seed);
-  if (recipe.encoding != Encoding::plain) return generated_mxfp4(type, recipe, key);
+  if (recipe.encoding == Encoding::mxfp4_codes || recipe.encoding == Encoding::mxfp4_scales) {
+    return generated_mxfp4(type, recipe, key);
+  }
   return std::make_shared<GeneratedSource>(type, recipe, key);
 }
 

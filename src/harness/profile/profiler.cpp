@@ -126,8 +126,9 @@ int64_t Profiler::call_here(const Case& test_case) {
   const FrameLayout layout = lay_out_in_place(job.workload);
   const AlignedMemory frame(layout.bytes);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (const auto offset = layout.inputs[i])
+    if (const auto offset = layout.inputs[i]) {
       job.fetch(static_cast<int>(i), frame.data() + *offset);
+    }
   }
   const std::unique_ptr<Executor> executor = make_executor(library);
   CaseCaller caller(*executor, job, layout, frame.data());

@@ -13,8 +13,8 @@ namespace kingpost {
 namespace {
 
 /// Whether another batch is due when `--repeat` is not given. 64 calls find a fault in every 50th.
-bool wants_more_repeats(int64_t done, double seconds) {
-  return seconds < 0.15 || (done < 64 && seconds < 1);
+bool wants_more_repeats(int64_t done, double seconds, bool stays_warm) {
+  return (seconds < 0.15 && !stays_warm) || (done < 64 && seconds < 1);
 }
 
 /// As a result is that was not computed from these inputs.
@@ -54,8 +54,9 @@ void ImplementationRun::repeat() {
     };
     Findings findings;
     const Stopwatch watch;
-    for (int64_t done = 0; done < wanted && findings.wrong < enough_wrong_calls &&
-                           (asked || wants_more_repeats(done, watch.seconds()));) {
+    for (int64_t done = 0;
+         done < wanted && findings.wrong < enough_wrong_calls &&
+         (asked || wants_more_repeats(done, watch.seconds(), context_.settings.stays_warm));) {
       // Calls that follow each other closely race differently. One request takes about 10 ms.
       const auto fitting = static_cast<int64_t>(1 + 10e6 / call_ns_);
       const int64_t frames =
@@ -135,7 +136,10 @@ std::string ImplementationRun::blame_on_poison(const CallInputs& call_inputs, Po
 void ImplementationRun::open_audit() {
   if (!implementation_.is_user_code()) return;
   // Each call that is checked costs a reference of its own, and a copy of its outputs.
-  const double audit_seconds = context_.settings.timed ? 0.4 : 0.1;
+  // In a search the references so far were remembered ones, whose time says nothing.
+  const double audit_seconds = context_.settings.stays_warm ? 0
+                               : context_.settings.timed    ? 0.4
+                                                            : 0.1;
   constexpr double dear_reference_seconds = 3;
   constexpr double most_calls = 64;
   const int64_t kept_bytes = kind_of(context_.test_case).traits().holds_draws

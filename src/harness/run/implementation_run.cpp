@@ -175,8 +175,9 @@ void ImplementationRun::attempt(const std::function<void()>& step) {
 }
 
 void ImplementationRun::open_case() {
-  if (const auto& error = implementation_.compile_error)
+  if (const auto& error = implementation_.compile_error) {
     throw Failure(Status::compile_error, *error);
+  }
   if (!worker_.running()) implementation_.start(context_.settings);
   case_open_ = false;
   worker_.process().forget_output();

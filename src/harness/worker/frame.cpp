@@ -11,7 +11,7 @@ namespace {
 /// MXFP4 is for operands that only just fit.
 int64_t affordable_copies(const Workload& workload) {
   const bool quantized = std::ranges::any_of(workload.inputs, [](const Workload::Input& input) {
-    return input.recipe.encoding != Encoding::plain;
+    return input.recipe.encoding == Encoding::mxfp4_codes;
   });
   return int64_t{quantized ? 768 : 4096} << 20;
 }

@@ -155,6 +155,12 @@ class Server {
     const Preparation preparation = bench_->prepared().preparation();
     Json reply = {{"type", "ready"}, {"tuned", preparation.tuned}};
     if (preparation.inexact) reply["inexact"] = *preparation.inexact;
+    if (!preparation.route.empty()) reply["route"] = preparation.route;
+    if (const std::optional<StatedTypes>& types = preparation.types) {
+      reply["types"] = {{"weights", types->weights},
+                        {"activations", types->activations},
+                        {"cache", types->cache}};
+    }
     if (const std::optional<DeviceInfo> device = bench_->device()) {
       reply.update({{"backend", device->backend},
                     {"device", device->device},

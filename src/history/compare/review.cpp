@@ -9,6 +9,7 @@
 #include "harness/timing/pairing.h"
 #include "history/compare/trend.h"
 #include "history/identity.h"
+#include "history/published.h"
 
 namespace kingpost {
 namespace {
@@ -313,7 +314,7 @@ class Reviewer {
     if (record.published) times.push_back(*record.published);
     times.insert(times.end(), record.also_published.begin(), record.also_published.end());
     if (history_ == nullptr) return;
-    for (const PublishedRun& run : history_->published(record.workload)) {
+    for (const PublishedRun& run : published_runs(*history_, record)) {
       const auto is_repeat = [&run](const PublishedTime& time) {
         return time.hardware == run.time.hardware && std::abs(time.ns - run.time.ns) < 1;
       };

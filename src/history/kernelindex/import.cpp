@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "history/kernelindex/digest.h"
 #include "history/kernelindex/specs.h"
+#include "history/published.h"
 #include "history/schema.h"
 #include "suites/readers.h"
 
@@ -113,7 +114,7 @@ class Matcher {
       case_name = id.substr(id.find('/') + 1);
     } else {
       const Case known = known_case(record);
-      run.workload = describe_case(known).workload;
+      run.workload = known.problem ? problem_key(known.name) : describe_case(known).workload;
       run.time = known.published.value_or(run.time);
       case_name = known.name;
     }
@@ -132,9 +133,10 @@ class Matcher {
     take_text(record, "/workload/metadata/name", name);
     take_text(record, "/run/spec/sourceNative/externalId", name);
     SuiteBuilder builder(name);
-    read_kernelindex_records(Field(std::make_shared<const Json>(record)), builder);
+    read_kernelindex_records(Field(std::make_shared<const Json>(record)), {}, builder);
     Case known = builder.finish().cases.at(0);
-    if (known.problem) reject("kingpost has no case for its workload, {}", name);
+    const bool needs_file = known.problem && known.labels.contains("format") && known.published;
+    if (known.problem && !needs_file) reject("kingpost has no case for its workload, {}", name);
     return known;
   }
 

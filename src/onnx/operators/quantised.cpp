@@ -1,21 +1,14 @@
-// The quantised operators, plainly: their integer sums are exact, but are done in f32.
+// The quantised operators.
 #include "onnx/operators/shapes.h"
 
 namespace kingpost::onnx {
 namespace {
-
-/// So many products of two differences of bytes add up exactly in f32.
-constexpr int64_t exact_terms = 256;
 
 /// A scale or zero point that is one number, or one for each place along an axis of x.
 Value spread_along(const Value& parameter, const Value& x, int64_t axis) {
   if (element_count(shape_of(parameter)) == 1) return reshape(parameter, {});
   if (rank_of(parameter) > 1) return parameter;
   return along_axis(parameter, checked_axis(axis, shape_of(x)), rank_of(x));
-}
-
-Value centred_on(const Value& x, const Value& zero, int64_t axis) {
-  return zero ? widened(x) - widened(spread_along(zero, x, axis)) : widened(x);
 }
 
 /// An input of QuantizeLinear or DequantizeLinear, which may be for blocks.
@@ -29,73 +22,47 @@ Value parameter_of(const NodeCall& call, int input) {
                  call.shape()[axis]);
 }
 
-Value saturated(const Value& real, const Value& zero, DType dtype) {
-  if (dtype != DType::i8 && dtype != DType::u8) {
-    reject("it cannot quantise to {}", dtype_name(dtype));
-  }
-  const int least = dtype == DType::i8 ? -128 : 0;
-  return as_type(clip(zero ? round(real) + widened(zero) : round(real), least, least + 255), dtype);
+Value to_bytes(const Value& x, const ValueOrNumber& scale, const Value& zero, DType dtype) {
+  return apply_op("quantize_linear", {x, scale, zero}, with_dtype(dtype));
 }
 
 Value quantised(NodeCall& call) {
-  const DType dtype = call.has(2) ? call.dtype(2) : call.named_type("output_dtype", DType::u8);
-  const Value real = as_type(widened(call[0]) / widened(parameter_of(call, 1)),
-                             call.named_type("precision", call.dtype(1)));
-  return saturated(widened(real), parameter_of(call, 2), dtype);
+  const DType dtype = call.named_type("output_dtype", DType::u8);
+  const DType precision = call.named_type("precision", call.dtype(1));
+  const Value x = widened(call[0]);
+  const Value scale = widened(parameter_of(call, 1));
+  if (precision == DType::f32) return to_bytes(x, scale, parameter_of(call, 2), dtype);
+  return to_bytes(as_type(x / scale, precision), 1.0, parameter_of(call, 2), dtype);
 }
 
 Value dequantised(NodeCall& call) {
-  const Value real = centred_on(call[0], parameter_of(call, 2), 0) * widened(parameter_of(call, 1));
+  const Value real = apply_op("dequantize_linear",
+                              {call[0], widened(parameter_of(call, 1)), parameter_of(call, 2)});
   return as_type(real, call.named_type("output_dtype", call.dtype(1)));
 }
 
-Results dynamically_quantised(NodeCall& call) {
-  const Value least = minimum(min(call[0]), 0);
-  const Value range = maximum(max(call[0]), 0) - least;
+Results dynamically_quantised(const Value& x) {
+  const Value least = minimum(min(x), 0);
+  const Value range = maximum(max(x), 0) - least;
   const Value scale = where(equal(range, 0), 1, range / 255);
-  const Value zero = saturated(-least / scale, {}, DType::u8);
-  return {saturated(call[0] / scale, zero, DType::u8), scale, zero};
+  const Value zero = to_bytes(-least, scale, {}, DType::u8);
+  return {to_bytes(x, scale, zero, DType::u8), scale, zero};
 }
 
-/// Adds up `part(begin, end)` over pieces of [0, count), in i32.
-template <class Part>
-Value in_pieces(int64_t count, int64_t piece, const Part& part) {
-  constexpr int64_t most_pieces = 4096;
-  if (piece < 1 || count / piece > most_pieces) {
-    fail(ErrorKind::unsupported, "its sums are too long");
-  }
-  Value total;
-  for (int64_t begin = 0; begin == 0 || begin < count; begin += piece) {
-    const Value more = as_type(part(begin, std::min(begin + piece, count)), DType::i32);
-    total = total ? total + more : more;
-  }
-  return total;
+/// One number has no axes. A vector stays one, and an input that is left out stays so.
+Value number_or_vector(const Value& zero) {
+  return zero && element_count(shape_of(zero)) == 1 ? reshape(zero, {}) : zero;
 }
 
-Value integer_product(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero) {
-  const Value left = centred_on(a, a_zero, -2);
-  const Value right = centred_on(b, b_zero, -1);
-  matmul(left, right);  // Checks their shapes.
-  return in_pieces(size_of(a, -1), exact_terms, [&](int64_t begin, int64_t end) {
-    return matmul(part_of(left, rank_of(a) - 1, begin, end),
-                  part_of(right, std::max(rank_of(b) - 2, 0), begin, end));
-  });
+Value byte_product(const Value& a, const Value& a_zero, const Value& b, const Value& b_zero,
+                   DType dtype) {
+  const Value by_row = a_zero ? spread_along(a_zero, a, -2) : a_zero;
+  return apply_op("matmul_integer", {a, b, by_row, number_or_vector(b_zero)}, with_dtype(dtype));
 }
 
-Value integer_convolution(const NodeCall& call, const Value& x_zero, const Value& w,
-                          const Value& w_zero) {
-  const Value x = centred_on(call[0], x_zero, 1);
-  const Value weights = centred_on(w, w_zero, 0);
-  apply_op("conv", {x, weights}, call.attributes());  // Checks their shapes.
-  const int64_t groups = call.integer("group", 1);
-  const Dims image = from_axis(call.shape(), 2);
-  const Value grouped = reshape(x, joined({size_of(x, 0), groups, size_of(w, 1)}, image));
-  const int64_t taps = std::max<int64_t>(element_count(from_axis(shape_of(w), 2)), 1);
-  return in_pieces(size_of(w, 1), exact_terms / taps, [&](int64_t begin, int64_t end) {
-    const Value some = reshape(part_of(grouped, 2, begin, end),
-                               joined({size_of(x, 0), groups * (end - begin)}, image));
-    return apply_op("conv", {some, part_of(weights, 1, begin, end)}, call.attributes());
-  });
+Value integer_convolution(const NodeCall& call, const Value& w, const Value& w_zero, DType dtype) {
+  return apply_op("conv_integer", {call[0], w, number_or_vector(call[2]), number_or_vector(w_zero)},
+                  with_dtype(dtype, call.attributes()));
 }
 
 /// The inputs are those of QLinearMatMul and QLinearConv.
@@ -104,37 +71,132 @@ Value requantised(const NodeCall& call, const Value& sums, int left_axis, int ri
     return widened(spread_along(call[input], sums, axis));
   };
   const Value factor = scale(1, left_axis) * scale(4, right_axis) / scale(6, left_axis);
-  return saturated(widened(sums) * factor, spread_along(call[7], sums, left_axis), call.dtype(7));
+  return to_bytes(sums * factor, 1.0, spread_along(call[7], sums, left_axis), call.dtype(7));
 }
 
 Value linear_product(NodeCall& call) {
-  return requantised(call, integer_product(call[0], call[2], call[3], call[5]), -2, -1);
+  return requantised(call, byte_product(call[0], call[2], call[3], call[5], DType::f32), -2, -1);
 }
 
 Value linear_convolution(NodeCall& call) {
-  const Value sums = integer_convolution(call, call[2], call[3], call[5]);
-  return requantised(call, call.has(8) ? sums + spread_along(call[8], sums, 1) : sums, 1, 1);
+  const Value sums = integer_convolution(call, call[3], call[5], DType::f32);
+  return requantised(call, call.has(8) ? sums + spread_along(widened(call[8]), sums, 1) : sums, 1,
+                     1);
+}
+
+/// Input `first` is bytes, and the next two are its scale and its zero.
+Value real_at(const NodeCall& call, int first) {
+  return apply_op("dequantize_linear", {call[first], number_or_vector(call[first + 1]),
+                                        number_or_vector(call[first + 2])});
+}
+
+/// The result's scale is input `scale`, and its zero is the next.
+Value bytes_at(const NodeCall& call, const Value& real, int scale) {
+  return to_bytes(real, number_or_vector(call[scale]), number_or_vector(call[scale + 1]),
+                  call.dtype());
+}
+
+Value linear_average(NodeCall& call) {
+  const int first = call.flag("channels_last") ? 1 : 2;
+  return bytes_at(call, mean(real_at(call, 0), axes_between(first, call.rank() + first - 2), true),
+                  3);
+}
+
+Value linear_gemm(NodeCall& call) {
+  const auto turned = [&](int input, const char* flag) {
+    require_rank(call[input], 2, 2);
+    return call.flag(flag) ? transpose(call[input], {1, 0}) : call[input];
+  };
+  Value sums = byte_product(turned(0, "transA"), call[2], turned(3, "transB"), call[5], DType::f32);
+  if (call.has(6)) sums = sums + widened(call[6]);
+  const Value real = sums * (call[1] * call[4] * call.real("alpha", 1));
+  return call.has(7) ? bytes_at(call, real, 7) : real;
+}
+
+Value rescaled_product(const Value& a, const Value& a_scale, const Value& a_zero,
+                       const NodeCall& call, const std::array<int, 4>& places) {
+  const auto [b, scale, zero, bias] = places;
+  const Value real = byte_product(a, a_zero, call[b], call[zero], DType::f32) *
+                     (widened(spread_along(a_scale, a, -2)) * widened(call[scale]));
+  return as_type(call.has(bias) ? real + call[bias] : real, call.dtype(scale));
+}
+
+Value dynamic_product(NodeCall& call) {
+  const std::vector<Value> a = dynamically_quantised(call[0]).values;
+  return rescaled_product(a[0], a[1], a[2], call, {1, 2, 3, 4});
+}
+
+Value product_in_few_bits(NodeCall& call) {
+  const int64_t bits = call.integer("bits", 4);
+  const int64_t rows = require_positive("N", call.integer("N"));
+  const int64_t block = require_positive("block_size", call.integer("block_size"));
+  const int64_t depth = require_positive("K", call.integer("K"));
+  const int64_t groups = ceil_div(depth, block);
+  if ((bits != 4 && bits != 8) || call.has(4) || (call.has(3) && call.dtype(3) != DType::u8)) {
+    fail(ErrorKind::unsupported,
+         "kingpost has it for 4 and 8 bits, with zero points that are "
+         "integers and no g_idx");
+  }
+  Value zeros = call.has(3) ? reshape(call[3], {rows, -1}) : Value();
+  if (zeros && bits == 4) {
+    const Value high = floor(widened(zeros) / 16);
+    const Value both =
+        concatenate({expand_dims(widened(zeros) - high * 16, 2), expand_dims(high, 2)}, 2);
+    zeros = as_type(part_of(reshape(both, {rows, -1}), 1, 0, groups), DType::u8);
+  }
+  const int64_t lacking = checked_mul(groups, block) - depth;
+  constexpr int64_t int8_level = 4;
+  const bool may_round = call.integer("accuracy_level", 0) == int8_level;
+  const Value y =
+      apply_op("matmul_quantized",
+               {lacking == 0 ? call[0] : padded(call[0], call.rank() - 1, 0, lacking),
+                reshape(call[1], {rows, -1}), reshape(call[2], {rows, groups}), zeros},
+               {{"bits", bits}, {"activations", std::string(may_round ? "int8" : "float")}});
+  return call.has(5) ? y + call[5] : y;
 }
 
 }  // namespace
 
 Translators quantised_translators() {
-  const std::string window = "; auto_pad, dilations, group, kernel_shape, pads, strides)";
   return {
       {"QuantizeLinear(x, y_scale, y_zero_point?; axis, block_size, output_dtype, precision, "
        "saturate)",
        quantised},
       {"DequantizeLinear(x, x_scale, x_zero_point?; axis, block_size, output_dtype)", dequantised},
-      {"DynamicQuantizeLinear(x)", dynamically_quantised},
+      {"DynamicQuantizeLinear(x)", [](NodeCall& call) { return dynamically_quantised(call[0]); }},
       {"MatMulInteger(A, B, a_zero_point?, b_zero_point?)",
-       [](NodeCall& call) { return integer_product(call[0], call[2], call[1], call[3]); }},
+       [](NodeCall& call) { return byte_product(call[0], call[2], call[1], call[3], DType::i32); }},
       {"QLinearMatMul(a, a_scale, a_zero_point, b, b_scale, b_zero_point, y_scale, y_zero_point)",
        linear_product},
-      {"ConvInteger(x, w, x_zero_point?, w_zero_point?" + window,
-       [](NodeCall& call) { return integer_convolution(call, call[2], call[1], call[3]); }},
-      {"QLinearConv(x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, B?" +
-           window,
+      {"ConvInteger(x, w, x_zero_point?, w_zero_point?; auto_pad, dilations, group, kernel_shape, "
+       "pads, strides)",
+       [](NodeCall& call) { return integer_convolution(call, call[1], call[3], DType::i32); }},
+      {"QLinearConv(x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, y_zero_point, B?; "
+       "auto_pad, dilations, group, kernel_shape, pads, strides)",
        linear_convolution},
+      {"com.microsoft.QLinearAdd(A, A_scale, A_zero_point?, B, B_scale, B_zero_point?, C_scale, "
+       "C_zero_point?)",
+       [](NodeCall& call) { return bytes_at(call, real_at(call, 0) + real_at(call, 3), 6); }},
+      {"com.microsoft.QLinearMul(A, A_scale, A_zero_point?, B, B_scale, B_zero_point?, C_scale, "
+       "C_zero_point?)",
+       [](NodeCall& call) { return bytes_at(call, real_at(call, 0) * real_at(call, 3), 6); }},
+      {"com.microsoft.QLinearSigmoid(X, X_scale, X_zero_point?, Y_scale, Y_zero_point?)",
+       [](NodeCall& call) { return bytes_at(call, sigmoid(real_at(call, 0)), 3); }},
+      {"com.microsoft.QLinearGlobalAveragePool(X, x_scale, x_zero_point, y_scale, y_zero_point; "
+       "channels_last)",
+       linear_average},
+      {"com.microsoft.QGemm(A, a_scale, a_zero_point, B, b_scale, b_zero_point, C?, y_scale?, "
+       "y_zero_point?; alpha, transA, transB)",
+       linear_gemm},
+      {"com.microsoft.MatMulIntegerToFloat(A, B, a_scale, b_scale, a_zero_point?, b_zero_point?, "
+       "bias?)",
+       [](NodeCall& call) {
+         return rescaled_product(call[0], call[2], call[4], call, {1, 3, 5, 6});
+       }},
+      {"com.microsoft.DynamicQuantizeMatMul(A, B, b_scale, b_zero_point?, bias?)", dynamic_product},
+      {"com.microsoft.MatMulNBits(A, B, scales, zero_points?, g_idx?, bias?; K, N, accuracy_level, "
+       "bits, block_size)",
+       product_in_few_bits},
   };
 }
 

@@ -17,10 +17,10 @@ constexpr int64_t most_kept_runs = 64;
 
 }  // namespace
 
-Plans::Plans(const Model& model, Context context, Math math)
+Plans::Plans(const Model& model, Context context, CompileOptions options)
     : model_(model),
       context_(std::move(context)),
-      math_(math),
+      options_(std::move(options)),
       translator_(model, [&cache = Access::backend(context_)->constants()](const GraphData& graph,
                                                                            int value) {
         return computed_source(graph, value, cache);
@@ -53,7 +53,7 @@ PlanPtr Plans::find(const Key& key) {
 PlanPtr Plans::make(const Key& key, const Progress& start, const std::vector<int>& outputs) {
   Stage stage = translator_.translate(start, outputs);
   auto plan = std::make_shared<Plan>();
-  if (!stage.writes.empty()) plan->program = compile(context_, stage.graph, {.math = math_});
+  if (!stage.writes.empty()) plan->program = compile(context_, stage.graph, options_);
   const GraphData& graph = Access::data(stage.graph);
   for (std::size_t i = 0; i < stage.writes.size(); ++i) {
     plan->writes.emplace_back(stage.writes[i], graph.values[graph.outputs[i].value].type);

@@ -26,7 +26,7 @@ using PlanPtr = std::shared_ptr<Plan>;
 class Plans {
  public:
   /// The model must outlive them.
-  Plans(const Model& model, Context context, Math math);
+  Plans(const Model& model, Context context, CompileOptions options);
 
   /// There is a type for each of the model's inputs, and `outputs` are values.
   PlanPtr first(const std::vector<TensorType>& inputs, const std::vector<int>& outputs);
@@ -43,7 +43,7 @@ class Plans {
 
   const Model& model_;
   Context context_;
-  Math math_;
+  CompileOptions options_;
   StageTranslator translator_;
   Kept kept_;  ///< The latest first.
   std::map<Key, Kept::iterator> places_;

@@ -25,6 +25,8 @@ def fetch(case, tensors, name):
     if dtype == "mxfp4":
         scales = mxfp4.SCALES[tensors.fetch(f"{name}_scales")].repeat(mxfp4.BLOCK, 1)
         return mxfp4.PAIRS[values].reshape(scales.shape) * scales
+    if dtype == "int8":
+        return (values - np.float32(128)) * tensors.fetch(f"{name}_scales").repeat(32, 1)
     return widen_bf16(values) if dtype == "bf16" else values.astype(np.float32)
 
 

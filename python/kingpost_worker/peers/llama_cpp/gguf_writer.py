@@ -12,16 +12,17 @@ from kingpost_worker.peers.llama import EMBEDDING, Llama, stored_type, weight_na
 from kingpost_worker.protocol.arrays import STORAGE, Array, widen_bf16
 from kingpost_worker.protocol.implementation import Case
 
-_MXFP4_BLOCK_BYTES = 1 + mxfp4.BLOCK // 2
+# The name of each coded type, and the bytes of its block.
+_CODED = {"mxfp4": ("MXFP4", 17), "int4": ("Q4_0", 18), "int8": ("Q8_0", 34)}
 
 
 def ggml_type(dtype: str) -> GGMLQuantizationType:
-    return GGMLQuantizationType[dtype.upper()]
+    return GGMLQuantizationType[_CODED[dtype][0] if dtype in _CODED else dtype.upper()]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A tensor of the file. The shape of one in MXFP4 is that of its bytes."""
+    """A tensor of the file. The shape of a coded one is that of its bytes."""
 
     source: str
     dtype: str
@@ -77,14 +78,16 @@ def _entry(case: Case, llama: Llama, source: str) -> Entry:
     if len(shape) == 1:
         return Entry(source, "f32", shape)  # The only type that it takes for gains and biases.
     rows = llama.vocabulary if source in (EMBEDDING, "lm_head.weight") else shape[0]
-    columns = 2 * shape[1] // mxfp4.BLOCK * _MXFP4_BLOCK_BYTES if dtype == "mxfp4" else shape[1]
-    return Entry(source, dtype, (rows, columns))
+    if dtype not in _CODED:
+        return Entry(source, dtype, (rows, shape[1]))
+    blocks = case.workload.types[f"{source}_scales"].shape[1]
+    return Entry(source, dtype, (rows, blocks * _CODED[dtype][1]))
 
 
 def _converted(case: Case, llama: Llama, entry: Entry, fetch: Callable[[str], Array]) -> Array:
     rows = entry.shape[0]
     values = fetch(entry.source)[:rows]
-    if entry.dtype == "mxfp4":
+    if entry.dtype in _CODED:
         values = _blocks(values, fetch(f"{entry.source}_scales")[:rows])
     elif entry.dtype == "f32":
         is_bf16 = stored_type(case, entry.source) == "bf16"
@@ -97,10 +100,12 @@ def _converted(case: Case, llama: Llama, entry: Entry, fetch: Callable[[str], Ar
 
 
 def _blocks(codes: Array, scales: Array) -> Array:
-    """A block is its scale, then bytes that each hold the elements i and i + 16."""
-    first, second = np.split(codes.reshape(-1, mxfp4.BLOCK // 2), 2, axis=1)
-    blocks = np.empty((scales.size, _MXFP4_BLOCK_BYTES), np.uint8)
-    blocks[:, 0] = scales.reshape(-1)
-    blocks[:, 1::2] = first & 15 | second << 4
-    blocks[:, 2::2] = first >> 4 | second & 240
-    return blocks.reshape(len(codes), -1)
+    """A block is its scale, then signed bytes, or bytes that each hold elements i and i + 16."""
+    body: Array = codes.reshape(scales.size, -1)
+    if body.shape[1] == mxfp4.BLOCK:
+        body = body ^ 128
+    else:
+        first, second = np.split(body, 2, axis=1)
+        body = np.stack([first & 15 | second << 4, first >> 4 | second & 240], -1)
+    parts = [np.ascontiguousarray(scales).view(np.uint8), body]
+    return np.hstack([part.reshape(scales.size, -1) for part in parts]).reshape(len(codes), -1)

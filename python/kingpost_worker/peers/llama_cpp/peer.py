@@ -30,7 +30,9 @@ _PROBED_STEPS = 4
 _SHORT_PROBE, _LONG_PROBE = 128, 2048
 _USUAL_BATCH, _LARGE_BATCH = 512, 2048
 # What it converts the other factor of a product to, for each type of weight, from the coarsest.
-_ACTIVATIONS = {"mxfp4": "int8", "bf16": "bf16", "f16": "f16", "f32": "f32"}
+_ACTIVATIONS = dict.fromkeys(("mxfp4", "int4", "int8"), "int8") | {
+    dtype: dtype for dtype in ("bf16", "f16", "f32")
+}
 
 
 @dataclass(frozen=True)

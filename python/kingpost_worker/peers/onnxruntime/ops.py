@@ -21,7 +21,7 @@ from kingpost_worker.protocol.workload import (
     conv_axes,
     hides_keys,
 )
-from onnx import helper
+from onnx import TensorProto, helper, numpy_helper
 
 from .counterpart import add_counterpart
 from .model_builder import CONTRIB, ONNX_TYPES, ModelBuilder
@@ -311,6 +311,22 @@ class Translator:
 
     def _look_up(self, table: Any, indices: str) -> str:
         return self._op("Gather", self._model.literal(table), self._cast(indices, np.int32))
+
+    def dequantize_fp8(self, node: Node, codes: str) -> str:
+        kind = node.attributes["format"].upper().replace("F8", "FLOAT8")
+        element = getattr(TensorProto, kind + "FN" if kind.endswith("M3") else kind)
+        table = TensorProto(data_type=element, dims=[256], raw_data=bytes(range(256)))
+        return self._look_up(numpy_helper.to_array(table).astype(np.float32), codes)
+
+    def matmul_integer(self, node: Node, *operands: str | None) -> str:
+        return self._as_result(node, self._op("MatMulInteger", *operands))
+
+    def conv_integer(self, node: Node, *operands: str | None) -> str:
+        window = {name: node.attributes[name] for name in ("strides", "pads", "dilations", "group")}
+        return self._as_result(node, self._op("ConvInteger", *operands, **window))
+
+    def _as_result(self, node: Node, sums: str) -> str:
+        return self._op("Cast", sums, to=ONNX_TYPES[self._workload.output_type(node).dtype])
 
     def dequantize_mxfp4(self, node: Node, codes: str, scales: str) -> str:
         blocks = self._workload.input_type(node, 1).elements

@@ -27,6 +27,7 @@ from kingpost_worker.protocol.implementation import Call, Case, Tensors, chosen_
 
 from .mxfp4 import dequantize
 from .ops import onednn_has
+from .quantized import decoded
 from .vocabulary import torch_type
 
 # A method that is this many times slower than the best on a few rows is not tried on more.
@@ -35,6 +36,7 @@ _MOST_PROBED_ROWS = 512
 # Decoding reads from memory, so its probe must not fit in a cache.
 _PROBED_BYTES = 256 << 20
 _DEQUANTIZED_ROWS = 1024
+_EXPANDED = {"mxfp4": "bf16", "int4": "f32", "int8": "f32"}
 
 Linear = Callable[[Any], Any]
 # A weight, and its bias or None.
@@ -134,7 +136,7 @@ def _new_caches(llama: Llama, dtype: Any) -> list[Any]:
 
 
 class StoredModel:
-    """PyTorch has no MXFP4 product, so such weights are expanded to bf16, which is exact."""
+    """PyTorch has no MXFP4 product, so that becomes bf16, and integers f32. Both are exact."""
 
     def __init__(self, case: Case, llama: Llama, tensors: Tensors) -> None:
         self._case, self._tensors = case, tensors
@@ -145,6 +147,10 @@ class StoredModel:
 
     def _weight(self, name: str) -> Any:
         dtype = stored_type(self._case, name)
+        if dtype in ("int4", "int8"):
+            fetched = self._tensors.fetch(name), self._tensors.fetch(f"{name}_scales")
+            codes, scales = map(to_torch, fetched, ("u8", "f16"))
+            return decoded(codes, scales, None, int(dtype[-1]))
         if dtype != "mxfp4":
             return to_torch(self._tensors.fetch(name), dtype)
         codes, scales = (
@@ -244,7 +250,7 @@ def _choose(llama: Llama, layers: list[StoredLayer], methods: list[Method]) -> l
 def prepare_llama(case: Case, tensors: Tensors) -> Call:
     llama = Llama.of(case)
     stored = StoredModel(case, llama, tensors)
-    dtypes = {"bf16" if dtype == "mxfp4" else dtype for dtype in matrix_types(case)}
+    dtypes = {_EXPANDED.get(dtype, dtype) for dtype in matrix_types(case)}
     dtype = dtypes.pop() if len(dtypes) == 1 else "f32"
     elements = stored.head.numel() + sum(w.numel() for x in stored.layers for w, _ in x.affines)
     methods = {method.name: method for method in _methods(dtype, elements)}

@@ -24,6 +24,7 @@ from kingpost_worker.protocol.workload import (
 from . import composites, mxfp4
 from .expression import OUT, OuterCall, evaluate, works
 from .program import Program, Variable
+from .quantized import onednn_convolution
 from .vocabulary import attribute_value, torch_type
 
 _TYPE_NAMES = {torch_type(name): name for name in LONG_NAMES}
@@ -45,6 +46,13 @@ def suits_linear(workload: Workload, product: Node) -> bool:
     """Whether a product can be written as a Linear layer, which is all that oneDNN is given."""
     a, b = workload.input_type(product, 0), workload.input_type(product, 1)
     return (b.rank == 2 or (a.rank == 2 and b.rank == 1)) and a.elements * b.elements > 0
+
+
+def suits_onednn_bytes(workload: Workload, node: Node, args: list[Any]) -> bool:
+    if node.op != "conv_integer" or any(node.inputs[2:]) or not torch.is_tensor(args[1]):
+        return False
+    pads, types = node.attributes["pads"], {workload.input_type(node, i).dtype for i in (0, 1)}
+    return args[1].ndim == 4 and types == {"i8"} and pads[:2] == pads[2:]
 
 
 def _arguments(node: Node, operands: list[Any]) -> dict[str, Any]:
@@ -119,6 +127,16 @@ class Translator:
         else:
             dtype = self._arithmetic(node)
             args = [self._operand(node, name, dtype) if name else None for name in node.inputs]
+        if self._method == "onednn" and suits_onednn_bytes(self._workload, node, args):
+            output = self._workload.output_type(node).dtype
+            convolve = onednn_convolution(
+                args[1],
+                self._workload.input_type(node, 0).shape,
+                torch_type(output),
+                node.attributes,
+            )
+            self._values[node.outputs[0]] = {output: self._call(convolve, args[0])}
+            return
         if not hasattr(self, node.op):
             self._apply_expression(node, args)
             return

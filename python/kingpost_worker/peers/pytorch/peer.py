@@ -135,6 +135,7 @@ def _methods(workload: Workload, *, widened: bool) -> list[str]:
     products = [node for node in workload.nodes_of("matmul") if suits_linear(workload, node)]
     convolutions = workload.nodes_of("conv_transpose")
     dtypes = {"f32" if widened else workload.compute_type(n) for n in products + convolutions}
+    dtypes |= {"f32" for _ in workload.nodes_of("conv_integer")}
     # oneDNN's packed weights replace the plain ones, a layer at a time. MKL keeps both.
     may_replace = constants_fit(workload, widened=widened, largest_twice=True)
     may_keep_both = constants_fit(workload, widened=widened, copies=2)

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from kingpost_worker.protocol.arrays import LONG_NAMES
 
+from .quantized import HELPERS
 from .windows import average_pooled, convolved, max_pooled, resized
 
 Integers = int | list[int]
@@ -116,4 +117,5 @@ VOCABULARY: dict[str, Any] = {
     "F": functional,
     **{each.__name__: each for each in (dims, real, product, sliced, windows, padded, scattered)},
     **{each.__name__: each for each in (convolved, max_pooled, average_pooled, resized, recurred)},
+    **{each.__name__: each for each in HELPERS},
 }

@@ -34,6 +34,7 @@ class BlockProgram::Compiler {
       is_source_[i] = terms_[i].kind == Term::Kind::operand ||
                       terms_[i].kind == Term::Kind::result || std::ranges::count(known, i) != 0;
     }
+    hold_bytes_as_reals();
     skip_widenings();
     count_uses();
     join_terms();
@@ -64,6 +65,32 @@ class BlockProgram::Compiler {
     return !is_source_[i] && is_applied(terms_[i], function);
   }
   bool is_conversion(int i) const { return is_computed(i, function_of<scalar::Copy>); }
+
+  bool is_mapped_real(int i) const {
+    return terms_[i].dtype == DType::f32 && terms_[i].kind != Term::Kind::reduce &&
+           !is_conversion(i);
+  }
+
+  /// Bytes that are only converted, on the way in or out, need no detour through 64 bits.
+  void hold_bytes_as_reals() {
+    for (int i = 0; i < count(); ++i) {
+      Term& term = terms_[i];
+      if (term.dtype != DType::u8 && term.dtype != DType::i8) continue;
+      bool is_read = false;
+      bool is_only_widened = true;
+      for (int later = i + 1; later < count(); ++later) {
+        if (std::ranges::count(terms_[later].arguments, i) == 0) continue;
+        is_read = true;
+        is_only_widened = is_only_widened && is_conversion(later) && !terms_[later].is_integer();
+      }
+      const bool is_sink = std::ranges::count(sinks_, i) != 0;
+      if (term.kind == Term::Kind::operand && is_only_widened && !is_sink) {
+        term.dtype = DType::boolean;  // Which is read into f32 too.
+      } else if (is_sink && !is_read && is_conversion(i) && is_mapped_real(term.arguments[0])) {
+        std::ranges::replace(sinks_, i, term.arguments[0]);
+      }
+    }
+  }
 
   /// The routines widen any float as they read it.
   void skip_widenings() {
@@ -232,7 +259,7 @@ const Grid* BlockProgram::loaded(const Grid& source, Grid& buffer, int64_t rows,
   const int64_t own_columns = source.step == 0 ? 1 : columns;
   buffer.pitch = source.pitch == 0 ? 0 : own_columns;
   buffer.step = source.step == 0 ? 0 : 1;
-  buffer.dtype = is_integer(source.dtype) ? DType::i64 : DType::f32;
+  buffer.dtype = buffer.dtype == DType::i64 ? DType::i64 : DType::f32;
   move_block(routines_, source, buffer, source.pitch == 0 ? 1 : rows, own_columns);
   return &buffer;
 }

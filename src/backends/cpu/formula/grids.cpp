@@ -121,6 +121,10 @@ bool move_by_routine(const Routines& routines, Grid from, Grid to, int64_t rows,
     by_row([&](void* a, void* b) {
       routines.narrow_to_bool(static_cast<float*>(a), static_cast<std::uint8_t*>(b), columns);
     });
+  } else if (are_rows && from.dtype == DType::f32 && element_size(to.dtype) == 1) {
+    by_row([&](void* a, void* b) {
+      routines.narrow_to_bytes(static_cast<float*>(a), static_cast<std::uint8_t*>(b), columns);
+    });
   } else {
     return false;
   }

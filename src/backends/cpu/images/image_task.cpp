@@ -58,7 +58,10 @@ std::shared_ptr<const PoolOp> pool_after(const Task& task) {
 
 std::optional<ImageTask> ImageTask::from(const Task& task) {
   const auto* op = task.main<ImageOp>();
-  if (op == nullptr || task.calls.size() != 1 || !task.prologue.empty() || task.before) return {};
+  if (op == nullptr || task.calls.size() != 1 || !task.prologue.empty() || task.before ||
+      op->arithmetic() == Arithmetic::int8) {
+    return {};
+  }
   const ConvGeometry& g = op->geometry();
   const Operand& x = task.input(0);
   ImageTask p{g,

@@ -7,20 +7,6 @@
 namespace kingpost::cpu {
 namespace {
 
-int count_reads(const Task& task, int operand) {
-  int64_t reads = 0;
-  for (const Call& call : task.calls) reads += std::ranges::count(call.inputs, operand);
-  for (const std::optional<Call>& call : {task.before, task.after}) {
-    if (call) reads += std::ranges::count(call->inputs, operand);
-  }
-  for (const Expression* expression : {&task.prologue, &task.epilogue}) {
-    reads += std::ranges::count_if(expression->terms, [&](const Expression::Term& term) {
-      return term.kind == Expression::Term::Kind::operand && term.index == operand;
-    });
-  }
-  return static_cast<int>(reads);
-}
-
 /// Empty unless the call is a matmul, or a product of floats with a dense MXFP4 matrix.
 std::optional<MatmulGeometry> geometry_of(const Task& task, const Call& call) {
   if (const auto* op = dynamic_cast<const MatmulOp*>(call.op.get())) return op->geometry();

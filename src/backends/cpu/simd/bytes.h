@@ -131,4 +131,39 @@ KINGPOST_INLINE Ints total_of(Dots sums) {
 #endif
 }
 
+/// One byte in each of `count` lanes, which must be at least one.
+KINGPOST_INLINE Ints load_lane_bytes(const void* from, bool is_signed, int64_t count = lanes) {
+  LaneBytes bytes{};
+#if defined(__AVX512F__)
+  bytes = as<LaneBytes>(_mm_maskz_loadu_epi8(static_cast<__mmask16>((1U << count) - 1), from));
+#else
+  if (count == lanes) std::memcpy(&bytes, from, lanes);
+  if (count != lanes) copy_few<lanes, 1>(&bytes, from, count);
+#endif
+  const auto wide = as<Ints>(load_extended(reinterpret_cast<const std::uint8_t*>(&bytes)));
+  return is_signed ? (wide ^ 0x80) - 0x80 : wide;
+}
+
+/// The low byte of each of `count` lanes.
+KINGPOST_INLINE void store_lane_bytes(Ints values, void* to, int64_t count = lanes) {
+#if defined(__AVX512F__)
+  const __m128i bytes = _mm512_maskz_cvtepi32_epi8(0xffff, as<__m512i>(values));
+  _mm_mask_storeu_epi8(to, static_cast<__mmask16>((1U << count) - 1), bytes);
+#else
+#if defined(__AVX2__)
+  const auto halves = as<__m128i>(truncate(as<Bits>(values) & 0xffU));
+  const auto bytes = as<LaneBytes>(_mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
+#else
+  const auto bytes = __builtin_convertvector(values, LaneBytes);
+#endif
+  if (count == lanes) std::memcpy(to, &bytes, lanes);
+  if (count != lanes) copy_few<lanes, 1>(to, &bytes, count);
+#endif
+}
+
+/// The columns of a panel of bytes, in vectors, and the rows of its tile.
+inline constexpr int panel_vectors = lanes == 16 ? 4 : 2;
+inline constexpr int64_t byte_columns = panel_vectors * lanes;
+inline constexpr int byte_rows = lanes == 16 ? 6 : 4;
+
 }  // namespace kingpost::cpu::KINGPOST_ISA

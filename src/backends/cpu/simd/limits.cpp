@@ -1,6 +1,7 @@
 // Loops that do nothing but multiply-add, read or copy, to find how fast the hardware can.
 #include "backends/cpu/simd/access.h"
 #include "backends/cpu/simd/parts.h"
+#include "backends/cpu/simd/streams.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
@@ -31,7 +32,7 @@ int64_t spin(int64_t rounds) {
   return rounds * chains * lanes * (Pairs ? 4 : 2);
 }
 
-template <int Streams>
+template <int Streams, bool AcrossPages = false>
 KINGPOST_INLINE void read_streams(const float* data, int64_t count) {
   constexpr int vectors = 16 / Streams;  // From each stream, in one turn of the loop.
   const int64_t length = count / Streams;
@@ -41,6 +42,7 @@ KINGPOST_INLINE void read_streams(const float* data, int64_t count) {
       constexpr int64_t offset = n % vectors * lanes;
       const float* place = data + n / vectors * length + i + offset;
       if constexpr (Streams > 1 && offset % 16 == 0) prefetch(place, 512);
+      if constexpr (AcrossPages && offset % 16 == 0) prefetch_across_pages(place);
       seen[n % 4] |= as<Bits>(load(place));
     });
   }
@@ -48,6 +50,8 @@ KINGPOST_INLINE void read_streams(const float* data, int64_t count) {
 }
 
 void read_pages(const float* data, int64_t count, int streams) {
+  constexpr int64_t beyond_l2 = 1 << 20;
+  if (streams == 1 && count > beyond_l2) return read_streams<1, true>(data, count);
   if (streams == 1) return read_streams<1>(data, count);
   read_streams<4>(data, count);
 }

@@ -5,6 +5,8 @@
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
+void add_byte_products(Routines& routines);
+void add_byte_rounding(Routines& routines);
 void add_channelwise(Routines& routines);
 void add_folded(Routines& routines);
 void add_functions(Routines& routines);

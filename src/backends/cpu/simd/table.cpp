@@ -9,6 +9,8 @@ Routines make_routines() {
   routines.tile_rows = tile_rows;
   routines.tile_columns = tile_columns;
   routines.easy_turn_depth = lanes == 16 ? 4 : 16;
+  add_byte_products(routines);
+  add_byte_rounding(routines);
   add_channelwise(routines);
   add_folded(routines);
   add_functions(routines);

@@ -4,7 +4,9 @@ function rooflineRoofs(rows) {
       Object.entries(data.ceilings)
           .filter(([name, rate]) => test(name) && rate > 0)
           .map(([name, rate]) => ({name: name.split("_")[0], rate: rate / 1e9}));
-  const flat = named((name) => !name.endsWith("_bytes"));
+  // Where bf16 is only widened, its roof is that of f32, and the two names would overlap.
+  const widened = data.ceilings.bf16_flops < 1.1 * data.ceilings.f32_flops;
+  const flat = named((name) => !name.endsWith("_bytes") && !(widened && name === "bf16_flops"));
   const sloped = named((name) => name.endsWith("_bytes"));
   // A case that fits a cache was held to that cache's rate, which the run's ceilings leave out.
   const bound = rows.filter((row) => row.roofline > 0 && row.limit !== "compute");

@@ -7,6 +7,14 @@
 
 namespace kingpost {
 
+/// `--weights int8` sets this parameter of a case. Our kernels then round, and rivals need not.
+inline constexpr const char* weights_parameter = "weights";
+inline Weights weights_in(const Attributes& parameters) {
+  const auto found = parameters.find(weights_parameter);
+  const bool rounds = found != parameters.end() && found->second == Attribute(std::string("int8"));
+  return rounds ? Weights::int8 : Weights::stored;
+}
+
 const CaseKind& graph_kind();
 
 /// `build_graph`, or for an ONNX model, its translation with the file's own weights.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "graph/access.h"
+#include "graph/passes/passes.h"
 #include "graph/preview.h"
 #include "harness/cases/graph/graph.h"
 #include "harness/cases/graph/onnx_model.h"
@@ -14,7 +15,9 @@ class GraphKind final : public CaseKind {
   GraphKind() : CaseKind({.name = "graph"}) {}
 
   Cost cost(const Case& test_case) const override {
-    return cost_of(Access::data(graph_of(test_case.workload)));
+    const Graph graph = graph_of(test_case.workload);
+    const bool rounds = weights_in(test_case.parameters) == Weights::int8;
+    return cost_of(Access::data(rounds ? with_int8_weights(graph) : graph));
   }
 
   Overview overview(const Case& test_case, const Context& context, Math math) const override {
@@ -24,7 +27,8 @@ class GraphKind final : public CaseKind {
       const Cost whole = cost_of(Access::data(graph));
       shown.flops = whole.flops;
       shown.memory = shown.bytes = checked_add(whole.bytes_read, whole.bytes_written);
-      const Preview plan = preview(context, graph, {.math = math});
+      const Preview plan =
+          preview(context, graph, {.math = math, .weights = weights_in(test_case.parameters)});
       shown.memory = checked_add(plan.bytes, bytes_passed_in_and_out(test_case.workload));
       shown.explanation = plan.explanation;
     } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/dtype.h"
+#include "graph/passes/passes.h"
 #include "harness/cases/graph/graph.h"
 #include "harness/checking/graph_bound.h"
 #include "harness/checking/projection.h"
@@ -14,6 +15,37 @@ namespace {
 bool is_unit_gain(const Workload::Input& input) {
   return is_neutral(input) && input.recipe.offset == 1;
 }
+
+/// A result in int8 is held to a reference that rounds alike, but its error is from the float one.
+class RoundedExpectation final : public Expectation {
+ public:
+  RoundedExpectation(std::unique_ptr<Expectation> floats, std::unique_ptr<Expectation> rounded)
+      : floats_(std::move(floats)), rounded_(std::move(rounded)) {}
+
+  CheckReport check(std::span<const ConstView> outputs, Parallel& parallel) const override {
+    return floats_->check(outputs, parallel);
+  }
+
+  CheckReport check_as(const StatedTypes& types, std::span<const ConstView> outputs,
+                       Parallel& parallel) const override {
+    if (types.weights != "int8") return check(outputs, parallel);
+    CheckReport report = rounded_->check(outputs, parallel);
+    report.method += ", rounded to int8 alike; the error is from the float result";
+    report.relative_error = check(outputs, parallel).relative_error;
+    return report;
+  }
+
+  bool finite() const override { return floats_->finite() && rounded_->finite(); }
+  bool admits_zeros() const override { return rounded_->admits_zeros(); }
+  std::vector<WantedOutput> wanted() const override { return rounded_->wanted(); }
+  bool admits(std::span<const WantedOutput> outputs) const override {
+    return rounded_->admits(outputs);
+  }
+  void dump(const std::filesystem::path& folder) const override { rounded_->dump(folder); }
+
+ private:
+  std::unique_ptr<Expectation> floats_, rounded_;
+};
 
 class GraphOracle final : public Oracle {
  public:
@@ -34,7 +66,11 @@ class GraphOracle final : public Oracle {
     if (is_projected(case_)) {
       return expect_by_projection(graph, varying, std::random_device()(), parallel_, math);
     }
-    return kingpost::expect(graph, varying, case_.rule, parallel_, math, variation);
+    auto floats = kingpost::expect(graph, varying, case_.rule, parallel_, math, variation);
+    if (weights_in(case_.parameters) == Weights::stored) return floats;
+    return std::make_shared<RoundedExpectation>(
+        std::move(floats),
+        kingpost::expect(with_int8_weights(graph), varying, {}, parallel_, math, variation));
   }
 
   DrawTraits traits() override {
@@ -72,6 +108,7 @@ class GraphOracle final : public Oracle {
 bool is_projected(const Case& test_case) {
   // A suite's own rule speaks of every element's true value.
   return !test_case.rule.allclose && !test_case.rule.relative_l2 &&
+         weights_in(test_case.parameters) == Weights::stored &&
          needs_projection(graph_of(test_case.workload));
 }
 

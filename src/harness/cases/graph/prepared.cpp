@@ -26,22 +26,26 @@ class CompiledCase final : public PreparedOnDevice {
   explicit CompiledCase(const Job& job)
       : PreparedOnDevice(job, Constants::left_out),
         graph_(graph_of(job.workload, draw_inputs(job.workload, job.seed))),
-        program_(compile(with_choices(context(), job), graph_, {.math = job.math})) {
+        options_{.math = job.math, .weights = weights_in(job.parameters)},
+        program_(compile(with_choices(context(), job), graph_, options_)) {
     attach_tensors();
   }
 
   Preparation preparation() const override {
     const Plan& plan = Access::run_list(program_).plan();
-    return {plan.is_inexact(), !plan.tuned_steps.empty()};
+    Preparation said{plan.is_inexact(), !plan.tuned_steps.empty()};
+    if (options_.weights == Weights::stored) return said;
+    said.route = "int8";
+    said.types = {"int8", "int8", ""};
+    return said;
   }
 
   // The old program lives until the new one has taken the packed constants that they share.
   bool recompile(const Job& job) override {
-    const CompileOptions options{.math = job.math};
-    const int64_t bytes = preview(with_choices(context(), job), graph_, options).bytes;
+    const int64_t bytes = preview(with_choices(context(), job), graph_, options_).bytes;
     if (bytes > available_memory() / 4 * 3) return false;
     try {
-      program_ = compile(context(), graph_, options);
+      program_ = compile(context(), graph_, options_);
       attach_tensors();
       return true;
     } catch (const Error& error) {
@@ -61,6 +65,7 @@ class CompiledCase final : public PreparedOnDevice {
   }
 
   Graph graph_;
+  CompileOptions options_;
   Program program_;
 };
 

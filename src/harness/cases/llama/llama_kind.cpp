@@ -73,7 +73,8 @@ class LlamaKind final : public CaseKind {
 }  // namespace
 
 StatedTypes llama_types_of(const Workload& workload) {
-  return {llama_weight_types(workload), "f32",
+  return {llama_weight_types(workload),
+          llama::rounds_activations(llama_case_of(workload).weights) ? "int8" : "f32",
           std::string(dtype_name(llama_case_of(workload).cache))};
 }
 

@@ -11,6 +11,17 @@ namespace {
 /// Rows of a weight that one thread widens and multiplies at a time.
 constexpr int64_t weight_strip = 128;
 
+void decode_block(llama::Coding coding, const std::uint8_t* codes, double scale, double* out) {
+  const bool is_mxfp4 = coding == llama::Coding::mxfp4;
+  if (is_mxfp4) scale = mxfp4_scale_value(static_cast<int>(scale));
+  for (int64_t j = 0; j < llama::coded_group; ++j) {
+    const int half = codes[j / 2] >> (j % 2 * 4) & 15;
+    out[j] = scale * (coding == llama::Coding::int8 ? codes[j] - 128
+                      : is_mxfp4                    ? mxfp4_code_value(half)
+                                                    : half - 8);
+  }
+}
+
 }  // namespace
 
 int64_t StoredWeight::rows() const {
@@ -18,18 +29,21 @@ int64_t StoredWeight::rows() const {
   return shape.rank() == 1 ? 1 : shape[0];
 }
 
-int64_t StoredWeight::columns() const { return elements->type().shape[-1] * (scales ? 2 : 1); }
+int64_t StoredWeight::columns() const {
+  return elements->type().shape[-1] * (scales ? 8 / llama::bits_of(coding) : 1);
+}
 
 void StoredWeight::read(Range wanted_rows, RowsOf out) const {
   const DType dtype = elements->type().dtype;
   const int64_t stored = elements->type().shape[-1];
-  const int64_t blocks = scales ? columns() / mxfp4_block : 0;
+  const DType scale_type = llama::scale_type_of(coding);
+  const int64_t blocks = scales ? columns() / llama::coded_group : 0;
   const int64_t count = wanted_rows.size();
   const int64_t row_bytes = stored * element_size(dtype);
   std::vector<std::uint8_t> bytes(count * row_bytes);
-  std::vector<std::uint8_t> exponents(count * blocks);
+  std::vector<std::uint8_t> factors(count * blocks * element_size(scale_type));
   elements->read(wanted_rows.begin * stored, count * stored, bytes.data());
-  if (scales) scales->read(wanted_rows.begin * blocks, count * blocks, exponents.data());
+  if (scales) scales->read(wanted_rows.begin * blocks, count * blocks, factors.data());
   for (int64_t i = 0; i < count; ++i) {
     const std::uint8_t* from = &bytes[i * row_bytes];
     double* row = out.row(i);
@@ -37,10 +51,10 @@ void StoredWeight::read(Range wanted_rows, RowsOf out) const {
       widen_to_f64(from, dtype, stored, row);
       continue;
     }
-    for (int64_t j = 0; j < stored; ++j) {
-      const double scale = mxfp4_scale_value(exponents[i * blocks + 2 * j / mxfp4_block]);
-      row[2 * j] = scale * mxfp4_code_value(from[j] & 15);
-      row[2 * j + 1] = scale * mxfp4_code_value(from[j] >> 4);
+    for (int64_t block = 0; block < blocks; ++block) {
+      double scale = 0;
+      to_doubles(&factors[(i * blocks + block) * element_size(scale_type)], scale_type, 1, &scale);
+      decode_block(coding, from + block * stored / blocks, scale, row + block * llama::coded_group);
     }
   }
 }

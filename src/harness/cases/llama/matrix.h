@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "kingpost/source.h"
+#include "models/weight_format.h"
 #include "ops/reference/product.h"
 
 namespace kingpost {
@@ -33,8 +34,9 @@ class F64Matrix {
 /// A weight of rank 1 or 2, whose rows are widened as they are needed.
 struct StoredWeight {
   SourcePtr elements;
-  /// Set if the elements are MXFP4 codes.
+  /// Set if the elements are codes.
   SourcePtr scales;
+  llama::Coding coding = llama::Coding::plain;
 
   int64_t rows() const;
   int64_t columns() const;

@@ -11,7 +11,6 @@
 #include "harness/checking/self_test.h"
 #include "harness/failure.h"
 #include "harness/inputs/random.h"
-#include "models/mxfp4_source.h"
 #include "suites/llama_case.h"
 
 namespace kingpost {
@@ -128,7 +127,7 @@ class LlamaOracle final : public Oracle {
       const Workload::Input& input = workload_.inputs[sources.size()];
       sources.push_back(model.weights.at(input.name));
       if (input.recipe.encoding != Encoding::plain) {
-        const auto [codes, scales] = llama::mxfp4_sources(sources.back());
+        const auto [codes, scales] = llama::coded_sources(coding_of(input), sources.back());
         sources.back() = codes;
         sources.push_back(scales);
       }

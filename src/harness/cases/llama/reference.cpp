@@ -79,6 +79,7 @@ class ForwardPass {
     for (std::size_t i = 1; i < inputs.size(); ++i) {
       const std::size_t leader = workload.leading_input(i);
       StoredWeight& weight = weights_[workload.inputs[leader].name];
+      weight.coding = coding_of(workload.inputs[leader]);
       (leader == i ? weight.elements : weight.scales) = inputs[i];
     }
   }

@@ -1,13 +1,12 @@
-// KernelBench problem files as a suite. python/kingpost_worker/kernelbench/ is the other half.
+// python/kingpost_worker/kernelbench/ is the other half.
+#include "harness/cases/python/problem_kind.h"
+
 #include <algorithm>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "graph/access.h"
-#include "harness/cases/python/python.h"
 #include "harness/cases/python/python_kind.h"
-#include "harness/cases/python/sizes.h"
 #include "harness/failure.h"
 #include "harness/files.h"
 #include "harness/launch/commands.h"
@@ -17,9 +16,6 @@
 namespace kingpost {
 namespace {
 
-/// KernelBench checks this many draws of the inputs.
-constexpr int model_draws = 5;
-
 constexpr const char* eager_name = "torch";
 constexpr const char* inductor_name = "torch.compile";
 
@@ -28,10 +24,11 @@ Command problems_command() {
   Command command = python_command(find_python_for_models(own_executable()), {"problems"});
   // On small pages, PyTorch spends more time faulting its f64 tensors in than filling them.
   command.environment["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
+  // Its threads would spin through all the NumPy between two calls of the model.
+  command.environment["OMP_WAIT_POLICY"] = "passive";
   return command;
 }
 
-/// A PyTorch model, which each worker builds for itself.
 class ProblemKind final : public PythonKind {
  public:
   // A solution's extensions and operators keep their names for as long as its process lasts, and
@@ -93,126 +90,43 @@ class ProblemKind final : public PythonKind {
   }
 };
 
-bool has_definition(const std::string& source, const std::string& head) {
-  const auto starts_a_line = [&](const char* after) {
-    return ("\n" + source).find("\n" + head + after) != std::string::npos;
-  };
-  return starts_a_line("(") || starts_a_line(":") || starts_a_line(" ");
+}  // namespace
+
+std::vector<SizedCase> ProblemReader::cases_of(const std::string& name, const std::string& path) {
+  if (!sizes_.sets_any()) return {{name}};
+  return sizes_.cases_of(name, path, process());
 }
 
-/// A task file has a `forward` of its own, which may use a class of any name.
-bool is_model_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (path.extension() != ".py" || !is_regular_file(path, ignored)) return false;
-  const std::string source = read_user_file(path, "problem file");
-  const bool has_model =
-      has_definition(source, "class Model") || has_definition(source, "def get_init_inputs");
-  return has_model && !has_definition(source, "def forward");
+void ProblemReader::complete(Case& model, TaskFile file, const std::vector<std::string>& filters,
+                             Suite& suite) {
+  try {
+    if (!select_cases({.name = "", .cases = {model}}, filters, "all").empty()) {
+      sizes_.describe(process(), model, file, suite);
+    }
+  } catch (const Failure& failure) {
+    const Status status = failure.status();
+    if (status != Status::unsupported) process_.reset();
+    if (status == Status::unsupported) model.problem = CaseProblem{true, failure.what()};
+    if (status == Status::compile_error) {
+      model.problem = CaseProblem{false, fmt::format("{}: {}", file.path, failure.what())};
+    }
+    file.fault = failure.what();
+  }
+  model.kind = std::make_shared<ProblemKind>(std::move(file));
 }
 
-/// In the order of their numbers, so that 2_Name comes before 10_Name.
-std::vector<std::filesystem::path> model_files_in(const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> files = python_files_under(folder);
-  std::erase_if(files, [](const auto& file) { return !is_model_file(file); });
-  std::ranges::stable_sort(files, {}, [](const std::filesystem::path& file) {
-    return std::pair(file.parent_path(), std::strtoll(file.filename().c_str(), nullptr, 10));
-  });
-  return files;
+TaskProcess& ProblemReader::process() {
+  if (!process_) process_.emplace(problems_command(), task_limits());
+  return *process_;
+}
+
+bool is_built_in(const std::string& name) {
+  return std::ranges::count(builtin_suite_names(), name) > 0 ||
+         std::ranges::count(builtin_operator_names(), name) > 0;
 }
 
 std::string last_name_in(const std::filesystem::path& folder) {
   return (absolute(folder) / "").lexically_normal().parent_path().filename();
-}
-
-/// The path below `folder`, led by the folder's own name if that is one of KernelBench's levels.
-std::string model_case_name(const std::filesystem::path& file,
-                            const std::filesystem::path& folder) {
-  const std::string name = file.lexically_relative(folder).replace_extension();
-  const std::string top = last_name_in(folder);
-  const std::string_view word = "level";
-  const bool is_level = top.starts_with(word) && top.size() > word.size() &&
-                        top.find_first_not_of("0123456789", word.size()) == std::string::npos;
-  return is_level ? top + "/" + name : name;
-}
-
-/// One process reads all the files, because importing PyTorch takes longer than describing one.
-class ProblemReader {
- public:
-  explicit ProblemReader(const LoadOptions& options) : sizes_(options) {}
-
-  const FileSizes& sizes() const { return sizes_; }
-
-  std::vector<SizedCase> cases_of(const std::string& name, const std::string& path) {
-    if (!sizes_.sets_any()) return {{name}};
-    return sizes_.cases_of(name, path, process());
-  }
-
-  void describe(Case& model, TaskFile& file, Suite& suite) {
-    try {
-      sizes_.describe(process(), model, file, suite);
-    } catch (const Failure& failure) {
-      const Status status = failure.status();
-      if (status != Status::unsupported) process_.reset();
-      if (status == Status::unsupported) model.problem = CaseProblem{true, failure.what()};
-      if (status == Status::compile_error) {
-        model.problem = CaseProblem{false, fmt::format("{}: {}", file.path, failure.what())};
-      }
-      file.fault = failure.what();
-    }
-  }
-
- private:
-  TaskProcess& process() {
-    if (!process_) process_.emplace(problems_command(), task_limits());
-    return *process_;
-  }
-
-  FileSizes sizes_;
-  std::optional<TaskProcess> process_;
-};
-
-}  // namespace
-
-bool is_model_suite(const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) return is_model_file(path);
-  // A folder that happens to have a built-in name does not hide that suite or operator.
-  if (std::ranges::count(builtin_suite_names(), path) > 0 ||
-      std::ranges::count(builtin_operator_names(), path) > 0) {
-    return false;
-  }
-  return std::ranges::any_of(python_files_under(path), is_model_file);
-}
-
-Suite load_model_suite(const std::string& path, const LoadOptions& options,
-                       const std::vector<std::string>& filters) {
-  const bool is_folder = std::filesystem::is_directory(path);
-  const std::filesystem::path whole = std::filesystem::absolute(path);
-  const std::filesystem::path folder = is_folder ? whole : whole.parent_path();
-  Suite suite{.name = is_folder ? last_name_in(whole) : whole.stem().string(), .cases = {}};
-  ProblemReader reader(options);
-  const std::vector files = is_folder ? model_files_in(whole) : std::vector{whole};
-  for (std::size_t done = 0; done < files.size(); ++done) {
-    const std::filesystem::path& each = files[done];
-    for (const SizedCase& sized : reader.cases_of(model_case_name(each, folder), each)) {
-      Case model{.suite = suite.name, .name = sized.name};
-      model.rule.draws = model_draws;
-      model.labels["task_digest"] = content_digest(read_user_file(each, "problem file"));
-      model.labels["format"] = "kernelbench";
-      TaskFile file{.path = each, .numbers = sized.numbers};
-      if (!select_cases({.name = "", .cases = {model}}, filters, "all").empty()) {
-        if (options.progress) options.progress(done, files.size());
-        reader.describe(model, file, suite);
-      }
-      if (!is_folder && model.problem && !model.problem->unsupported) {
-        reject("{}", model.problem->message);
-      }
-      model.kind = std::make_shared<ProblemKind>(std::move(file));
-      suite.cases.push_back(std::move(model));
-    }
-  }
-  reader.sizes().require_all_used(path);
-  return suite;
 }
 
 }  // namespace kingpost

@@ -19,4 +19,12 @@ bool is_model_suite(const std::string& path);
 Suite load_model_suite(const std::string& path, const LoadOptions& options,
                        const std::vector<std::string>& filters);
 
+/// For `LoadOptions::read_problem`.
+std::function<Case(const std::string&)> problem_finder(const LoadOptions& options);
+
+/// The same two for the definitions of FlashInfer-Bench and SOL-ExecBench.
+bool is_definition_suite(const std::string& path);
+Suite load_definition_suite(const std::string& path, const LoadOptions& options,
+                            const std::vector<std::string>& filters);
+
 }  // namespace kingpost

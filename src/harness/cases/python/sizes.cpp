@@ -41,7 +41,7 @@ std::vector<SizedCase> FileSizes::cases_of(const std::string& name, const std::s
   std::erase_if(own, [&](const Setting& setting) { return !names.contains(setting.variable); });
   std::vector<SizedCase> cases;
   for (const Attributes& numbers : combinations(own, max_suite_cases)) {
-    SizedCase& sized = cases.emplace_back(name, numbers);
+    SizedCase& sized = cases.emplace_back(SizedCase{name, numbers});
     for (const Setting& setting : own) {
       sized.name += &setting == own.data() ? "/" : ",";
       sized.name += numbers_text({*numbers.find(setting.variable)});

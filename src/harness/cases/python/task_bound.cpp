@@ -98,18 +98,24 @@ void allow_stated_tolerance(WantedOutput& output, const AccuracyRule::Allclose& 
   output.error_norm = infinite;
 }
 
-void limit_to_kernelbench_rule(WantedOutput& output, const ErrorSample& native) {
-  // Its rule is allclose against the model in its own precision, whose error another order of the
+AccuracyRule::Allclose kernelbench_tolerance(DType dtype) {
+  const double tolerance = dtype == DType::f32 ? 1e-4 : 1e-2;
+  return {tolerance, tolerance};
+}
+
+void limit_to_tolerance(WantedOutput& output, const ErrorSample& native,
+                        const AccuracyRule::Allclose& tolerance) {
+  // The rule is allclose against the model in its own precision, whose error another order of the
   // sums may exceed a few times.
   constexpr double native_errors = 4;
-  const double tolerance = output.type.dtype == DType::f32 ? 1e-4 : 1e-2;
   double largest = 0;
   for (const double error : native) {
     if (std::isfinite(error)) largest = std::max(largest, std::abs(error));
   }
   std::ranges::transform(
       output.values(), output.sigmas(), output.sigmas().begin(), [&](double value, float sigma) {
-        const double allowed = tolerance * (1 + std::abs(value)) + native_errors * largest;
+        const double allowed =
+            tolerance.atol + tolerance.rtol * std::abs(value) + native_errors * largest;
         return std::min(sigma, settled_sigma(value, allowed / allowed_sigmas));
       });
 }

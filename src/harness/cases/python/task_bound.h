@@ -38,6 +38,8 @@ int64_t longest_sum(const Workload& workload, const TensorType& output);
 /// Each takes an output from `unmeasured_output`, or one that it widens or narrows further.
 void measure_task_bound(WantedOutput& output, const TaskSamples& samples, const TaskRule& rule);
 void allow_stated_tolerance(WantedOutput& output, const AccuracyRule::Allclose& stated);
-void limit_to_kernelbench_rule(WantedOutput& output, const ErrorSample& native);
+void limit_to_tolerance(WantedOutput& output, const ErrorSample& native,
+                        const AccuracyRule::Allclose& tolerance);
+AccuracyRule::Allclose kernelbench_tolerance(DType dtype);
 
 }  // namespace kingpost

@@ -127,7 +127,9 @@ class TaskOracle final : public Oracle {
       samples.disturbed.push_back(get_sample(output));
     }
     measure_task_bound(output, samples, rule);
-    if (follows_kernelbench_ && !varied) limit_to_kernelbench_rule(output, samples.native);
+    if (!follows_kernelbench_ || varied) return;
+    limit_to_tolerance(output, samples.native,
+                       file_.tolerance.value_or(kernelbench_tolerance(output.type.dtype)));
   }
 
   ErrorSample get_sample(const WantedOutput& output) {

@@ -21,6 +21,8 @@ struct TaskFile {
   bool other_gains = false;
   /// In place of those that the file assigns at its top level.
   Attributes numbers{};
+  /// For a PyTorch problem, in place of KernelBench's.
+  std::optional<AccuracyRule::Allclose> tolerance{};
 };
 
 /// For each request to a task file's code, from `--timeout` and the limit of memory if given.
