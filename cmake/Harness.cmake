@@ -26,7 +26,7 @@ kingpost_plain_loops(src/harness/cases/llama/reference.cpp)
 # Generated inputs have the same bits everywhere only if no multiply and add are fused.
 kingpost_plain_loops(src/harness/inputs/*generator.cpp -ffp-contract=off)
 kingpost_embed(kingpost_harness embedded_worker_files python kingpost_worker/*.py kingpost_worker/*.cpp)
-kingpost_embed(kingpost_harness embedded_kernel_header include kingpost/kernel.h)
+kingpost_embed(kingpost_harness embedded_kernel_header include kingpost/kernel.h kingpost/gomp_ordering.h)
 get_target_property(dlpack_folders dlpack::dlpack INTERFACE_INCLUDE_DIRECTORIES)
 find_path(KINGPOST_DLPACK_FOLDER dlpack/dlpack.h HINTS ${dlpack_folders} REQUIRED)
 configure_file(${KINGPOST_DLPACK_FOLDER}/dlpack/dlpack.h foreign/dlpack/dlpack.h COPYONLY)

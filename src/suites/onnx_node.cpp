@@ -99,7 +99,7 @@ std::vector<Workload::Node> nodes_of(const GraphData& graph, const Workload& wor
   const std::vector<bool> live = live_values(graph);
   for (const GraphData::Node& node : graph.nodes) {
     if (!is_live(node, live)) continue;
-    Workload::Node& added = nodes.emplace_back(node.op->name());
+    Workload::Node& added = nodes.emplace_back(Workload::Node{node.op->name(), {}, {}});
     for (const int input : node.inputs) added.inputs.push_back(names[input]);
     while (added.inputs.back().empty()) added.inputs.pop_back();
     for (const int output : node.outputs) added.outputs.push_back(names[output]);

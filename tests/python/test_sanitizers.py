@@ -74,3 +74,21 @@ def test_a_sanitized_kernel_can_be_timed(kingpost, write, sanitizer):
         environment=compiler_with_sanitizers("cc"),
     )
     run.assert_passed(kernel)
+
+
+def test_openmp_is_a_race_only_if_it_has_one(kingpost, write):
+    loop = RELU.replace("      for (", "#pragma omp parallel for num_threads(2) {pragma}\n for (")
+    racy = loop.replace("y[i] = x[i] > 0 ? x[i] : 0;", "y[i] = (stray = x[i]) > 0 ? x[i] : 0;")
+    kernels = [
+        write("static.c", loop.format(stray=0, pragma="")),
+        write("dynamic.cpp", loop.format(stray=0, pragma="schedule(dynamic)")),
+        write("racy.c", racy.format(stray=0, pragma="")),
+    ]
+    flags = ("check", "relu", "--sanitize", "thread")
+    environment = compiler_with_sanitizers("cc") | {"CXX": "c++"}
+    run = kingpost(*flags, sizes="M=1 N=1024", kernels=kernels, environment=environment)
+    if "unexpected memory mapping" in run.output:
+        pytest.skip("ThreadSanitizer cannot start with this system's random addresses")
+    run.assert_passed("static.c")
+    run.assert_passed("dynamic.cpp")
+    assert "data race" in run.result("racy.c")["message"]

@@ -81,6 +81,20 @@ std::vector<std::string> host_words(const std::filesystem::path& source) {
 
 bool is_cuda(const std::filesystem::path& source) { return source.extension() == ".cu"; }
 
+/// Without this, ThreadSanitizer takes every parallel region for a race.
+void show_openmp_to_sanitizer(std::vector<std::string>& words) {
+  if (std::ranges::count(words, "-fopenmp") == 0 ||
+      std::ranges::count(words, "-fsanitize=thread") == 0) {
+    return;
+  }
+  append_words(words, {"-include", "kingpost/gomp_ordering.h"});
+  for (const char* name :
+       {"parallel", "parallel_loop_nonmonotonic_dynamic", "parallel_loop_nonmonotonic_guided",
+        "barrier", "loop_end", "critical_start", "critical_end", "atomic_start", "atomic_end"}) {
+    words.push_back(fmt::format("-Wl,--wrap=GOMP_{}", name));
+  }
+}
+
 std::vector<std::string> compiler_words(const std::filesystem::path& source,
                                         const LaunchOptions& options) {
   std::vector<std::string> words =
@@ -90,6 +104,7 @@ std::vector<std::string> compiler_words(const std::filesystem::path& source,
   // The user's flags come after ours, to override them, and after the source, to link with it.
   words.push_back(source.string().starts_with('-') ? "." / source : source);
   append_words(words, shell_words(options.kernel_flags, "the kernel's flags"));
+  show_openmp_to_sanitizer(words);
   words.emplace_back("-lm");
   return words;
 }
