@@ -91,7 +91,7 @@ void count_cost(const Schedule& schedule, const Step& step, StepFacts& facts) {
   for (const std::optional<Output>& output : task.outputs) {
     if (output) facts.cost.bytes_written += byte_size(*output);
   }
-  const bool gathers = main == "take_along_axis" || main == "lookup";
+  const bool gathers = main == "take_along_axis" || main == "lookup" || main == "lookup_quantized";
   for (std::size_t i = 0; i < task.operands.size(); ++i) {
     const int64_t bytes =
         std::min(distinct_bytes(task.operands[i]), gathers ? facts.cost.bytes_written : INT64_MAX);
