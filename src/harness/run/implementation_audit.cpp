@@ -13,8 +13,8 @@ namespace kingpost {
 namespace {
 
 /// Whether another batch is due when `--repeat` is not given. 64 calls find a fault in every 50th.
-bool wants_more_repeats(int64_t done, double seconds, bool stays_warm) {
-  return (seconds < 0.15 && !stays_warm) || (done < 64 && seconds < 1);
+bool wants_more_repeats(int64_t done, double seconds) {
+  return seconds < 0.15 || (done < 64 && seconds < 1);
 }
 
 /// As a result is that was not computed from these inputs.
@@ -54,9 +54,8 @@ void ImplementationRun::repeat() {
     };
     Findings findings;
     const Stopwatch watch;
-    for (int64_t done = 0;
-         done < wanted && findings.wrong < enough_wrong_calls &&
-         (asked || wants_more_repeats(done, watch.seconds(), context_.settings.stays_warm));) {
+    for (int64_t done = 0; done < wanted && findings.wrong < enough_wrong_calls &&
+                           (asked || wants_more_repeats(done, watch.seconds()));) {
       // Calls that follow each other closely race differently. One request takes about 10 ms.
       const auto fitting = static_cast<int64_t>(1 + 10e6 / call_ns_);
       const int64_t frames =
