@@ -16,6 +16,8 @@ bool has_line_with(std::string_view text, std::initializer_list<std::string_view
   });
 }
 
+bool opens_with_bracket(std::string_view text) { return trim(text).find_first_of("{[") == 0; }
+
 std::string describe_json(const Field& root) {
   if (is_kernelbench_times(root)) {
     return "KernelBench's published times, which `kingpost records import` takes";
@@ -35,7 +37,7 @@ std::string describe_json(const Field& root) {
 std::string describe_text(std::string_view text) {
   if (has_line_with(text, {"<!DOCTYPE", "<!doctype", "<html", "<?xml"})) return "HTML or XML";
   if (has_line_with(text, {"import ", "def "})) return "Python, whose file's name must end in .py";
-  if (trim(text).find_first_of("{[") == 0) {
+  if (opens_with_bracket(text)) {
     const FoundDocuments found = find_documents(text, [](const Field&) { return true; });
     if (!found.documents.empty()) return describe_json(found.documents.front().root);
   }
@@ -53,7 +55,7 @@ std::string describe_text(std::string_view text) {
 }  // namespace
 
 bool may_be_json(std::string_view text) {
-  return text.find("\":") != text.npos || trim(text).find_first_of("{[") == 0;
+  return text.find("\":") != text.npos || opens_with_bracket(text);
 }
 
 void refuse_format(std::string_view text) {

@@ -1,5 +1,6 @@
 // The quantised operators.
 #include "onnx/operators/shapes.h"
+#include "ops/definitions/halves.h"
 
 namespace kingpost::onnx {
 namespace {
@@ -139,10 +140,7 @@ Value product_in_few_bits(NodeCall& call) {
   }
   Value zeros = call.has(3) ? reshape(call[3], {rows, -1}) : Value();
   if (zeros && bits == 4) {
-    const Value high = floor(widened(zeros) / 16);
-    const Value both =
-        concatenate({expand_dims(widened(zeros) - high * 16, 2), expand_dims(high, 2)}, 2);
-    zeros = as_type(part_of(reshape(both, {rows, -1}), 1, 0, groups), DType::u8);
+    zeros = as_type(part_of(reshape(halves_of(zeros), {rows, -1}), 1, 0, groups), DType::u8);
   }
   const int64_t lacking = checked_mul(groups, block) - depth;
   constexpr int64_t int8_level = 4;

@@ -5,6 +5,7 @@
 #include "base/fp8.h"
 #include "base/shape.h"
 #include "ops/definition.h"
+#include "ops/definitions/halves.h"
 
 namespace kingpost {
 namespace {
@@ -72,11 +73,7 @@ Value integer_convolution(const OpCall& call) {
 Value decoded(const Value& codes, const Value& scales, const Value& zeros, int64_t bits) {
   const CodedMatrix matrix(codes.type(), scales.type(),
                            zeros ? std::optional(zeros.type()) : std::nullopt, bits);
-  Value values = as_f32(codes);
-  if (bits == 4) {
-    const Value high = floor(values / 16);
-    values = concatenate({expand_dims(values - high * 16, 2), expand_dims(high, 2)}, 2);
-  }
+  Value values = bits == 4 ? halves_of(codes) : as_f32(codes);
   values = reshape(values, {matrix.rows, matrix.groups, matrix.group()});
   values = zeros ? values - expand_dims(zeros, 2) : values - matrix.usual_zero();
   return reshape(values * as_f32(expand_dims(scales, 2)), {matrix.rows, matrix.depth});
