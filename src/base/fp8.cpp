@@ -6,20 +6,14 @@
 #include <string>
 
 namespace kingpost {
-namespace {
 
-struct Fp8Layout {
-  int fraction_bits, bias, largest_code;
-  bool has_minus_zero;
-};
-
-constexpr Fp8Layout layout_of(Fp8 format) {
-  constexpr std::array<Fp8Layout, 4> layouts{
-      {{3, 7, 126, true}, {2, 15, 123, true}, {3, 8, 127, false}, {2, 16, 127, false}}};
+Fp8Layout layout_of(Fp8 format) {
+  constexpr std::array<Fp8Layout, 4> layouts{{{3, 7, 126, true, false},
+                                              {2, 15, 123, true, true},
+                                              {3, 8, 127, false, false},
+                                              {2, 16, 127, false, false}}};
   return layouts.at(static_cast<int>(format));
 }
-
-}  // namespace
 
 std::optional<Fp8> parse_fp8(std::string_view name) {
   std::string word;
@@ -32,10 +26,10 @@ std::optional<Fp8> parse_fp8(std::string_view name) {
 }
 
 float fp8_value(std::uint8_t code, Fp8 format) {
-  const auto [bits, bias, largest, has_minus_zero] = layout_of(format);
+  const auto [bits, bias, largest, has_minus_zero, has_infinity] = layout_of(format);
   const int size = code & 127;
   const float sign = code > 127 ? -1 : 1;
-  if (format == Fp8::e5m2 && size == largest + 1) return sign * INFINITY;
+  if (has_infinity && size == largest + 1) return sign * INFINITY;
   if (size > largest || (code == 128 && !has_minus_zero)) return NAN;
   const int exponent = std::max(size >> bits, 1);
   const int significand = size - ((exponent - 1) << bits);
@@ -43,7 +37,7 @@ float fp8_value(std::uint8_t code, Fp8 format) {
 }
 
 std::uint8_t fp8_code(float value, Fp8 format) {
-  const auto [bits, bias, largest, has_minus_zero] = layout_of(format);
+  const auto [bits, bias, largest, has_minus_zero, has_infinity] = layout_of(format);
   const float size = std::fmin(std::abs(value), 0x1p17F);
   const int exponent = size == 0 ? 1 : std::max(std::ilogb(size) + bias, 1);
   const auto significand = static_cast<int>(std::rint(std::ldexp(size, bits + bias - exponent)));

@@ -18,6 +18,13 @@ constexpr std::string_view fp8_name(Fp8 format) { return fp8_names.at(static_cas
 /// Takes those names in any letter case, and MLIR's and PyTorch's: "f8E4M3FN", "float8_e5m2".
 std::optional<Fp8> parse_fp8(std::string_view name);
 
+/// Of the codes without their sign, those beyond the largest are NaN, but for any infinity.
+struct Fp8Layout {
+  int fraction_bits, bias, largest_code;
+  bool has_minus_zero, has_infinity;
+};
+Fp8Layout layout_of(Fp8 format);
+
 /// Every value is exact in f16 and in bf16.
 float fp8_value(std::uint8_t code, Fp8 format);
 /// The nearest finite value, or the even one of two.

@@ -36,6 +36,7 @@ std::string describe_json(const Field& root) {
 
 std::string describe_text(std::string_view text) {
   if (has_line_with(text, {"<!DOCTYPE", "<!doctype", "<html", "<?xml"})) return "HTML or XML";
+  if (has_line_with(text, {"```"})) return "Markdown";
   if (has_line_with(text, {"import ", "def "})) return "Python, whose file's name must end in .py";
   if (opens_with_bracket(text)) {
     const FoundDocuments found = find_documents(text, [](const Field&) { return true; });
@@ -55,6 +56,7 @@ std::string describe_text(std::string_view text) {
 }  // namespace
 
 bool may_be_json(std::string_view text) {
+  if (has_line_with(text, {"```"})) return has_line_with(text, {"{", "[{"});
   return text.find("\":") != text.npos || opens_with_bracket(text);
 }
 

@@ -8,6 +8,7 @@
 #include "base/shape.h"
 #include "ops/model_parts/adamw.h"
 #include "ops/model_parts/dequantize.h"
+#include "ops/model_parts/quantized.h"
 
 namespace kingpost::cpu {
 namespace {
@@ -144,6 +145,29 @@ class Dequantize final : public OnePass {
   int64_t group_;
 };
 
+class DequantizeFp8 final : public OnePass {
+ public:
+  static Fit fit(const Task& task, const Cpu& /*cpu*/) {
+    return fit_if_plain_and_dense<DequantizeFp8Op>(task);
+  }
+
+  DequantizeFp8(const Task& task, Cpu& cpu)
+      : OnePass(task, cpu),
+        codes_(input_slot(task, 0)),
+        layout_(layout_of(task.main<DequantizeFp8Op>()->format())) {
+    split(0.5, cache_line);
+  }
+
+ private:
+  void run(const Launch& launch, Range range) const override {
+    routines_.dequantize_fp8(static_cast<const std::uint8_t*>(codes_.in(launch).data) + range.begin,
+                             layout_, output(launch, 0, range.begin), range.size());
+  }
+
+  Slot codes_;
+  Fp8Layout layout_;
+};
+
 }  // namespace
 
 KernelEntry elementwise_kernel() {
@@ -151,5 +175,6 @@ KernelEntry elementwise_kernel() {
 }
 KernelEntry adamw_kernel() { return KernelEntry::of<Adamw>("adamw"); }
 KernelEntry dequantize_kernel() { return KernelEntry::of<Dequantize>("dequantize_u4"); }
+KernelEntry dequantize_fp8_kernel() { return KernelEntry::of<DequantizeFp8>("dequantize_fp8"); }
 
 }  // namespace kingpost::cpu

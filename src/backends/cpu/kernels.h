@@ -52,6 +52,7 @@ KernelEntry sort_kernel();
 KernelEntry rope_kernel();
 KernelEntry adamw_kernel();
 KernelEntry dequantize_kernel();
+KernelEntry dequantize_fp8_kernel();
 KernelEntry quantize_mxfp4_kernel();
 KernelEntry dequantize_mxfp4_kernel();
 KernelEntry scan_kernel();

@@ -9,6 +9,7 @@
 #include "backends/cpu/pointers.h"
 #include "backends/cpu/register_routines.h"
 #include "backends/cpu/window_routines.h"
+#include "base/fp8.h"
 
 namespace kingpost::cpu {
 
@@ -291,6 +292,7 @@ struct Routines {
   void (*adamw)(const AdamwStep&);
   void (*dequantize_u4)(const std::uint8_t* codes, In scales, int64_t group, int64_t groups,
                         Out out);
+  void (*dequantize_fp8)(const std::uint8_t* codes, const Fp8Layout&, Out out, int64_t count);
   void (*scan)(const ScanBlock&);
 
   /// The largest element that is not NaN.

@@ -115,10 +115,8 @@ class Fp8Table final : public Source {
 };
 
 Value widened_fp8(const OpCall& call) {
-  const std::string name = text_attribute(call.attributes, "format").value();
-  const std::optional<Fp8> format = parse_fp8(name);
-  if (!format) reject("format must be f8e4m3, f8e5m2, f8e4m3fnuz or f8e5m2fnuz, not '{}'", name);
-  const Value table = Graph(call.graph).constant("FP8", std::make_shared<Fp8Table>(*format));
+  const Value table =
+      Graph(call.graph).constant("FP8", std::make_shared<Fp8Table>(fp8_attribute(call.attributes)));
   return take(as_type(table, dtype_attribute(call.attributes).value()),
               as_type(call[0], DType::i32));
 }
@@ -185,6 +183,7 @@ std::vector<Definition> quantized_definitions() {
                        .samples = "codes:u8[M,N]~0..127 | codes:u8[M,N]~129..256; "
                                   "format=f8e5m2fnuz, dtype=f32",
                        .torch = "from_fp8(codes, format, dtype)"},
+       .make = make_as<DequantizeFp8Op>,
        .decompose = widened_fp8},
   };
 }

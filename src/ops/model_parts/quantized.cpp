@@ -101,4 +101,18 @@ LookupQuantizedOp::LookupQuantizedOp(InputTypes inputs, const Attributes& attrib
   add_output(parts_.outputs().front());
 }
 
+DequantizeFp8Op::DequantizeFp8Op(InputTypes inputs, const Attributes& attributes)
+    : Op("dequantize_fp8", std::move(inputs), attributes),
+      format_(fp8_attribute(attributes)),
+      parts_(name(), this->inputs(), attributes) {
+  add_output(parts_.outputs().front());
+}
+
+Fp8 fp8_attribute(const Attributes& attributes) {
+  const std::string name = text_attribute(attributes, "format").value();
+  const std::optional<Fp8> format = parse_fp8(name);
+  if (!format) reject("format must be f8e4m3, f8e5m2, f8e4m3fnuz or f8e5m2fnuz, not '{}'", name);
+  return *format;
+}
+
 }  // namespace kingpost

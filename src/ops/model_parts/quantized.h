@@ -4,6 +4,7 @@
 
 #include "ops/composite.h"
 #include "ops/primitives/image_op.h"
+#include "base/fp8.h"
 
 namespace kingpost {
 
@@ -104,6 +105,24 @@ class LookupQuantizedOp final : public Op {
   CodedMatrix weights_;
   CompositeOp parts_;
 };
+
+class DequantizeFp8Op final : public Op {
+ public:
+  DequantizeFp8Op(InputTypes inputs, const Attributes& attributes);
+
+  Fp8 format() const { return format_; }
+
+  bool is_composite() const override { return true; }
+  int64_t flops() const override { return 0; }
+  void reference(ReferenceCall& call) const override { parts_.reference(call); }
+  double reference_scratch(int threads) const override { return parts_.reference_scratch(threads); }
+
+ private:
+  Fp8 format_;
+  CompositeOp parts_;
+};
+
+Fp8 fp8_attribute(const Attributes& attributes);
 
 /// Throws unless the first two are bytes, each zero has its tensor's type, and the result can be
 /// had.

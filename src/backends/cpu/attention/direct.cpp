@@ -143,6 +143,26 @@ class DirectAttention final : public CpuKernel {
     return p_.output_row(slab.launch, slab.sample, head_of(slab, r), query_of(slab, r));
   }
 
+  /// Calls body(rows of the slab, head, first query) for each head that has some.
+  template <class Body>
+  void for_heads(const Slab& slab, Body body) const {
+    for (int64_t r = 0, end = 0; r < slab.rows.size(); r = end) {
+      const int64_t query = query_of(slab, r);
+      end = std::min(r + p_.queries - query, slab.rows.size());
+      body(Range{r, end}, head_of(slab, r), query);
+    }
+  }
+
+  void apply_mask(const Slab& slab, const Limits& limits, float factor) const {
+    float* scores = scores_.at(slab.launch, slab.thread);
+    for_heads(slab, [&](Range rows, int64_t head, int64_t query) {
+      AttentionProblem::MaskRow mask = p_.mask_row(slab.launch, slab.sample, head, query);
+      for (int64_t r = rows.begin; r < rows.end; ++r, mask.data = mask.data + p_.mask_strides[2]) {
+        mask.apply(routines_, {0, limits[r]}, factor, scores + r * score_pitch_);
+      }
+    });
+  }
+
   void attend(const Slab& slab) {
     Limits limits;
     for (int64_t r = 0, query = slab.rows.begin % p_.queries; r < slab.rows.size(); ++r) {
@@ -162,10 +182,7 @@ class DirectAttention final : public CpuKernel {
     float* scores = scores_.at(slab.launch, slab.thread);
     const auto scale = static_cast<float>(p_.scale);
     // The scale goes in before an additive mask does.
-    for (int64_t r = 0; p_.is_masked() && r < slab.rows.size(); ++r) {
-      mask_of(slab, r).apply(routines_, {0, limits[r]}, p_.adds_mask() ? scale : 1,
-                             scores + r * score_pitch_);
-    }
+    if (p_.is_masked()) apply_mask(slab, limits, p_.adds_mask() ? scale : 1);
     std::array<float, most_slab_rows> totals;
     routines_.softmax_rows({scores, score_pitch_, slab.rows.size(), limits.data(),
                             p_.adds_mask() ? 1 : scale, totals.data()});
@@ -181,20 +198,19 @@ class DirectAttention final : public CpuKernel {
 
   /// A product whose left operand is the slab's queries.
   Product queries_of(const Slab& slab) const {
-    const auto query = [&](int64_t row) {
-      const int64_t head = slab.key_head * p_.group() + row / p_.queries;
-      return p_.q.of(slab.launch, slab.sample, head).from(row % p_.queries, 0).data;
+    const auto first = [&](int64_t head, int64_t query) {
+      return p_.q.of(slab.launch, slab.sample, head).from(query, 0).data;
     };
     if (query_pitch_ > 0) {
-      return {.a = static_cast<const float*>(query(slab.rows.begin).data), .a_pitch = query_pitch_};
+      return {.a = static_cast<const float*>(first(head_of(slab, 0), query_of(slab, 0)).data),
+              .a_pitch = query_pitch_};
     }
     float* rows = queries_.at(slab.launch, slab.thread);
     const int64_t pitch = odd_lines(p_.width);
-    for (int64_t row = slab.rows.begin, end = 0; row < slab.rows.end; row = end) {
-      end = std::min(round_up(row + 1, p_.queries), slab.rows.end);
-      routines_.copy_rows(query(row), p_.q.strides[2], end - row, p_.width,
-                          rows + (row - slab.rows.begin) * pitch, pitch);
-    }
+    for_heads(slab, [&](Range some, int64_t head, int64_t query) {
+      routines_.copy_rows(first(head, query), p_.q.strides[2], some.size(), p_.width,
+                          rows + some.begin * pitch, pitch);
+    });
     return {.a = rows, .a_pitch = pitch};
   }
 
@@ -301,9 +317,12 @@ class DirectAttention final : public CpuKernel {
 
   void store_sums(const Slab& slab) const {
     const float* sums = sums_.at(slab.launch, slab.thread);
-    for (int64_t r = 0; r < slab.rows.size(); ++r) {
-      routines_.convert({sums + r * sum_pitch_}, output_of(slab, r), p_.value_width);
-    }
+    for_heads(slab, [&](Range rows, int64_t head, int64_t query) {
+      Out out = p_.output_row(slab.launch, slab.sample, head, query);
+      for (int64_t r = rows.begin; r < rows.end; ++r, out = out + p_.output_strides[2]) {
+        routines_.convert({sums + r * sum_pitch_}, out, p_.value_width);
+      }
+    });
   }
 
   AttentionProblem p_;

@@ -4,6 +4,7 @@
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/parts.h"
 #include "backends/cpu/simd/permute.h"
+#include "backends/cpu/simd/bytes.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
@@ -62,6 +63,25 @@ void widen_bytes(In from, float* to, int64_t total) {
     const Ints wide = __builtin_convertvector(bytes, Ints);
 #endif
     store(min(__builtin_convertvector(wide & kept_bits, Vector), most), to + i, count);
+  });
+}
+
+void dequantize_fp8(const std::uint8_t* codes, const Fp8Layout& fp8, Out out, int64_t total) {
+  const Fp8Layout layout = fp8;
+  const auto least = as<float>((128 - layout.bias - layout.fraction_bits) << 23);
+  const int infinite_code = layout.has_infinity ? layout.largest_code + 1 : -1;
+  const int lone_nan = layout.has_minus_zero ? -1 : 128;
+  for_vectors(total, out, [&](int64_t i, int64_t count) KINGPOST_LAMBDA {
+    std::uint8_t part[lanes] = {};
+    if (count != lanes) copy_few<lanes, 1>(part, codes + i, count);
+    const auto code = as<Ints>(load_extended(count == lanes ? codes + i : part));
+    const Ints size = code & 127;
+    Vector value = size < 1 << layout.fraction_bits
+                       ? __builtin_convertvector(size, Vector) * least
+                       : as<Vector>((size << (23 - layout.fraction_bits)) + ((127 - layout.bias) << 23));
+    value = size > layout.largest_code || code == lone_nan ? splat(__builtin_nanf("")) : value;
+    value = size == infinite_code ? splat(__builtin_inff()) : value;
+    store(as<Vector>(as<Bits>(value) | as<Bits>(code) >> 7 << 31), out, i, count);
   });
 }
 
@@ -187,6 +207,7 @@ void dequantize_u4(const std::uint8_t* codes, In scales, int64_t group, int64_t 
 
 void add_map(Routines& routines) {
   routines.spread_rows = spread_rows;
+  routines.dequantize_fp8 = dequantize_fp8;
   routines.widen_bytes = widen_bytes;
   routines.narrow_to_bool = narrow_to_bool;
   routines.affine = affine;

@@ -76,10 +76,13 @@ void softmax_columns(In x, Out out, int64_t rows, int64_t columns, int64_t pitch
   }
 }
 
+/// For `decay`.
+KINGPOST_INLINE float rate_of(float scale) { return scale < 0x1p127F ? scale * 1.44269504F : scale; }
+
 template <int Vectors>
 KINGPOST_INLINE void softmax_panel(const SoftmaxBlock& block) {
   float* const end = block.scores + block.keys * tile_columns;
-  const float scale = block.scale;
+  const float rate = rate_of(block.scale);
   Vector most[Vectors];
   Vector sum[Vectors] = {};
   unroll<Vectors>([&](auto v) KINGPOST_LAMBDA { most[v] = load(block.maximum + v * lanes); });
@@ -90,10 +93,10 @@ KINGPOST_INLINE void softmax_panel(const SoftmaxBlock& block) {
     const Vector earlier = load(block.maximum + v * lanes);
     store(most[v], block.maximum + v * lanes);
     most[v] = most[v] == -infinity ? Vector{} : most[v];  // A query that has seen no key yet.
-    store(exp_bounded((earlier - most[v]) * scale), block.rescale + v * lanes);
+    store(decay(earlier - most[v], rate), block.rescale + v * lanes);
   });
   const auto weigh = [&](const float* row, int v) KINGPOST_LAMBDA {
-    const Vector weight = exp_bounded((load(row + v * lanes) - most[v]) * scale);
+    const Vector weight = decay(load(row + v * lanes) - most[v], rate);
     sum[v] += weight;
     return weight;
   };
@@ -126,7 +129,7 @@ void softmax_block(const SoftmaxBlock& block) {
 
 /// The rows go together, which hides the latency of each one's maximum and sum.
 template <int Rows>
-KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* limits, float scale,
+KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* limits, float rate,
                                    float* row_totals) {
   int64_t end = 0;
   for (int r = 0; r < Rows; ++r) end = limits[r] > end ? limits[r] : end;
@@ -154,7 +157,7 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
   for_runs(end, 2 * run_terms * lanes, [&](Range run) KINGPOST_LAMBDA {
     Vector sum[Rows] = {};
     each(run, [&](auto r, float* place) KINGPOST_LAMBDA {
-      const Vector weight = exp_bounded((load(place) - most[r]) * scale);
+      const Vector weight = decay(load(place) - most[r], rate);
       store(weight, place);
       sum[r] += weight;
     });
@@ -172,7 +175,7 @@ KINGPOST_INLINE void softmax_strip(float* scores, int64_t pitch, const int64_t* 
 void softmax_rows(const SoftmaxRows& job) {
   for (int64_t r = 0; r < job.rows; r += tile_rows) {
     with_constant<tile_rows>(job.rows - r < tile_rows ? job.rows - r : tile_rows, [&](auto rows) {
-      softmax_strip<rows>(job.scores + r * job.pitch, job.pitch, job.limits + r, job.scale,
+      softmax_strip<rows>(job.scores + r * job.pitch, job.pitch, job.limits + r, rate_of(job.scale),
                           job.totals + r);
     });
   }
