@@ -4,6 +4,10 @@
 #include <bit>
 #include <cstring>
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 namespace kingpost {
 namespace {
 
@@ -41,6 +45,24 @@ void write_each(const float* values, int64_t count, void* out, Convert convert) 
     const auto element = static_cast<Stored>(convert(values[i]));
     std::memcpy(static_cast<char*>(out) + i * sizeof element, &element, sizeof element);
   }
+}
+
+#if defined(__x86_64__)
+[[gnu::target("f16c")]] void write_halves_by_fours(const float* values, int64_t count, char* out) {
+  for (int64_t i = 0; i < count; i += 4) {
+    _mm_storeu_si64(out + 2 * i, _mm_cvtps_ph(_mm_loadu_ps(values + i), _MM_FROUND_TO_NEAREST_INT));
+  }
+}
+#endif
+
+/// Drawing a large tensor of f16 would otherwise be mostly this.
+void write_halves(const float* values, int64_t count, char* out) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  // Every processor with AVX2 has F16C.
+  if (__builtin_cpu_supports("avx2")) write_halves_by_fours(values, done = count / 4 * 4, out);
+#endif
+  write_each<std::uint16_t>(values + done, count - done, out + 2 * done, float_to_f16);
 }
 
 }  // namespace
@@ -115,7 +137,7 @@ void from_floats(const float* values, int64_t count, DType dtype, void* out) {
   const auto truth = [](float value) { return value != 0; };
   switch (dtype) {
     case DType::f32: return write_each<float>(values, count, out, same);
-    case DType::f16: return write_each<std::uint16_t>(values, count, out, float_to_f16);
+    case DType::f16: return write_halves(values, count, static_cast<char*>(out));
     case DType::bf16: return write_each<std::uint16_t>(values, count, out, float_to_bf16);
     case DType::u8: return write_each<std::uint8_t>(values, count, out, truncated);
     case DType::boolean: return write_each<std::uint8_t>(values, count, out, truth);
