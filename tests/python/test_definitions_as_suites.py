@@ -54,3 +54,11 @@ def test_two_trees_are_matched_and_missing_data_is_named(kingpost, write, tmp_pa
     assert [each["case"] for each in run.document["cases"]] == ["scaled/rows=2", "scaled/rows=3"]
     assert "x:f32[2,32]" in run.output
     assert "blob/x.safetensors" in run.output
+
+
+def test_a_reference_that_needs_a_missing_package_is_unsupported(kingpost, write):
+    needy = DEFINITION | {"reference": "import no_such_package\n" + DEFINITION["reference"]}
+    folder = write("definition.json", json.dumps(needy)).parent
+    write("workload.jsonl", json.dumps(workload(2)))
+    run = kingpost("list", folder)
+    assert run.status == 0 and "needs the Python package no_such_package" in run.output

@@ -123,6 +123,8 @@ TEST(AmdTables, ABadCellNamesItsRowAndStopsNoOther) {
 TEST(OtherFormats, AreToldWhatTheyLookLike) {
   EXPECT_TRUE(contains(text_error("a,b,c\n1,[2,3\n"), "a table with the columns"));
   EXPECT_TRUE(contains(text_error("# Notes\n[a link](there)\n"), "looks like plain text"));
+  EXPECT_TRUE(
+      contains(text_error("```\nrun(set={\"M\": 1}, [x])\n[y](z)\n```\n"), "like Markdown"));
   EXPECT_TRUE(contains(text_error(R"({"weights": 1})"), "a JSON object with the keys"));
   EXPECT_TRUE(contains(text_error("<html></html>"), "kingpost reads its own format"));
 }

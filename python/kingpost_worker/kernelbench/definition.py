@@ -44,7 +44,10 @@ def definition_module(path: str, name: str, numbers: dict[str, Any]) -> ModuleTy
     source, label = definition.fields["reference"], f"<the reference in {path}>"
     linecache.cache[label] = (len(source), None, source.splitlines(keepends=True), label)
     module = sys.modules[name] = ModuleType(name)
-    exec(compile(source, label, "exec", dont_inherit=True), vars(module))
+    try:
+        exec(compile(source, label, "exec", dont_inherit=True), vars(module))
+    except ModuleNotFoundError as error:
+        raise unsupported(f"its reference needs the Python package {error.name}") from error
     if not callable(getattr(module, "run", None)):
         raise Refusal("compile_error", "its reference has no function run")
     # The reference's own names stay as they are, since `run` may use any.
