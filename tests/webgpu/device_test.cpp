@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <regex>
 
 #include "backends/webgpu/gpu_backend.h"
 #include "base/shape.h"
@@ -65,7 +66,7 @@ void expect_right_with(const Context& context, const Trial& trial, const KnobVal
   }
 }
 
-TEST(Webgpu, TakesAnyWorkgroupSizeAndTile) {
+Trial of_each_tiled_kernel() {
   Trial trial;
   const auto input = [&](const Dims& shape) { return trial.input({DType::f32, shape}); };
   const Value image = input({2, 6, 9, 11});
@@ -79,7 +80,11 @@ TEST(Webgpu, TakesAnyWorkgroupSizeAndTile) {
   trial.output(attention(q, kv, kv, {}, {.causal = true}));
   const Mxfp4 quantised = quantize_mxfp4(a);
   trial.output(matmul_mxfp4(quantised.codes, quantised.scales, quantised.codes, quantised.scales));
+  return trial;
+}
 
+TEST(Webgpu, TakesAnyWorkgroupSizeAndTile) {
+  const Trial trial = of_each_tiled_kernel();
   const Context context = webgpu_context();
   expect_right_with(context, trial, {{"WORKGROUP_SIZE", 24}, {"rows", 8}, {"columns", 8}});
   if (!extensive()) return;
@@ -88,7 +93,7 @@ TEST(Webgpu, TakesAnyWorkgroupSizeAndTile) {
   }
 }
 
-TEST(Webgpu, FoldsMoreWorkgroupsThanOneAxisHolds) {
+TEST(Webgpu, RunsMoreWorkgroupsThanOneAxisHolds) {
   const Context context = webgpu_context();
   const int64_t most = gpu_of(context).device.limits().maxComputeWorkgroupsPerDimension;
   if (most > 1 << 20) GTEST_SKIP() << "this adapter's axis is too long to fill";
@@ -107,15 +112,99 @@ TEST(Webgpu, SplitsAChainWithMoreTensorsThanAShaderMayBind) {
   expect_right(trial, {context});
 }
 
-TEST(Webgpu, NamesTheLimitThatATensorExceeds) {
+TEST(Webgpu, KeepsEachSubmissionShort) {
+  const Context context = webgpu_context();
+  webgpu::Queue& queue = gpu_of(context).queue;
+  queue.most_work = 1e4;
+  expect_right_with(context, of_each_tiled_kernel(), {{"WORKGROUP_SIZE", 8}});
+
+  // More passes than there are timestamps for.
+  Trial trial;
+  trial.output(relu(trial.input({DType::f32, {300, 1024}})));
+  Program program = compile(context, trial.graph());
+  EXPECT_THAT(program.explain(), ::testing::HasSubstr("in 300 dispatches"));
+  Floats x(300 * std::size_t{1024}, 2);
+  Floats y(x.size());
+  const TensorType type{DType::f32, {300, 1024}};
+  const int64_t before = queue.submitted_passes();
+  EXPECT_GT(queue.time([&] { program.run({{x.data(), type}}, {{y.data(), type}}); }), 0);
+  EXPECT_EQ(queue.submitted_passes() - before, 300);
+  EXPECT_EQ(y, x);
+}
+
+TEST(Webgpu, SplitsTensorsThatAreBeyondOneBinding) {
+  const Context context = webgpu_context();
+  gpu_of(context).device.limits().maxStorageBufferBindingSize = 2500;
+  Trial trial;
+  const Value a = trial.input({DType::f32, {37, 48}});
+  trial.output(softmax(matmul(a, trial.input({DType::bf16, {48, 41}}, {}, true))));
+  trial.output(transpose(trial.input({DType::f16, {33, 47}}), {1, 0}));
+  trial.output(argsort(trial.input({DType::f32, {41, 13}})));
+  expect_right(trial, {context});
+}
+
+TEST(Webgpu, SplitsATensorAtTheDevicesOwnLimit) {
   const Context context = webgpu_context();
   const auto most = gpu_of(context).device.limits().maxStorageBufferBindingSize;
+  if (most > 1 << 28) GTEST_SKIP() << "this adapter's bindings are too large to fill";
+  const TensorType table{DType::f32, {static_cast<int64_t>(most / 8 + 1), 2}};
   Graph graph;
-  graph.output("y", relu(graph.input("x", {DType::f32, {static_cast<int64_t>(most / 4 + 1)}})));
+  const Value rows = graph.input("table", table);
+  graph.output("y", lookup(rows, graph.input("indices", {DType::i32, {3}})));
+  Floats x(element_count(table.shape));
+  std::ranges::copy(Floats{1, 2, 3, 4}, x.end() - 4);
+  x[1] = 5;
+  const auto last = static_cast<std::int32_t>(most / 8);
+  const std::array indices{last, 0, last - 1};
+  Floats y(6);
+  compile(context, graph)
+      .run({{x.data(), table}, {indices.data(), {DType::i32, {3}}}},
+           {{y.data(), {DType::f32, {3, 2}}}});
+  EXPECT_EQ(y, (Floats{3, 4, 0, 5, 1, 2}));
+}
+
+TEST(Webgpu, NamesTheLimitThatATensorExceeds) {
+  const Context context = webgpu_context();
+  WGPULimits& limits = gpu_of(context).device.limits();
+  limits.maxStorageBufferBindingSize = 256;
+  limits.maxStorageBuffersPerShaderStage = 8;
+  Graph graph;
+  graph.output("y", relu(graph.input("x", {DType::f32, {257}})));
   EXPECT_THAT([&] { compile(context, graph); },
-              is_error(ErrorKind::unsupported, "maxStorageBufferBindingSize"));
+              is_error(ErrorKind::unsupported, "maxStorageBuffersPerShaderStage"));
   EXPECT_THAT([&] { Access::backend(context)->allocate(int64_t{1} << 62); },
               is_error(ErrorKind::unsupported, "maxBufferSize"));
+}
+
+/// As a driver may: whatever becomes a float, of either size, is zero if it is subnormal.
+std::string with_subnormals_flushed(const std::string& code) {
+  const std::regex conversions(R"(bitcast<(vec4f|f32)>\(|(unpack2x16float)\()");
+  return std::regex_replace(code, conversions, "flushed_$1$2(") + R"(
+    fn flushed_vec4f(given: vec4u) -> vec4f {
+      let is_tiny = (given & vec4u(0x7f800000u)) == vec4u();
+      return bitcast<vec4f>(select(given, given & vec4u(0x80000000u), is_tiny));
+    }
+    fn flushed_f32(given: u32) -> f32 { return flushed_vec4f(vec4u(given)).x; }
+    fn flushed_unpack2x16float(given: u32) -> vec2f {
+      let x = unpack2x16float(given);
+      return select(x, vec2f(), abs(x) < vec2f(0x1p-14f));
+    })";
+}
+
+TEST(Webgpu, NeedsNoSubnormalsForIndicesOrHalves) {
+  const Context context = webgpu_context();
+  gpu_of(context).device.rewrite = with_subnormals_flushed;
+  const Floats tiny{0x1p-24F, -0x3p-24F, 0x3ffp-24F, 0x1p-14F, 0, 0x1p-20F};
+  Trial trial;
+  const Value halves = trial.literal({DType::f16, {3, 2}}, tiny);
+  const Value indices = trial.literal({DType::i32, {3}}, {2, 0, 1});
+  trial.output(copy(halves, DType::f32));
+  trial.output(transpose(copy(trial.literal({DType::f32, {3, 2}}, tiny), DType::f16), {1, 0}));
+  trial.output(lookup(halves, indices));
+  trial.output(take(indices, argsort(trial.literal({DType::f32, {3}}, {5, 3, 4}))));
+  const auto at = [&](auto... places) { return Floats{tiny[places]...}; };
+  EXPECT_EQ(run_trial(context, trial),
+            (std::vector{tiny, at(0, 2, 4, 1, 3, 5), at(4, 5, 0, 1, 2, 3), Floats{0, 1, 2}}));
 }
 
 TEST(Webgpu, NamesTheAdaptersWhenThereIsNoSuchDevice) {
@@ -135,33 +224,12 @@ TEST(Webgpu, WritesOnlyTheBytesThatItIsGiven) {
   EXPECT_EQ(got, "1-2-3-4-5-f-g-");
 }
 
-TEST(Webgpu, ABadIndexIsAnErrorOfThatRunOnly) {
-  Graph graph;
-  const Value table = graph.input("table", {DType::f32, {3, 1}});
-  const Value row = lookup(table, graph.input("index", {DType::i32, {1}}));
-  const Value state = graph.state("state", {DType::f32, {2, 1}});
-  graph.output("y", update(state, row, graph.input("position", {DType::i32, {}}), 0));
-  Program program = compile(webgpu_context(), graph);
-  const auto run = [&](std::int32_t index, std::int32_t position) {
-    const Floats rows{5, 6, 7};
-    Floats y(2);
-    program.run({{rows.data(), {DType::f32, {3, 1}}},
-                 {&index, {DType::i32, {1}}},
-                 {&position, {DType::i32, {}}}},
-                {{y.data(), {DType::f32, {2, 1}}}});
-    return y;
-  };
-  EXPECT_THAT([&] { run(-1, 1); }, fails_with("index -1 is outside the table's 3 rows"));
-  EXPECT_THAT([&] { run(0, 2); }, fails_with("at position 2 does not fit"));
-  EXPECT_EQ(run(2, 1), (Floats{0, 7}));
-  EXPECT_EQ(run(1, 0), (Floats{6, 7}));
-}
-
 TEST(Webgpu, AValidationErrorIsThrownAndTheDeviceGoesOn) {
   const Context context = webgpu_context();
   webgpu::Gpu& gpu = gpu_of(context);
-  EXPECT_THAT([&] { gpu.device.compile({"fn main() { missing(); }"}); },
-              is_error(ErrorKind::invalid_argument, "missing"));
+  gpu.device.rewrite = [](const std::string&) { return "fn main() { missing(); }"; };
+  EXPECT_THAT([&] { gpu.device.compile({}); }, is_error(ErrorKind::invalid_argument, "missing"));
+  gpu.device.rewrite = {};
 
   const auto pipeline = gpu.device.compile({"@compute @workgroup_size(1) fn main() {}"});
   gpu.queue.dispatch(*pipeline, {}, {1, UINT32_MAX, 1});

@@ -48,6 +48,7 @@ Listed describe_adapter(WGPUAdapter handle) {
                 : info.backendType == WGPUBackendType_D3D12 ? "d3d12"
                                                             : "vulkan";
   adapter.software = info.adapterType == WGPUAdapterType_CPU;
+  adapter.discrete = info.adapterType == WGPUAdapterType_DiscreteGPU;
   const int rank = adapter.software ? WGPUAdapterType_Unknown + 1 : info.adapterType;
   wgpuAdapterInfoFreeMembers(info);
   return {rank, std::move(adapter)};

@@ -14,6 +14,7 @@ struct Adapter {
   /// "vulkan", "metal" or "d3d12".
   std::string api;
   bool software = false;
+  bool discrete = false;
   WGPULimits limits{};
 
   bool has(WGPUFeatureName feature) const {

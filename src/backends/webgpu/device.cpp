@@ -1,6 +1,9 @@
 #include "backends/webgpu/device.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <fstream>
 #include <utility>
 
 #include "base/error.h"
@@ -21,6 +24,15 @@ std::string without_preamble(std::string message) {
   if (message.starts_with("In wgpu")) message.erase(0, message.find('\n'));
   message.erase(0, message.find_first_not_of(" \n"));
   return message.erase(message.find_last_not_of(" \n") + 1);
+}
+
+void save_if_asked(const std::string& code) {
+  const char* folder = std::getenv("KINGPOST_SHADERS");  // NOLINT(concurrency-mt-unsafe)
+  if (folder == nullptr || *folder == 0) return;
+  const std::string path = fmt::format("{}/{:016x}.wgsl", folder, std::hash<std::string>()(code));
+  if (!(std::ofstream(path) << code << std::flush)) {
+    fail(ErrorKind::runtime, "webgpu: cannot write {}; KINGPOST_SHADERS must name a folder", path);
+  }
 }
 
 Handle<WGPUBindGroupLayout> make_layout(WGPUDevice device, const std::vector<bool>& read_only) {
@@ -82,6 +94,12 @@ int64_t Device::largest_workgroup() const {
   return std::min(limits().maxComputeInvocationsPerWorkgroup, limits().maxComputeWorkgroupSizeX);
 }
 
+int64_t Device::binding_window(int64_t bytes) const {
+  const std::uint64_t most = limits().maxStorageBufferBindingSize;
+  return std::cmp_less_equal(bound_bytes(bytes), most) ? bound_bytes(bytes)
+                                                       : static_cast<int64_t>(std::bit_floor(most));
+}
+
 void Device::check(ErrorKind kind) {
   if (loss_) fail(ErrorKind::runtime, "webgpu: {} was lost ({})", adapter_.name, *loss_);
   if (!fault_) return;
@@ -132,8 +150,9 @@ std::shared_ptr<const Pipeline> Device::compile(const PipelineSource& source) {
 }
 
 std::shared_ptr<const Pipeline> Device::make_pipeline(const PipelineSource& source) {
-  const WGPUShaderSourceWGSL wgsl{{nullptr, WGPUSType_ShaderSourceWGSL},
-                                  string_view_of(source.code)};
+  save_if_asked(source.code);
+  const std::string code = rewrite ? rewrite(source.code) : source.code;
+  const WGPUShaderSourceWGSL wgsl{{nullptr, WGPUSType_ShaderSourceWGSL}, string_view_of(code)};
   const WGPUShaderModuleDescriptor text{&wgsl.chain, {}};
   const Handle<WGPUShaderModule> shader(wgpuDeviceCreateShaderModule(handle(), &text));
   check(ErrorKind::invalid_argument);

@@ -55,6 +55,8 @@ class Device {
   const Adapter& adapter() const { return adapter_; }
   const WGPULimits& limits() const { return adapter_.limits; }
   int64_t largest_workgroup() const;
+  /// The bytes of each binding of a tensor that has so many in all.
+  int64_t binding_window(int64_t bytes) const;
 
   /// Throws the first error since the last call, as a `kind` if it is one of validation. Once the
   /// device is lost it always throws.
@@ -72,6 +74,10 @@ class Device {
   std::shared_ptr<const Pipeline> compile(const PipelineSource& source);
   Handle<WGPUBindGroup> bind(const Pipeline& pipeline, int group,
                              std::span<const Binding> bindings);
+
+  /// How tests stand in for a poorer driver. The limits may only be lowered.
+  WGPULimits& limits() { return adapter_.limits; }
+  std::function<std::string(const std::string& code)> rewrite;
 
  private:
   std::shared_ptr<const Pipeline> make_pipeline(const PipelineSource& source);

@@ -1,4 +1,4 @@
-// What every WebGPU kernel is: one dispatch of one shader.
+// What every WebGPU kernel is: one shader, in as few dispatches as the device allows.
 #pragma once
 
 #include "backends/webgpu/queue.h"
@@ -49,12 +49,18 @@ class ShaderKernel : public Kernel {
   int64_t size_ = 0;
 
  private:
+  void load_starts();
   Address address_of(const Slot& slot, const Launch& launch) const;
 
   std::string description_;
   PipelineSource source_;
   std::vector<Slot> slots_;
-  Grid grid_{};
+  double work_;
+  int64_t groups_ = 0;
+  int64_t dispatch_groups_ = 1;
+  /// With several dispatches, each binds the number of its first workgroup.
+  std::unique_ptr<Buffer> starts_;
+  std::vector<Handle<WGPUBindGroup>> start_groups_;
   std::shared_ptr<IndexFault> fault_;
   std::shared_ptr<const Pipeline> pipeline_;
 

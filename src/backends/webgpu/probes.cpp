@@ -70,7 +70,7 @@ class ShaderProbe final : public Probe {
 
  private:
   void run() {
-    gpu_.queue.dispatch(*pipeline_, {&group_, 1}, grid_);
+    gpu_.queue.dispatch(*pipeline_, std::array{group_.get()}, grid_);
     gpu_.queue.wait();
   }
 

@@ -15,7 +15,8 @@ constexpr int64_t copy_block = int64_t{16} << 20;
 /// Bounds the memory of a pass's commands.
 constexpr int64_t longest_pass = 4096;
 
-using Stamps = std::array<std::uint64_t, 2>;
+/// Two for each pass.
+constexpr std::uint32_t most_stamps = 512;
 
 }  // namespace
 
@@ -26,12 +27,16 @@ Grid fold_grid(const Device& device, int64_t groups) {
   return {static_cast<std::uint32_t>(ceil_div(groups, rows)), static_cast<std::uint32_t>(rows), 1};
 }
 
-Queue::Queue(Device& device) : device_(device), queue_(wgpuDeviceGetQueue(device.handle())) {
+Queue::Queue(Device& device)
+    : most_work(device.adapter().discrete ? 1e11 : 1e10),
+      device_(device),
+      queue_(wgpuDeviceGetQueue(device.handle())),
+      spoilt_(device.allocate(0)) {
   if (!device.adapter().has(WGPUFeatureName_TimestampQuery)) return;
-  const WGPUQuerySetDescriptor descriptor{nullptr, {}, WGPUQueryType_Timestamp, 2};
+  const WGPUQuerySetDescriptor descriptor{nullptr, {}, WGPUQueryType_Timestamp, most_stamps};
   stamps_.reset(wgpuDeviceCreateQuerySet(device.handle(), &descriptor));
-  resolved_stamps_ =
-      device.make_buffer(sizeof(Stamps), WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
+  resolved_stamps_ = device.make_buffer(most_stamps * sizeof(std::uint64_t),
+                                        WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc);
 }
 
 WGPUCommandEncoder Queue::encoder() {
@@ -39,17 +44,23 @@ WGPUCommandEncoder Queue::encoder() {
   return encoder_.get();
 }
 
-void Queue::dispatch(const Pipeline& pipeline, std::span<const Handle<WGPUBindGroup>> groups,
-                     Grid grid) {
+void Queue::dispatch(const Pipeline& pipeline, std::span<const WGPUBindGroup> groups, Grid grid,
+                     double work) {
+  if (pass_ && work_ + work > most_work) submit();
   if (!pass_) {
-    const WGPUComputePassTimestampWrites writes{stamps_.get(), 0, 1};
+    if (written_stamps_ == most_stamps) collect_stamps();
+    const WGPUComputePassTimestampWrites writes{stamps_.get(), written_stamps_,
+                                                written_stamps_ + 1};
     const WGPUComputePassDescriptor descriptor{nullptr, {}, ticks_ ? &writes : nullptr};
     pass_.reset(wgpuCommandEncoderBeginComputePass(encoder(), &descriptor));
+    if (ticks_) written_stamps_ += 2;
     dispatches_ = 0;
+    work_ = 0;
   }
+  work_ += work;
   wgpuComputePassEncoderSetPipeline(pass_.get(), pipeline.handle.get());
   for (std::uint32_t i = 0; i < groups.size(); ++i) {
-    wgpuComputePassEncoderSetBindGroup(pass_.get(), i, groups[i].get(), 0, nullptr);
+    wgpuComputePassEncoderSetBindGroup(pass_.get(), i, groups[i], 0, nullptr);
   }
   wgpuComputePassEncoderDispatchWorkgroups(pass_.get(), grid[0], grid[1], grid[2]);
   if (++dispatches_ == longest_pass) submit();
@@ -57,10 +68,9 @@ void Queue::dispatch(const Pipeline& pipeline, std::span<const Handle<WGPUBindGr
 
 void Queue::submit() {
   if (!encoder_) return;
-  const bool stamped = pass_ && ticks_;
-  if (pass_) wgpuComputePassEncoderEnd(std::exchange(pass_, nullptr).get());
-  if (stamped) {
-    wgpuCommandEncoderResolveQuerySet(encoder(), stamps_.get(), 0, 2, resolved_stamps_.get(), 0);
+  if (pass_) {
+    wgpuComputePassEncoderEnd(std::exchange(pass_, nullptr).get());
+    ++submitted_passes_;
   }
   const Handle<WGPUCommandBuffer> commands(
       wgpuCommandEncoderFinish(std::exchange(encoder_, nullptr).get(), nullptr));
@@ -68,10 +78,21 @@ void Queue::submit() {
   device_.check();
   WGPUCommandBuffer raw = commands.get();
   wgpuQueueSubmit(queue_.get(), 1, &raw);
-  if (!stamped) return;
-  Stamps stamps{};
-  download({resolved_stamps_.get()}, sizeof(stamps), stamps.data());
-  if (stamps[1] > stamps[0]) *ticks_ += static_cast<double>(stamps[1] - stamps[0]);
+}
+
+/// Timestamps may be stale on Metal if they are resolved before their passes have ended, and zero
+/// on Vulkan if they are copied by the commands that resolve them.
+void Queue::collect_stamps() {
+  const std::uint32_t count = std::exchange(written_stamps_, 0);
+  if (count == 0) return;
+  finish();
+  wgpuCommandEncoderResolveQuerySet(encoder(), stamps_.get(), 0, count, resolved_stamps_.get(), 0);
+  submit();
+  std::array<std::uint64_t, most_stamps> stamps{};
+  download({resolved_stamps_.get()}, count * int64_t{sizeof(std::uint64_t)}, stamps.data());
+  for (std::uint32_t i = 0; i < count; i += 2) {
+    if (stamps[i + 1] > stamps[i]) *ticks_ += static_cast<double>(stamps[i + 1] - stamps[i]);
+  }
 }
 
 void Queue::finish() {
@@ -101,6 +122,7 @@ void Queue::wait() {
                                          i * sizeof(Report), sizeof(Report));
     wgpuCommandEncoderClearBuffer(encoder(), own, 0, sizeof(Report));
   }
+  wgpuCommandEncoderClearBuffer(encoder(), buffer_of(spoilt()), 0, 4);
   download(all->address(), bytes, reports.data());
   for (std::size_t i = 0; i < watched.size(); ++i) {
     if (reports[i][0] != 0) watched[i]->raise(reports[i][1]);
@@ -159,18 +181,22 @@ void Queue::download(Address from, int64_t bytes, void* out) {
 double Queue::time(const std::function<void()>& work) {
   finish();
   const auto start = std::chrono::steady_clock::now();
+  auto end = start;
   if (stamps_) ticks_ = 0;
   try {
     work();
     wait();
+    end = std::chrono::steady_clock::now();
+    collect_stamps();
   } catch (...) {
+    written_stamps_ = 0;
     ticks_.reset();
     throw;
   }
   // An adapter may round its timestamps so coarsely that they show nothing.
   const double ticks = std::exchange(ticks_, std::nullopt).value_or(0);
   if (ticks > 0) return ticks * nanoseconds_per_tick(queue_.get());
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::nano>(end - start).count();
 }
 
 }  // namespace kingpost::webgpu

@@ -20,12 +20,20 @@ struct IndexFault {
   std::function<void(int64_t index)> raise;
 };
 
-/// Dispatches gather in one pass, which is submitted when something needs its results.
+/// Dispatches gather in one pass, which is submitted when it is long, or when something needs its
+/// results.
 class Queue {
  public:
   explicit Queue(Device& device);
 
-  void dispatch(const Pipeline& pipeline, std::span<const Handle<WGPUBindGroup>> groups, Grid grid);
+  /// A desktop resets a GPU whose submission takes two seconds. This is the work that a slow one of
+  /// the adapter's kind does in a quarter of that, in flops.
+  double most_work = 0;
+
+  void dispatch(const Pipeline& pipeline, std::span<const WGPUBindGroup> groups, Grid grid,
+                double work = 0);
+  /// A word that the first bad index sets, until the next `wait`.
+  Address spoilt() const { return spoilt_->address(); }
   /// Has the next `wait` look at it.
   void watch(const std::shared_ptr<const IndexFault>& fault);
   void wait();
@@ -36,6 +44,7 @@ class Queue {
   void write(Address to, int64_t bytes, const Fill& fill);
   void read(Address from, int64_t bytes, void* out);
 
+  int64_t submitted_passes() const { return submitted_passes_; }
   bool has_timestamps() const { return stamps_ != nullptr; }
   /// By timestamps around each pass, or else by the host's clock.
   double time(const std::function<void()>& work);
@@ -44,6 +53,7 @@ class Queue {
   WGPUCommandEncoder encoder();
   void submit();
   void finish();
+  void collect_stamps();
   void download(Address from, int64_t bytes, void* out);
 
   Device& device_;
@@ -51,6 +61,9 @@ class Queue {
   Handle<WGPUCommandEncoder> encoder_;
   Handle<WGPUComputePassEncoder> pass_;
   int64_t dispatches_ = 0;  ///< In that pass.
+  double work_ = 0;         ///< Likewise.
+  int64_t submitted_passes_ = 0;
+  std::unique_ptr<Buffer> spoilt_;
   std::vector<std::shared_ptr<const IndexFault>> watched_;
 
   Handle<WGPUBuffer> readable_;
@@ -58,6 +71,7 @@ class Queue {
 
   Handle<WGPUQuerySet> stamps_;
   Handle<WGPUBuffer> resolved_stamps_;
+  std::uint32_t written_stamps_ = 0;
   /// Set during `time`.
   std::optional<double> ticks_;
 };

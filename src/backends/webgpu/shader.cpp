@@ -43,13 +43,40 @@ Shader::Shader(const Device& device, const Task& task) : device_(device), task_(
   include("parts/common");
 }
 
+void Shader::bind(std::string_view name, const Unit& unit, const Slot& whole) {
+  const int64_t window = device_.binding_window(whole.bytes);
+  std::string loads;
+  std::string saves;
+  for (int64_t first = 0; first < bound_bytes(whole.bytes); first += window) {
+    const std::string array = fmt::format("{}_part{}", name, first / window);
+    append(fmt::format("@group(0) @binding({}) var<storage, read_write> {}: array<{}>;\n",
+                       slots_.size(), array, unit.is_atomic ? "atomic<u32>" : unit.type));
+    slots_.push_back({whole.kind, whole.index, std::min(window, whole.bytes - first), first});
+    const std::string place = fmt::format("{}[i - {}u]", array, first / unit.bytes);
+    const std::string test = first + window < whole.bytes
+                                 ? fmt::format("if i < {}u ", (first + window) / unit.bytes)
+                                 : "";
+    const std::string load = unit.is_atomic ? "atomicLoad(&" + place + ")" : place;
+    const std::string save = unit.is_atomic ? "atomicXor(&" + place + ", x)" : place + " = x";
+    loads += fmt::format("  {}{{ return {}; }}\n", test, load);
+    saves += fmt::format("  {}{{ {}; return; }}\n", test, save);
+  }
+  append(fmt::format("fn {}_load(i: u32) -> {} {{\n{}}}\n", name, unit.type, loads));
+  if (whole.kind != Slot::Kind::output) return;
+  append(fmt::format("fn {}_save(i: u32, x: {}) {{\n{}}}\n", name, unit.type, saves));
+}
+
 void Shader::declare(std::string_view file, std::string_view name, DType dtype, const Slot& slot) {
+  const std::string bits = std::to_string(8 * element_size(dtype));
+  bind(name,
+       file.ends_with("fours")  ? Unit{"Four" + bits, 4 * element_size(dtype)}
+       : file.ends_with("wide") ? Unit{"vec2u", 8}
+                                : Unit{"u32", 4, file == "write_packed"},
+       slot);
   include(fmt::format("tensor/{}", file), {{"DTYPE", dtype_name(dtype)},
-                                           {"BITS", std::to_string(8 * element_size(dtype))},
-                                           {"BINDING", std::to_string(slots_.size())},
+                                           {"BITS", bits},
                                            {"HELD", sort_of(dtype).type},
                                            {"TENSOR", name}});
-  slots_.push_back(slot);
 }
 
 void Shader::read(std::string_view name, int operand, Reach reach, float absent) {
@@ -61,7 +88,6 @@ void Shader::read(std::string_view name, int operand, Reach reach, float absent)
   const Operand& tensor = task_.operands[operand];
   const DType dtype = tensor.type.dtype;
   const int64_t bytes = checked_mul(tensor.span(), element_size(dtype));
-  device_.require_binding("an input " + to_string(tensor.type), bytes);
   define(fmt::format("{}_span", name), tensor.span());  // Only to refuse too many.
   const std::string_view file = dtype == DType::i64     ? "read_wide"
                                 : reach == Reach::fours ? "read_fours"
@@ -92,16 +118,10 @@ void Shader::write(std::string_view name, int output, Reach reach, const Sort& a
   const Output& tensor = *task_.outputs[output];
   const DType dtype = tensor.dtype;
   const Slot slot{Slot::Kind::output, output, checked_mul(tensor.span(), element_size(dtype))};
-  device_.require_binding("an output " + to_string(tensor), slot.bytes);
   define(fmt::format("{}_span", name), tensor.span());
   if (dtype == DType::i64) return declare("write_wide", name, dtype, slot);
   if (reach == Reach::fours) return declare("write_fours", name, dtype, slot);
-  if (dtype == DType::f16 && device_.adapter().has(WGPUFeatureName_ShaderF16)) {
-    enable_f16();
-    declare("write_f16", name, dtype, slot);
-  } else {
-    declare(element_size(dtype) == 4 ? "write_words" : "write_packed", name, dtype, slot);
-  }
+  declare(element_size(dtype) == 4 ? "write_words" : "write_packed", name, dtype, slot);
   include("tensor/write_elements",
           {{"DTYPE", dtype_name(dtype)}, {"HELD", sort_of(dtype).type}, {"TENSOR", name}});
 }
@@ -204,8 +224,9 @@ void Shader::write_result(Reach reach) {
 }
 
 void Shader::report_faults() {
-  include("parts/fault", {{"FAULT_BINDING", std::to_string(slots_.size())}});
-  slots_.push_back({Slot::Kind::fault, 0, 16});
+  include("parts/fault", {{"FAULT_BINDING", std::to_string(slots_.size())},
+                          {"SPOILT_BINDING", std::to_string(slots_.size() + 1)}});
+  slots_.insert(slots_.end(), {{Slot::Kind::fault, 0, 16}, {Slot::Kind::spoilt, 0, 16}});
 }
 
 }  // namespace kingpost::webgpu

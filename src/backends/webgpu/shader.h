@@ -27,10 +27,12 @@ bool has_aligned_fours(const Dims& shape, const Dims& strides, int axis);
 
 /// Where a binding's address comes from in each launch.
 struct Slot {
-  enum class Kind : std::uint8_t { operand, output, fault };
+  enum class Kind : std::uint8_t { operand, output, fault, spoilt };
   Kind kind = Kind::operand;
   int index = 0;
   int64_t bytes = 0;
+  /// A tensor that is too large for one binding has several.
+  int64_t offset = 0;
 };
 
 /// Indices are vec4u, and elements are held as `sort_of` their type. The task must outlive it.
@@ -59,12 +61,20 @@ class Shader : public Wgsl {
   void include_scalars();
   /// Defines `epilogue` and y_put4.
   void write_result(Reach reach);
-  /// Defines report_faults(indices, are_bad).
+  /// Defines report_faults(indices, are_bad) and run_is_spoilt().
   void report_faults();
 
   const std::vector<Slot>& slots() const { return slots_; }
 
  private:
+  struct Unit {
+    std::string type;
+    int64_t bytes = 0;
+    bool is_atomic = false;
+  };
+
+  /// Defines NAME_load and NAME_save, for a tensor as an array of `unit`.
+  void bind(std::string_view name, const Unit& unit, const Slot& whole);
   void declare(std::string_view file, std::string_view name, DType dtype, const Slot& slot);
   /// The lines that name each term t0, t1 and so on.
   std::string terms_of(std::string_view name, const Expression& expression, Reach reach);

@@ -29,7 +29,7 @@ class UserKernel final : public Kernel {
 
   void enqueue(const Launch& launch) override {
     if (!groups_[1]) bind(launch);
-    gpu_.queue.dispatch(*pipeline_, groups_, grid_);
+    gpu_.queue.dispatch(*pipeline_, std::array{groups_[0].get(), groups_[1].get()}, grid_);
   }
 
  private:
@@ -48,7 +48,8 @@ class UserKernel final : public Kernel {
     const Binding binding{answer->address(), bound_bytes(sizeof(Grid))};
     const std::array groups{gpu_.device.bind(*pipeline, 0, {}), gpu_.device.bind(*pipeline, 1, {}),
                             gpu_.device.bind(*pipeline, 2, {&binding, 1})};
-    gpu_.queue.dispatch(*pipeline, groups, {1, 1, 1});
+    gpu_.queue.dispatch(*pipeline, std::array{groups[0].get(), groups[1].get(), groups[2].get()},
+                        {1, 1, 1});
     Grid grid{};
     gpu_.queue.read(answer->address(), sizeof(grid), grid.data());
 

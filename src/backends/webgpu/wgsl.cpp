@@ -75,7 +75,7 @@ void Wgsl::define_flag(std::string_view name, bool value) {
   text_ += fmt::format("const {} = {};\n", name, value);
 }
 
-std::string Wgsl::text() const { return (has_f16_ ? "enable f16;\n" : "") + unrolled(text_); }
+std::string Wgsl::text() const { return unrolled(text_); }
 
 std::string Wgsl::unrolled(std::string_view text) const {
   constexpr std::string_view mark = "{  // unroll\n";

@@ -18,7 +18,6 @@ class Wgsl {
   /// Adds shaders/NAME.wgsl, with each of the words replaced.
   void include(std::string_view name, Replacements replacements = {});
   void append(std::string_view text) { text_ += text; }
-  void enable_f16() { has_f16_ = true; }
 
   /// Constants of type u32, vecN<u32>, i32, f32 and bool. They throw `unsupported` for a size that
   /// does not fit in 31 bits, and for a real number that is not finite.
@@ -38,7 +37,6 @@ class Wgsl {
 
   std::string text_;
   std::map<std::string, int64_t, std::less<>> sizes_;
-  bool has_f16_ = false;
 };
 
 /// An f32 literal. Throws `unsupported` unless the value is finite.

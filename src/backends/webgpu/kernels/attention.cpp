@@ -47,7 +47,6 @@ class Attention final : public ShaderKernel {
     const int64_t slices = ceil_div(fours, 4 * members);
     const int64_t row_tiles = ceil_div(rows, 4 * teams);
 
-    shader.define("BATCH", g.batch);
     shader.define("KEY_HEADS", g.key_heads);
     shader.define("SHARING_HEADS", sharing_heads);
     shader.define("QUERIES", g.queries);

@@ -60,12 +60,11 @@ fn sees(rows: Rows, key: u32, offset: i32, mask: vec4f) -> vec4<bool> {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
+fn main(grid: Grid, thread: Thread) {
   // Values too wide for one team's registers are cut into slices, which score the keys again.
-  let slice = group_of(thread) % SLICES;
-  let first_row = group_of(thread) / SLICES % ROW_TILES * 4 * TEAMS;
-  let pair = group_of(thread) / (SLICES * ROW_TILES);
-  if pair >= BATCH * KEY_HEADS { return; }
+  let slice = group_of(grid) % SLICES;
+  let first_row = group_of(grid) / SLICES % ROW_TILES * 4 * TEAMS;
+  let pair = group_of(grid) / (SLICES * ROW_TILES);
   let team = team_of(thread);
   let member = member_of(thread);
   let own = first_row + 4 * team + LANES;

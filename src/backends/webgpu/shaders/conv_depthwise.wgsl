@@ -6,10 +6,10 @@ const ROW_FOURS = (OUT.z + 3) / 4;
 const MOST_TAPS = (TAPS + TAP_STEP - 1) / TAP_STEP;
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
+fn main(grid: Grid, thread: Thread) {
   const fours = vec3u(OUT.x, OUT.y, ROW_FOURS);
-  let start = unflatten(index_of(thread), fours) * vec3u(1, 1, 4);
-  let plane = index_of(thread) / volume(fours);
+  let start = unflatten(index_of(grid, thread), fours) * vec3u(1, 1, 4);
+  let plane = index_of(grid, thread) / volume(fours);
   let channel = plane % (GROUPS * OUT_CHANNELS);
   let image = plane / (GROUPS * OUT_CHANNELS);
   let group = channel / OUT_CHANNELS;

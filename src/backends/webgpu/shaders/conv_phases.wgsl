@@ -64,13 +64,12 @@ fn store(tile: Tile, pixel: u32, m: vec4u, sums: vec4f) {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
+fn main(grid: Grid, thread: Thread) {
   // Phases and channels change fastest, so workgroups that run together read the same inputs.
-  let phase = unflatten(group_of(thread), PHASES);
-  let block = group_of(thread) / volume(PHASES);
+  let phase = unflatten(group_of(grid), PHASES);
+  let block = group_of(grid) / volume(PHASES);
   let tile = Tile(block / (CHANNEL_TILES * PIXEL_TILES), block % CHANNEL_TILES * 4 * FOURS, phase,
                   taps_of(phase));
-  if tile.group >= GROUPS { return; }
   let first_pixel = block / CHANNEL_TILES % PIXEL_TILES * PIXELS * WORKGROUP_SIZE + thread.local;
 
   var sums: array<array<vec4f, FOURS>, PIXELS>;

@@ -33,10 +33,10 @@ fn stage(thread: Thread, row: u32, column: u32, first_block: u32) {
     var codes: vec4u;
     var scales: vec4u;
     if four < DOWN {
-      codes = vec4u(a_word(at.x), a_word(at.y), a_word(at.z), a_word(at.w));
+      codes = vec4u(a_load(at.x), a_load(at.y), a_load(at.z), a_load(at.w));
       if word == 0 { scales = a_scales_get4(blocks).low; }
     } else {
-      codes = vec4u(b_word(at.x), b_word(at.y), b_word(at.z), b_word(at.w));
+      codes = vec4u(b_load(at.x), b_load(at.y), b_load(at.z), b_load(at.w));
       if word == 0 { scales = b_scales_get4(blocks).low; }
     }
     // Even elements, then odd ones: any order will do, if both operands have it.
@@ -58,10 +58,9 @@ fn scaled(sums: vec4i, a_scale: u32, b_scales: vec4u) -> vec4f {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let first_row = group_of(thread) / COLUMN_TILES * 4 * DOWN;
-  let first_column = group_of(thread) % COLUMN_TILES * 4 * ACROSS;
-  if first_row >= ROWS { return; }
+fn main(grid: Grid, thread: Thread) {
+  let first_row = group_of(grid) / COLUMN_TILES * 4 * DOWN;
+  let first_column = group_of(grid) % COLUMN_TILES * 4 * ACROSS;
   let down = thread.local / ACROSS;
   let across = thread.local % ACROSS;
 

@@ -4,8 +4,8 @@
 const TERMS = DEPTH / (4 * TEAM);
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let i = group_of(thread) * TEAMS + team_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let i = group_of(grid) * TEAMS + team_of(thread);
   let live = i < MATRICES * ROWS * COLUMNS;
   let matrix = i / (ROWS * COLUMNS);
   let a_row = a_matrix(vec4u(matrix)) + i / COLUMNS % ROWS * A_LINE;

@@ -32,11 +32,10 @@ fn stage(thread: Thread, matrix: u32, row: u32, column: u32, first_k: u32) {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let matrix = group_of(thread) / (ROW_TILES * COLUMN_TILES);
-  if matrix >= MATRICES { return; }
-  let first_row = group_of(thread) / COLUMN_TILES % ROW_TILES * 4 * LEFT_FOURS;
-  let first_column = group_of(thread) % COLUMN_TILES * 4 * RIGHT_FOURS;
+fn main(grid: Grid, thread: Thread) {
+  let matrix = group_of(grid) / (ROW_TILES * COLUMN_TILES);
+  let first_row = group_of(grid) / COLUMN_TILES % ROW_TILES * 4 * LEFT_FOURS;
+  let first_column = group_of(grid) % COLUMN_TILES * 4 * RIGHT_FOURS;
   let down = thread.local / ACROSS;
   let across = thread.local % ACROSS;
 

@@ -20,8 +20,8 @@ fn moments(thread: Thread, row: Row, centre: f32, unit: f32) -> vec2f {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let row = row_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let row = row_of(grid, thread);
   // wgpu-native does not clear workgroup memory.
   if thread.local == 0 { passes_wanted = 0u; }
   workgroupBarrier();

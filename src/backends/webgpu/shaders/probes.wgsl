@@ -1,5 +1,11 @@
 // Loops that press on one limit each. Every result can reach memory, so none can be left out.
 
+struct Thread {
+  @builtin(local_invocation_index) local: u32,
+  @builtin(workgroup_id) group: vec3u,
+  @builtin(num_workgroups) groups: vec3u,
+}
+
 @group(0) @binding(0) var<storage, read_write> source: array<vec4u>;
 @group(0) @binding(1) var<storage, read_write> sink: array<vec4u>;
 
@@ -43,7 +49,8 @@ fn dot_int8(thread: Thread) {
 
 // A workgroup makes TURNS passes side by side, and starts again where the data ends.
 fn place(thread: Thread, turn: u32) -> u32 {
-  return (group_of(thread) % SPANS * TURNS + turn) * WORKGROUP_SIZE + thread.local;
+  let group = thread.group.y * thread.groups.x + thread.group.x;
+  return (group % SPANS * TURNS + turn) * WORKGROUP_SIZE + thread.local;
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)

@@ -13,8 +13,8 @@ fn encode(x: vec4f, scale: u32) -> vec4u {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let block = index_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let block = index_of(grid, thread);
   if block >= BLOCKS { return; }
 
   var sizes = vec4u();

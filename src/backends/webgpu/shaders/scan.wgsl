@@ -10,8 +10,8 @@ fn decay_of(x: vec4f) -> vec4f {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let channel = group_of(thread) * TEAMS + team_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let channel = group_of(grid) * TEAMS + team_of(thread);
   let member = member_of(thread);
 
   var states: array<f32, STATES_EACH>;

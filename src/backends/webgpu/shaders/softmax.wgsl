@@ -6,8 +6,8 @@ fn weight_of(x: vec4f, largest: f32) -> vec4f {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let row = row_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let row = row_of(grid, thread);
 
   var most = vec4f(LOWEST);
   for (var at = row.first; at < row.end; at += TURN) {

@@ -1,16 +1,4 @@
-// What every kernel has: its place in the grid, and the element types. Sizes such as
-// WORKGROUP_SIZE are constants that the host adds for each task.
-
-struct Thread {
-  @builtin(local_invocation_index) local: u32,
-  @builtin(workgroup_id) group: vec3u,
-  @builtin(num_workgroups) groups: vec3u,
-}
-
-// One axis of a dispatch is too short for a large task, so the host folds its workgroups into
-// rows. The last row may have some to spare.
-fn group_of(thread: Thread) -> u32 { return thread.group.y * thread.groups.x + thread.group.x; }
-fn index_of(thread: Thread) -> u32 { return group_of(thread) * WORKGROUP_SIZE + thread.local; }
+// The element types. Sizes such as WORKGROUP_SIZE are constants that the host adds for each task.
 
 const LANES = vec4u(0, 1, 2, 3);
 const FIRST_LANE = vec4<bool>(true, false, false, false);
@@ -27,7 +15,7 @@ fn sum_of(x: vec4f) -> f32 { return (x.x + x.y) + (x.z + x.w); }
 
 // 2^n for n up to 127. Less than -126 counts as -126.
 fn power_of_two(n: vec4i) -> vec4f {
-  return bitcast<vec4f>((max(n, vec4i(-126)) + 127) << vec4u(23));
+  return from_bits(vec4u(max(n, vec4i(-126)) + 127) << vec4u(23));
 }
 
 // Four neighbouring elements as they lie in memory, and as one in each lane.
@@ -53,9 +41,13 @@ fn widen_i8(bits: vec4u) -> Whole { return widen_i32((bits ^ vec4u(0x80)) - 0x80
 fn widen_u8(bits: vec4u) -> Whole { return Whole(bits, vec4u()); }
 fn widen_bool(bits: vec4u) -> vec4f { return vec4f(bits != vec4u()); }
 fn widen_bf16(bits: vec4u) -> vec4f { return from_bits(bits << vec4u(16)); }
+
+// A driver may flush the subnormals of f16, so it is converted by its bits.
 fn widen_f16(bits: vec4u) -> vec4f {
-  return vec4f(unpack2x16float(bits.x).x, unpack2x16float(bits.y).x,
-               unpack2x16float(bits.z).x, unpack2x16float(bits.w).x);
+  let size = bits & vec4u(0x7fff);
+  let normal = (size << vec4u(13)) + select(vec4u(0x38000000), vec4u(0x70000000), size >= vec4u(0x7c00));
+  let subnormal = bitcast<vec4u>(vec4f(size) * 0x1p-24f);
+  return from_bits(select(normal, subnormal, size < vec4u(0x400)) | ((bits ^ size) << vec4u(16)));
 }
 
 fn narrow_f32(x: vec4f) -> vec4u { return bitcast<vec4u>(x); }

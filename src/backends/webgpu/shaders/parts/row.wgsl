@@ -11,8 +11,8 @@ struct Row {
 const TURN = 4 * TEAM;
 const TERMS = LENGTH / TURN;
 
-fn row_of(thread: Thread) -> Row {
-  let row = group_of(thread) * TEAMS + team_of(thread);
+fn row_of(grid: Grid, thread: Thread) -> Row {
+  let row = group_of(grid) * TEAMS + team_of(thread);
   return Row(row / INNER * LENGTH * INNER + row % INNER, 4 * member_of(thread), select(0u, LENGTH, row < ROWS));
 }
 

@@ -12,8 +12,8 @@ fn comes_before(a: Whole, b: Whole) -> bool { return select(whole_less(a, b).x, 
 fn held_in(run: u32) -> u32 { return min(HELD, LENGTH - run * RUN); }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let index = index_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let index = index_of(grid, thread);
   let outer = index / (INNER * SLOTS);
   let own_run = index / INNER % SLOTS / HELD;
   var rank = index / INNER % SLOTS % HELD;

@@ -15,8 +15,8 @@ fn ranks_before(line: vec4u, place: u32) -> u32 {
 }
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let i = vec4u(index_of(thread));
+fn main(grid: Grid, thread: Thread) {
+  let i = vec4u(index_of(grid, thread));
   if i.x >= COUNT { return; }
   let place = i.x / INNER % LENGTH;
   let line = index_offsets(i);

@@ -2,8 +2,8 @@
 // them, it takes four lines.
 
 @compute @workgroup_size(WORKGROUP_SIZE)
-fn main(thread: Thread) {
-  let index = index_of(thread);
+fn main(grid: Grid, thread: Thread) {
+  let index = index_of(grid, thread);
   if index >= WORKERS { return; }
   var total = identity();
   if LINES_ARE_ROWS {

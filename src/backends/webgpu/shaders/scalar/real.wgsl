@@ -75,7 +75,7 @@ fn real_exp(x: vec4f) -> vec4f {
 
 fn real_exp_nonpositive(x: vec4f) -> vec4f {
   let parts = exponential_of(x);
-  let power = bitcast<vec4f>(max(parts.n + 127, vec4i()) << vec4u(23));
+  let power = from_bits(vec4u(max(parts.n + 127, vec4i())) << vec4u(23));
   return select((parts.grown + 1) * power, x, is_nan(x));
 }
 
@@ -170,7 +170,7 @@ fn two_over_pi(at: vec4u) -> vec4u {
   let i = at / 32;
   let first = vec4u(words[i.x], words[i.y], words[i.z], words[i.w]);
   let second = vec4u(words[i.x + 1], words[i.y + 1], words[i.z + 1], words[i.w + 1]);
-  return (first << (at % 32)) | (second >> vec4u(1) >> (31 - at % 32));
+  return (first << (at % 32)) | ((second >> vec4u(1)) >> (31 - at % 32));
 }
 
 // The sine of |x| plus so many quarter turns. The angle is found in integers, as 62 bits of a quarter

@@ -76,7 +76,7 @@ fn whole_power(a: Whole, b: Whole) -> Whole {
 fn real_of_whole(x: Whole) -> vec4f {
   let size = negated_if(is_negative(x), x);
   let zeros = min(countLeadingZeros(size.high), vec4u(31));
-  let leading = (size.high << zeros) | (size.low >> vec4u(1) >> (31 - zeros)) | vec4u((size.low << zeros) != vec4u());
+  let leading = (size.high << zeros) | ((size.low >> vec4u(1)) >> (31 - zeros)) | vec4u((size.low << zeros) != vec4u());
   let real = select(vec4f(leading) * power_of_two(32 - vec4i(zeros)), vec4f(size.low), size.high == vec4u());
   return from_bits(bitcast<vec4u>(real) | (x.high & SIGN_BIT));
 }
@@ -87,7 +87,7 @@ fn whole_of_real(x: vec4f) -> Whole {
   let digits = (bitcast<vec4u>(x) << vec4u(8)) | SIGN_BIT;
   // The size is the digits, as the high word, shifted down by this.
   let down = 190 - min(exponent, vec4u(190));
-  let large = Whole(digits << vec4u(1) << (31 - down % 32), digits >> (down % 32));
+  let large = Whole((digits << vec4u(1)) << (31 - down % 32), digits >> (down % 32));
   let size = whole_select(down < vec4u(32), large, Whole(large.high, vec4u()));
   let is_below = sign_bits(x) != vec4u();
   let end = whole_add(whole_of_bits(0xffffffffu, 0x7fffffffu), Whole(vec4u(is_below), vec4u()));

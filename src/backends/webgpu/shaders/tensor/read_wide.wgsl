@@ -1,9 +1,7 @@
 // An i64 tensor that is read.
 
-@group(0) @binding(BINDING) var<storage, read_write> TENSOR_pairs: array<vec2u>;
-
 fn TENSOR_get4(i: vec4u) -> Whole {
-  let front = vec4u(TENSOR_pairs[i.x], TENSOR_pairs[i.y]);
-  let back = vec4u(TENSOR_pairs[i.z], TENSOR_pairs[i.w]);
+  let front = vec4u(TENSOR_load(i.x), TENSOR_load(i.y));
+  let back = vec4u(TENSOR_load(i.z), TENSOR_load(i.w));
   return Whole(vec4u(front.xz, back.xz), vec4u(front.yw, back.yw));
 }
