@@ -68,7 +68,7 @@ endforeach()
 target_sources(kingpost PRIVATE $<TARGET_OBJECTS:kingpost_cuda_plans> ${cuda_folder}/platform.cpp)
 target_include_directories(kingpost SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 set_source_files_properties(${cuda_folder}/platform.cpp PROPERTIES
-  COMPILE_DEFINITIONS KINGPOST_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
+  COMPILE_DEFINITIONS KINGPOST_CUDA_TOOLKIT="${CUDAToolkit_LIBRARY_DIR}/..")
 
 # The runtime is linked statically, and opens the driver only when it is first used. An installed
 # library has its own copy, so that its users need no toolkit.

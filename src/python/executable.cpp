@@ -1,6 +1,8 @@
 #include "python/executable.h"
 
 #include <algorithm>
+#include <bit>
+#include <mutex>
 
 #include "base/dtype.h"
 #include "base/error.h"
@@ -150,6 +152,25 @@ void Executable::run(std::span<const Array> inputs, std::span<const Array> outpu
   const ReleasedGil released;
   InterruptWatch watch;
   Access::run(program_, sources, targets, watch.checkpoint());
+}
+
+void Executable::enqueue(const std::vector<std::uintptr_t>& inputs,
+                         const std::vector<std::uintptr_t>& outputs, std::uintptr_t stream) {
+  Backend& backend = *Access::backend(context_);
+  const auto addresses = [&](const std::vector<std::uintptr_t>& given, std::size_t count) {
+    if (given.size() != count) reject("{}: got {} addresses for {}", caller_, given.size(), count);
+    std::vector<Address> all;
+    for (const std::uintptr_t address : given) {
+      if (address % backend.offset_alignment() != 0) reject("{}: a tensor is misaligned", caller_);
+      all.push_back({std::bit_cast<void*>(address)});
+    }
+    return all;
+  };
+  const ReleasedGil released;
+  const std::lock_guard turn(backend.turn());
+  RunList& steps = Access::run_list(program_);
+  steps.attach(addresses(inputs, inputs_.size()), addresses(outputs, outputs_.size()));
+  steps.enqueue_on(std::bit_cast<void*>(stream));
 }
 
 nb::object to_result(std::span<const Array> outputs) {

@@ -43,6 +43,9 @@ class Executable {
 
   /// Runs without the GIL.
   void run(std::span<const Array> inputs, std::span<const Array> outputs);
+  /// For dense tensors on the context's GPU, by their addresses. It need not wait for the stream.
+  void enqueue(const std::vector<std::uintptr_t>& inputs,
+               const std::vector<std::uintptr_t>& outputs, std::uintptr_t stream);
 
  private:
   Array destination(nb::handle object, const Port& port) const;

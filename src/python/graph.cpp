@@ -246,6 +246,7 @@ void bind_program(nb::module_& module) {
             return results;
           },
           "inputs"_a, "out"_a.none() = nb::none(), "As a call, but takes and returns lists.")
+      .def("_enqueue", &Executable::enqueue)
       .def("explain", &Executable::explain, "The steps and the memory plan.")
       .def_prop_ro("context", [](const Executable& self) { return self.context(); })
       .def_prop_ro("inexact", &Executable::is_inexact,

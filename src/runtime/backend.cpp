@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "runtime/task.h"
 
 namespace kingpost {
@@ -17,6 +18,10 @@ int64_t Kernel::choose(const Task& task, std::string_view name, int64_t usual,
     knob.value = setting->second;
   }
   return knobs_.emplace_back(std::move(knob)).value;
+}
+
+void Backend::enqueue_on(void* /*queue*/, const std::function<void()>& /*work*/) {
+  fail(ErrorKind::unsupported, "the back end {} cannot run on a caller's stream", info().backend);
 }
 
 }  // namespace kingpost

@@ -154,6 +154,9 @@ class Backend {
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*work*/) { return {}; }
   /// The device's own handle for the queue of work, such as a CUDA stream, if it has one.
   virtual void* queue() const { return nullptr; }
+  /// Puts what `work` enqueues on a caller's queue, behind our own earlier work. It waits only if
+  /// that work may have a bad index to report.
+  virtual void enqueue_on(void* queue, const std::function<void()>& work);
   /// Returns when all enqueued work is done.
   virtual void wait() = 0;
 

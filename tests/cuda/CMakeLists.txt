@@ -17,13 +17,17 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
 endif()
 
 # The tests of the kernels and of graphs, which are compiled only once, with this folder's own.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(cuda_test ${sources} $<TARGET_OBJECTS:backends_test> $<TARGET_OBJECTS:graph_test>)
+add_library(cuda_kernel_tests OBJECT kernels_test.cpp)
+target_link_libraries(cuda_kernel_tests PUBLIC kingpost_test_support)
+set(kernel_tests
+  $<TARGET_OBJECTS:cuda_kernel_tests> $<TARGET_OBJECTS:backends_test> $<TARGET_OBJECTS:graph_test>)
+add_executable(cuda_test backend_test.cpp ${kernel_tests})
+target_include_directories(cuda_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cuda_test PRIVATE kingpost_cuda_emulator kingpost_test_support)
 add_dependencies(cuda_test backends_test graph_test)
-set(suites Cuda* *Draws.* Known* NonFinite.* LongSums.* Extremes.* *Mxfp4.* RandomGraphs.* Lookup.* AttentionAt*
-  CachedAttention.* State.* CallersTensors.* Defined/EveryOperator.* RandomOperators.* Primitives.*)
-list(JOIN suites : filter)
+file(STRINGS test_groups.txt groups REGEX "^[^#]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS test_groups.txt)
+list(JOIN groups : filter)
 # That one is about the CPU's int8 sums, and takes as long to emulate as all the others.
 string(APPEND filter -MatmulMxfp4.ALongSum*)
 add_test(NAME cuda COMMAND cuda_test --gtest_brief=1 --gtest_filter=${filter})
@@ -36,4 +40,17 @@ add_executable(kingpost_emulated $<TARGET_OBJECTS:kingpost_command>)
 target_link_libraries(kingpost_emulated PRIVATE kingpost_cuda_emulator kingpost_cli)
 add_dependencies(kingpost_emulated kingpost_command)
 add_test(NAME cuda_command
-  COMMAND kingpost_emulated check conv-transpose --backend cuda --filter *16x16-*)
+  COMMAND kingpost_emulated check ${CMAKE_CURRENT_SOURCE_DIR}/kernel-families.json --backend cuda)
+
+# The same tests on the real runtime, for the bundle.
+add_executable(gpu_test ${kernel_tests})
+target_link_libraries(gpu_test PRIVATE kingpost_test_support)
+add_dependencies(gpu_test backends_test graph_test)
+
+# The Python extension on the emulator.
+if(TARGET kingpost_python)
+  add_library(emulated_python MODULE $<TARGET_OBJECTS:kingpost_python>)
+  target_link_libraries(emulated_python PRIVATE kingpost_cuda_emulator kingpost_suites nanobind-static)
+  set_target_properties(emulated_python PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(emulated_python kingpost_python)
+endif()

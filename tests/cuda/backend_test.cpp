@@ -1,11 +1,16 @@
 // The CUDA back end's dealings with the runtime, as the emulator sees them.
+#include <array>
 #include <cmath>
 
+#include "backends/cuda/gpu.h"
+#include "backends/cuda/library_folders.h"
 #include "emulator/controls.h"
 #include "graph/access.h"
+#include "graph/running/run_list.h"
 #include "runtime/backend.h"
 #include "support/errors.h"
 #include "support/kernels.h"
+#include "support/paths.h"
 
 namespace kingpost::testing {
 namespace {
@@ -25,7 +30,8 @@ class CudaBackend : public ::testing::Test {
 
   ~CudaBackend() override {
     controls.calls_until_failure = -1;
-    controls.refuses_epilogues = controls.refuses_products = false;
+    controls.refuses_epilogues = controls.refuses_products = controls.truncates_sums = false;
+    controls.refused_algorithms = 0;
   }
 
   static Context open(int device = 0) { return Context({.backend = "cuda", .device = device}); }
@@ -100,6 +106,63 @@ TEST_F(CudaBackend, DoesWithoutAlgorithmsThatCublasLtLacks) {
   controls.refuses_products = true;
   EXPECT_THAT(plan(), ::testing::HasSubstr("so the thin kernel"));
   EXPECT_EQ(fault_on(context), "");
+}
+
+TEST_F(CudaBackend, TriesTheNextAlgorithmWhenOneIsRefused) {
+  controls.refused_algorithms = 1;
+  EXPECT_EQ(fault_on(open()), "");
+  controls.refused_algorithms = 2;
+  EXPECT_THAT([&] { fault_on(open()); }, fails_with("by any algorithm that it offered"));
+}
+
+TEST_F(CudaBackend, APartedProductPassesTheCheckWhenSumsRoundTowardsZero) {
+  controls.truncates_sums = true;
+  for (const Recipe& recipe : {normal(1), uniform(0, 1)}) {
+    Trial trial;
+    const Value x = trial.input({DType::f32, {17, 8200}}, recipe);
+    const Value w = trial.input({DType::bf16, {17, 8200}}, recipe, true);
+    trial.output(matmul(x, w, {.transpose_b = true}));
+    EXPECT_EQ(trial.check(run_trial(open(), trial)).message, "");
+  }
+}
+
+TEST_F(CudaBackend, RunsOnTheCallersStreamsInOrderAndDoesNotWait) {
+  Graph graph;
+  const TensorType type{DType::f32, {2}};
+  const Value x = graph.input("x", type);
+  graph.output("y", mul(x, x));
+  const Context context = open();
+  Backend& backend = *Access::backend(context);
+  const Program program = compile(context, graph);
+  const std::array buffers{backend.allocate(8), backend.allocate(8), backend.allocate(8)};
+  backend.write({Floats{2, 3}.data(), type}, buffers[0]->address());
+  const auto emulated = [&](int index) {
+    return static_cast<const float*>(buffers.at(index)->address().handle)[1];
+  };
+
+  std::array<cudaStream_t, 2> streams{};
+  for (std::size_t i = 0; i < streams.size(); ++i) {
+    cudaStreamCreateWithFlags(&streams.at(i), 0);
+    Access::run_list(program).attach(std::array{buffers.at(i)->address()},
+                                     std::array{buffers.at(i + 1)->address()});
+    Access::run_list(program).enqueue_on(streams.at(i));
+  }
+  EXPECT_TRUE(std::isnan(emulated(1)));
+  cudaStreamSynchronize(streams[1]);
+  EXPECT_EQ(emulated(2), 81);
+  std::ranges::for_each(streams, cudaStreamDestroy);
+}
+
+TEST(CudaLibraries, AreLookedForInToolkitsAndPythonPackages) {
+  const TemporaryFolder folder;
+  std::filesystem::create_directories(folder.path() / "lib/python3.12");
+  setenv("VIRTUAL_ENV", folder.path().c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+  setenv("CUDA_HOME", "relative", 1);               // NOLINT(concurrency-mt-unsafe)
+  const auto folders = cuda::library_folders("/toolkit", 13);
+  EXPECT_THAT(folders, ::testing::IsSupersetOf(std::vector<std::filesystem::path>{
+                           "/toolkit/lib64", "/toolkit/lib",
+                           folder.path() / "lib/python3.12/site-packages/nvidia/cu13/lib"}));
+  EXPECT_TRUE(std::ranges::all_of(folders, &std::filesystem::path::is_absolute));
 }
 
 TEST_F(CudaBackend, TimesEveryProbe) {

@@ -19,8 +19,6 @@ using ::testing::Not;
 /// A product of two constants must reach the kernels too.
 const CompileOptions fast_math{.math = Math::fast, .without = {"fold_constants"}};
 
-Context gpu_context() { return Context({.backend = "cuda"}); }
-
 /// Runs the trial's first output with the kernels that `compile` itself takes.
 Floats run_as_compiled(const Context& context, const Trial& trial, const CompileOptions& options) {
   std::vector<std::vector<std::byte>> storage;
@@ -39,7 +37,7 @@ Floats run_as_compiled(const Context& context, const Trial& trial, const Compile
 /// The trial's first output by the kernel `name`, once for each value of each of its knobs.
 std::vector<Floats> run_every_setting(const Trial& trial, const std::string& name,
                                       const CompileOptions& options = {}) {
-  const Context context = gpu_context();
+  const Context context = tested_context();
   Backend& backend = *Access::backend(context);
   Task task = make_plan(Access::data(trial.graph()), backend, options).schedule.steps[0].task;
   const NamedKernel usual = plan_choice(task, backend, {name});
@@ -123,6 +121,37 @@ TEST(CudaSplitProduct, KeepsInfinitiesAndTheLargestValues) {
   EXPECT_NEAR(y[4] / largest, -0.25, 2e-5);
 }
 
+TEST(CudaPartedProduct, LeavesTheWeightsAloneInEveryLayout) {
+  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+    Draws draws(seed);
+    Trial trial(seed);
+    const MatmulOptions options{draws.one_in(2), draws.one_in(2), draws.one_in(4)};
+    const int64_t depth = seed % 2 == 0 ? 33 : 2051;
+    const auto factor = [&](DType dtype, int64_t lines, bool depth_is_last) {
+      Dims shape = draws.one_in(3) ? Dims{2} : Dims{};
+      shape.push_back(depth_is_last ? lines : depth);
+      shape.push_back(depth_is_last ? depth : lines);
+      return trial.input({dtype, shape});
+    };
+    const Value x = factor(DType::f32, 17, !options.transpose_a);
+    trial.output(matmul(x, factor(DType::bf16, 19, options.transpose_b), options));
+    const std::string plan = compile(tested_context(), trial.graph(), fast_math).explain();
+    EXPECT_THAT(plan, HasSubstr("three bf16 parts"));
+    EXPECT_THAT(plan, Not(HasSubstr("rewriting")));
+    expect_every_setting_right(trial, "library matmul");
+  }
+}
+
+TEST(CudaPartedProduct, KeepsEveryBitAndInfinities) {
+  constexpr float inf = std::numeric_limits<float>::infinity();
+  const Floats x{1, -0x1.000002p0F, 0x1.fffffep127F, 0x1.234566p-120F, -inf};
+  Trial trial;
+  trial.output(matmul(trial.literal({DType::f32, {5, 1}}, x),
+                      trial.literal({DType::bf16, {1, 2}}, {1, inf})));
+  EXPECT_EQ(run_every_setting(trial, "library matmul").front(),
+            (Floats{x[0], inf, x[1], -inf, x[2], inf, x[3], inf, -inf, -inf}));
+}
+
 TEST(CudaMxfp4, RepairsLinesWhoseValuesAreBeyondBf16) {
   for (const bool huge_rows : {true, false}) {
     constexpr int64_t blocks = 33;  // Enough for the depth to be cut into parts.
@@ -136,7 +165,7 @@ TEST(CudaMxfp4, RepairsLinesWhoseValuesAreBeyondBf16) {
     const Mxfp4 a = factor(huge_rows);
     const Mxfp4 b = factor(!huge_rows);
     trial.output(matmul_mxfp4(a.codes, a.scales, b.codes, b.scales));
-    expect_right(trial, {gpu_context()});
+    expect_right(trial, {tested_context()});
   }
 }
 
@@ -144,7 +173,7 @@ TEST(CudaSplitProduct, IsUsedOnlyForFastMathAndHoldsItsWeightsOnce) {
   Trial trial;
   const Value x = trial.input({DType::f32, {64, 64}});
   trial.output(matmul(x, trial.input({DType::f32, {64, 128}}, {}, true)));
-  const Context context = gpu_context();
+  const Context context = tested_context();
   EXPECT_THAT(compile(context, trial.graph()).explain(), Not(HasSubstr("inexact")));
   const std::string plan = compile(context, trial.graph(), fast_math).explain();
   EXPECT_THAT(plan, HasSubstr("split matmul"));
@@ -157,7 +186,7 @@ TEST(CudaEpilogues, CublasLtHasTheReluOnlyWhereANanMayBeLost) {
     const Value w = trial.input({DType::bf16, {16, 24}}, {}, true);
     trial.output(relu(add(matmul(x, w), trial.input({DType::bf16, {24}}, {}, true))));
   };
-  const Context context = gpu_context();
+  const Context context = tested_context();
   const TensorType type{DType::bf16, {9, 16}};
   Trial finite;
   layer(finite, finite.input(type));
@@ -172,7 +201,7 @@ TEST(CudaEpilogues, CublasLtAddsAResidual) {
   Trial trial;
   const Value x = trial.input({DType::f32, {2, 9, 16}});
   trial.output(add(x, matmul(x, trial.input({DType::f32, {2, 16, 16}}))));
-  const Context context = gpu_context();
+  const Context context = tested_context();
   EXPECT_THAT(compile(context, trial.graph()).explain(), HasSubstr("with the addend"));
   expect_right(trial, {context});
 }
@@ -188,7 +217,7 @@ TEST(CudaFormulas, ThoseBeyondTheInterpreterAreCutIntoSteps) {
   Value y = values.back();
   for (int round = 0; round < 8; ++round) y = tanh(mul(y, sigmoid(add(y, y))));
   trial.output(add(y, values[values.size() - 2]));
-  expect_right(trial, {gpu_context()});
+  expect_right(trial, {tested_context()});
 }
 
 TEST(CudaKnobs, EverySettingIsRight) {

@@ -121,6 +121,29 @@ TEST(State, StartsAsZerosAndBelongsToOneProgram) {
   EXPECT_EQ(write(first, {3, 4}, 0), (Floats{3, 0, 1, 4, 0, 256}));
 }
 
+TEST(State, ABadIndexLeavesItAsItWasAndIsAnErrorOfThatRunOnly) {
+  Graph graph;
+  const Value table = graph.input("table", {DType::f32, {3, 1}});
+  const Value row = lookup(table, graph.input("index", {DType::i32, {1}}));
+  const Value state = graph.state("state", {DType::f32, {2, 1}});
+  graph.output("y", update(state, row, graph.input("position", position_type), 0));
+  Program program = compile(tested_context(), graph);
+  const auto run = [&](std::int32_t index, std::int32_t position) {
+    const Floats rows{5, 6, 7};
+    Floats y(2);
+    program.run({{rows.data(), {DType::f32, {3, 1}}},
+                 {&index, {DType::i32, {1}}},
+                 {&position, position_type}},
+                {{y.data(), {DType::f32, {2, 1}}}});
+    return y;
+  };
+  EXPECT_EQ(run(2, 1), (Floats{0, 7}));
+  EXPECT_THAT([&] { run(0, 2); }, fails_with("at position 2 does not fit"));
+  EXPECT_THAT([&] { run(-1, 1); }, fails_with("index -1 is outside the table's 3 rows"));
+  EXPECT_THAT([&] { run(3, 2); }, fails_with("index 3 is outside"));
+  EXPECT_EQ(run(1, 0), (Floats{6, 7}));
+}
+
 TEST(State, IsUpdatedOnlyWhereNothingElseReadsIt) {
   Graph graph;
   const TensorType type{DType::f32, {4}};

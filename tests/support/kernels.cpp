@@ -213,7 +213,10 @@ class TrialRunner {
 
 std::vector<std::string> tested_isas() { return available_isas(); }
 
-Context tested_context() { return Context({.backend = tested_backend()}); }
+Context tested_context() {
+  return Context(
+      {.backend = tested_backend(), .device = std::stoi(setting_or("KINGPOST_TEST_DEVICE", "0"))});
+}
 
 std::vector<Context> tested_contexts() {
   if (tested_backend() != "cpu") {

@@ -1,4 +1,5 @@
 // Running a trial on the kernels of the back end that KINGPOST_TEST_BACKEND names, or the CPU's.
+// KINGPOST_TEST_DEVICE is the device's number.
 //
 // Where the processor stands in for a GPU, only KINGPOST_TEST_PERCENT (20) of the draws run, and
 // trials of more than KINGPOST_TEST_WORK (4e6) flops are passed over.

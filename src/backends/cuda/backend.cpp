@@ -10,14 +10,6 @@
 namespace kingpost::cuda {
 namespace {
 
-using Event = Owned<cudaEvent_t, cudaEventDestroy>;
-
-Event make_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreate(&event), "make an event");
-  return Event(event);
-}
-
 /// Work that was captured as a CUDA graph.
 class GraphRecording final : public Recording {
  public:
@@ -93,6 +85,9 @@ class CudaBackend final : public Backend {
   }
 
   void* queue() const override { return gpu_.stream(); }
+  void enqueue_on(void* queue, const std::function<void()>& work) override {
+    gpu().enqueue_on(static_cast<cudaStream_t>(queue), work);
+  }
   void wait() override { gpu().wait(); }
 
   double time(const std::function<void()>& work) override {

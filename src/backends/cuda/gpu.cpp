@@ -65,6 +65,12 @@ void check(cudaError_t status, std::string_view what) {
        "cuda: could not {}: {}", what, cudaGetErrorString(status));
 }
 
+Event make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "make an event");
+  return Event(event);
+}
+
 Gpu::Gpu(const ContextOptions& options, ConstantCache& constants)
     : index_(options.device),
       properties_(find_device(options.device)),
@@ -73,23 +79,54 @@ Gpu::Gpu(const ContextOptions& options, ConstantCache& constants)
   use();
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
-  stream_.reset(stream);
+  stream_.reset(current_ = stream);
+  last_work_ = make_event(cudaEventDisableTiming);
+  is_spoilt_ = allocate(sizeof(int));
+  clear(pointer(is_spoilt_->address()), sizeof(int));
   void* fault = nullptr;
   check(cudaHostAlloc(&fault, sizeof(Fault), cudaHostAllocMapped), "map host memory");
   fault_.reset(new (fault) Fault);
   check(cudaHostGetDevicePointer(&fault, fault_.get(), 0), "map host memory");
   device_fault_ = static_cast<Fault*>(fault);
   lt_ = std::make_unique<Lt>(*this);
+  wait();
 }
 
 Gpu::~Gpu() = default;
 
 void Gpu::use() const { check(cudaSetDevice(index_), "select the GPU"); }
 
+FaultReporter Gpu::reporter_for(const Op& op) const {
+  return {&op, device_fault_, static_cast<int*>(pointer(is_spoilt_->address()))};
+}
+
+void Gpu::enqueue_on(cudaStream_t stream, const std::function<void()>& work) {
+  // A caller that is capturing a graph can wait for nothing, and orders the replays itself.
+  cudaStreamCaptureStatus capture{};
+  check(cudaStreamIsCapturing(stream, &capture), "look at the caller's stream");
+  const bool runs_now = capture == cudaStreamCaptureStatusNone;
+  if (runs_now) check(cudaStreamWaitEvent(stream, last_work_.get(), 0), "order two streams");
+  const auto restore = [](Gpu* gpu) { gpu->current_ = gpu->stream_.get(); };
+  const std::unique_ptr<Gpu, decltype(restore)> guard(this);
+  current_ = stream;
+  has_indices_ = false;
+  work();
+  if (!runs_now && has_indices_) {
+    fail(ErrorKind::unsupported, "cuda: a captured graph could not report a bad index");
+  }
+  if (!runs_now) return;
+  check(cudaEventRecord(last_work_.get(), stream), "order two streams");
+  check(cudaStreamWaitEvent(stream_.get(), last_work_.get(), 0), "order two streams");
+  if (has_indices_) wait();
+}
+
 void Gpu::wait() {
   check(cudaStreamSynchronize(stream()), "finish the work on the GPU");
   const Fault fault = std::exchange(*fault_, {});
   const auto* op = static_cast<const Op*>(fault.op);
+  if (op == nullptr) return;
+  clear(pointer(is_spoilt_->address()), sizeof(int));
+  check(cudaStreamSynchronize(stream()), "finish the work on the GPU");
   if (const auto* lookup = dynamic_cast<const LookupOp*>(op)) lookup->check_index(fault.index);
   if (const auto* update = dynamic_cast<const UpdateOp*>(op)) update->check_position(fault.index);
   if (const auto* along = dynamic_cast<const AlongIndicesOp*>(op)) along->place_of(fault.index);

@@ -1,4 +1,4 @@
-// One GPU as the kernels see it: its limits, its memory and its one stream.
+// One GPU as the kernels see it: its limits, its memory and its stream.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -10,6 +10,7 @@
 
 #include "backends/cuda/device/views.h"
 #include "base/memory.h"
+#include "ops/op.h"
 #include "runtime/backend.h"
 #include "runtime/thread_pool.h"
 
@@ -35,6 +36,9 @@ struct Destroyer {
 template <class Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
+using Event = Owned<cudaEvent_t, cudaEventDestroy>;
+Event make_event(unsigned flags = cudaEventDefault);
+
 inline void* pointer(Address address) {
   return static_cast<char*>(address.handle) + address.offset;
 }
@@ -51,15 +55,19 @@ class Gpu {
     return int64_t{multiprocessors()} * properties_.maxThreadsPerMultiProcessor;
   }
   int most_shared_bytes() const { return static_cast<int>(properties_.sharedMemPerBlockOptin); }
-  cudaStream_t stream() const { return stream_.get(); }
+  /// Its own, except during `enqueue_on`.
+  cudaStream_t stream() const { return current_; }
   Lt& lt() const { return *lt_; }
-  /// The device's address of a record that `wait` looks at.
-  Fault* fault() const { return device_fault_; }
+  /// `wait` has the operator throw its own error.
+  FaultReporter reporter_for(const Op& op) const;
+  void note_indices() const { has_indices_ = true; }
 
   /// Makes this the calling thread's device, which everything below needs.
   void use() const;
   /// Waits for the stream, and throws if a kernel failed or met a bad index.
   void wait();
+  /// See `Backend::enqueue_on`.
+  void enqueue_on(cudaStream_t stream, const std::function<void()>& work);
 
   std::unique_ptr<Buffer> allocate(int64_t bytes) const;
   void clear(void* data, int64_t bytes) const;
@@ -78,6 +86,12 @@ class Gpu {
   int index_;
   cudaDeviceProp properties_{};
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  cudaStream_t current_ = nullptr;
+  /// The end of the last work on a caller's stream. All runs share one workspace, so each waits for
+  /// it.
+  Event last_work_;
+  mutable bool has_indices_ = false;
+  std::unique_ptr<Buffer> is_spoilt_;
   Owned<Fault*, cudaFreeHost> fault_;
   Fault* device_fault_ = nullptr;
   std::unique_ptr<Lt> lt_;
@@ -111,7 +125,12 @@ class Launcher {
     grid_ = grid;
   }
   bool is_planned() const { return gpu_ != nullptr; }
-  void launch() { launch_function(*gpu_, entry_.function, grid_, &params); }
+  void launch() {
+    if constexpr (requires { params.faults; }) {
+      if (params.faults.op != nullptr) gpu_->note_indices();
+    }
+    launch_function(*gpu_, entry_.function, grid_, &params);
+  }
 
  private:
   const Gpu* gpu_ = nullptr;

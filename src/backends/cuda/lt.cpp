@@ -11,7 +11,7 @@
 namespace kingpost::cuda {
 namespace {
 
-constexpr int most_algorithms = 4;
+constexpr int most_algorithms = 8;
 
 cudaDataType lt_type(DType dtype) {
   switch (dtype) {
@@ -21,6 +21,12 @@ cudaDataType lt_type(DType dtype) {
     case DType::i32: return CUDA_R_32I;
     default: return CUDA_R_32F;
   }
+}
+
+/// With these, nothing has been launched.
+bool is_refusal(cublasStatus_t status) {
+  return status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE ||
+         status == CUBLAS_STATUS_ARCH_MISMATCH;
 }
 
 /// The result, as a factor whose depth is a row.
@@ -39,7 +45,7 @@ std::uint32_t alignment_of(const LtProblem::Factor& factor, DType dtype, int64_t
 
 Lt::Lt(const Gpu& gpu)
     : api_(load_cublaslt()),
-      stream_(gpu.stream()),
+      gpu_(gpu),
       // The sizes that NVIDIA recommends for Hopper, and for what came before.
       workspace_bytes_(gpu.properties().major >= 9 ? 32 << 20 : 4 << 20),
       workspace_(gpu.allocate(workspace_bytes_)) {
@@ -143,18 +149,26 @@ void LtProduct::find_algorithms(const LtProblem& problem) {
 }
 
 void LtProduct::enqueue(int algorithm, const void* a, const void* b, const void* bias,
-                        const void* addend, void* out) {
+                        const void* addend, void* out, float share) {
   if (bias != nullptr) set<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
+  const float gain = gain_ * share;
   const float one = 1;
   const std::int32_t integer_one = 1;
   const std::int32_t zero = 0;  // In either type.
-  const void* alpha = integer_ ? static_cast<const void*>(&integer_one) : &gain_;
+  const void* alpha = integer_ ? static_cast<const void*>(&integer_one) : &gain;
   const void* beta = integer_ ? static_cast<const void*>(&integer_one) : &one;
-  lt_.check(lt_.api_.matmul(lt_.handle_.get(), operation_.get(), alpha, b, b_.get(), a, a_.get(),
-                            addend != nullptr ? beta : &zero, addend != nullptr ? addend : out,
-                            out_.get(), out, out_.get(), &algorithms_[algorithm].algo,
-                            pointer(lt_.workspace_->address()), lt_.workspace_bytes_, lt_.stream_),
-            "multiply");
+  for (int tried = 0; tried < algorithms(); ++tried) {
+    cublasLtMatmulHeuristicResult_t& each = algorithms_[(algorithm + tried) % algorithms()];
+    if (each.state != CUBLAS_STATUS_SUCCESS) continue;
+    const cublasStatus_t status =
+        lt_.api_.matmul(lt_.handle_.get(), operation_.get(), alpha, b, b_.get(), a, a_.get(),
+                        addend != nullptr ? beta : &zero, addend != nullptr ? addend : out,
+                        out_.get(), out, out_.get(), &each.algo, pointer(lt_.workspace_->address()),
+                        lt_.workspace_bytes_, lt_.gpu_.stream());
+    if (!is_refusal(status)) return lt_.check(status, "multiply");
+    each.state = status;
+  }
+  lt_.check(algorithms_.at(algorithm).state, "multiply by any algorithm that it offered");
 }
 
 }  // namespace kingpost::cuda

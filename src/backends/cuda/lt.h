@@ -18,7 +18,7 @@ class Lt {
   void check(cublasStatus_t status, std::string_view what) const;
 
   LtApi api_;
-  cudaStream_t stream_;
+  const Gpu& gpu_;
   int64_t workspace_bytes_;
   std::unique_ptr<Buffer> workspace_;
   std::shared_ptr<cublasLtContext> handle_;
@@ -55,9 +55,10 @@ class LtProduct {
 
   /// How many algorithms cuBLASLt offers, best first by its own estimate. There may be none.
   int algorithms() const { return static_cast<int>(algorithms_.size()); }
-  /// `bias` and `addend` may be null.
+  /// `bias` and `addend` may be null, and `addend` may be `out`. An offered algorithm may still be
+  /// refused: the next then takes its place, for good. `share` multiplies the problem's gain.
   void enqueue(int algorithm, const void* a, const void* b, const void* bias, const void* addend,
-               void* out);
+               void* out, float share = 1);
 
  private:
   using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
@@ -73,6 +74,7 @@ class LtProduct {
   float gain_;
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
   Layout a_, b_, out_;
+  /// One that was refused has that as its state.
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms_;
 };
 

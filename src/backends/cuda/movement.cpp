@@ -103,8 +103,7 @@ class MoveKernel final : public GpuKernel {
       return;
     }
     op_ = task.calls.front().op;
-    move_.params.op = op_.get();
-    move_.params.fault = gpu.fault();
+    move_.params.faults = gpu.reporter_for(*op_);
   }
 
   std::string describe() const override { return "rows of " + std::to_string(move_.params.length); }

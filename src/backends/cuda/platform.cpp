@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "backends/cuda/library_folders.h"
 #include "base/error.h"
 
 namespace kingpost::cuda {
@@ -12,7 +13,9 @@ LtApi load_cublaslt() {
   void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     const std::string reason = dlerror();  // NOLINT(concurrency-mt-unsafe)
-    library = dlopen((KINGPOST_CUDA_LIBRARIES "/" + name).c_str(), RTLD_NOW | RTLD_LOCAL);
+    for (const auto& folder : library_folders(KINGPOST_CUDA_TOOLKIT, CUBLAS_VER_MAJOR)) {
+      if (library == nullptr) library = dlopen((folder / name).c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
     if (library == nullptr) {
       fail(
           ErrorKind::unsupported,

@@ -125,8 +125,7 @@ std::unique_ptr<Kernel> pass_kernel(const generic::Take& method, const Task& tas
        {},
        element_count(task.output().shape),
        method.length,
-       gpu.fault(),
-       static_cast<const Op*>(method.op.get())};
+       gpu.reporter_for(*method.op)};
   kernel->read(p.x, 0);
   kernel->read(p.indices, 1);
   kernel->write(p.out, 0);
@@ -147,8 +146,7 @@ std::unique_ptr<Kernel> pass_kernel(const generic::Put& method, const Task& task
        method.lines.length,
        method.lines.inner,
        method.count,
-       gpu.fault(),
-       static_cast<const Op*>(method.op.get())};
+       gpu.reporter_for(*method.op)};
   kernel->read(p.x, 0);
   kernel->read(p.indices, 1);
   kernel->read(p.values, 2);

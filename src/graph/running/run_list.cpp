@@ -199,6 +199,13 @@ void RunList::enqueue(const Checkpoint& checkpoint) {
   enqueue_kernels(checkpoint);
 }
 
+void RunList::enqueue_on(void* queue) {
+  backend_->enqueue_on(queue, [this] {
+    StepLog* log = StepLog::current();
+    log != nullptr ? run_logged(*log, {}) : enqueue_kernels({});
+  });
+}
+
 void RunList::collect(std::span<const View> outputs) {
   backend_->wait();
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -27,6 +27,8 @@ class RunList {
   /// In place of `stage` and `collect`, for dense tensors that are in the back end's memory
   /// already.
   void attach(std::span<const Address> inputs, std::span<const Address> outputs);
+  /// In place of `enqueue`. Nothing is recorded, since such a caller's addresses keep changing.
+  void enqueue_on(void* queue);
 
   const Plan& plan() const { return plan_; }
 

@@ -12,6 +12,11 @@ struct Controls {
   /// Whether cuBLASLt offers no algorithm for a product with an epilogue, or for any.
   bool refuses_epilogues = false;
   bool refuses_products = false;
+  /// How many of the two algorithms that it offers it then refuses to run.
+  int refused_algorithms = 0;
+  /// Whether its sums of 16-bit factors round towards zero after every 16 terms, as tensor cores
+  /// do.
+  bool truncates_sums = false;
 
   std::int64_t live_allocations = 0;
   std::int64_t captures = 0;

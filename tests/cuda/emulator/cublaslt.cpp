@@ -1,6 +1,7 @@
 // A stand-in for cuBLASLt. It holds each call to the rules in cublasLt.h and the cuBLAS manual, and
 // computes D = relu(alpha op(A) op(B) + beta C + bias) plainly, in column-major order.
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <vector>
@@ -58,6 +59,7 @@ struct LtPreference {
   std::uint64_t workspace = 0;
   std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
   std::array<std::uint32_t, 4> alignments{256, 256, 256, 256};
+  int rank = 0;
 };
 
 using LtMatrices = std::array<LtMatrix, 4>;  ///< A, B, C and D.
@@ -156,7 +158,9 @@ cublasStatus_t find_algorithms(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t
   for (int i = 0; i < *found; ++i) {
     results[i] = {};
     results[i].workspaceSize = limits.workspace;
-    std::memcpy(results[i].algo.data, &limits, sizeof limits);
+    LtPreference algorithm = limits;
+    algorithm.rank = i;
+    std::memcpy(results[i].algo.data, &algorithm, sizeof algorithm);
   }
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -167,6 +171,7 @@ void compute_product(const LtOperation& operation, const LtMatrices& matrices,
   std::vector<double> bias(d.rows);
   if (operation.bias != nullptr) to_doubles(operation.bias, d.dtype(), d.rows, bias.data());
   const int64_t depth = a.rows * a.columns / d.rows;
+  const bool truncates = controls.truncates_sums && element_size(a.dtype()) == 2;
   std::vector<float> sums(d.rows);
   for (int64_t matrix = 0; matrix < d.batch; ++matrix) {
     const auto left = a.rows_of(inputs[0], matrix, operation.transposes[0] == CUBLAS_OP_T);
@@ -177,6 +182,9 @@ void compute_product(const LtOperation& operation, const LtMatrices& matrices,
         double sum = 0;
         for (int64_t k = 0; k < depth; ++k) {
           sum += left[row * depth + k] * right[column * depth + k];
+          if (truncates && k % 16 == 15) {
+            sum = std::bit_cast<double>(std::bit_cast<std::uint64_t>(sum) >> 29 << 29);
+          }
         }
         sum = alpha * sum + bias[row] + (beta != 0 ? beta * addend[column * d.rows + row] : 0);
         // Nothing promises that it keeps a NaN, so this one does not.
@@ -218,6 +226,7 @@ cublasStatus_t multiply(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t descri
               (bits(operation.bias) % 16 == 0 && bits(operation.bias) != bits(workspace) + 16 &&
                is_on_device(operation.bias, matrices[3].offset(0, matrices[3].rows, 0))),
           "the bias must have an element for each row of D, and be aligned as in the search");
+  if (limits.rank < controls.refused_algorithms) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (controls.fails_now()) return CUBLAS_STATUS_EXECUTION_FAILED;
 
   const auto scalar = [&](const void* value) {

@@ -2,7 +2,8 @@
 //
 // A stream runs nothing until it is waited for, so a missing wait shows. New memory holds NaN. It
 // refuses what the real one documents as an error: a launch beyond the limits, and allocating or
-// waiting during a capture.
+// waiting during a capture. The default stream runs its work at once, and on any memory, so that
+// PyTorch's tensors can stand in for those on a GPU.
 #include "runtime.h"
 
 #include <chrono>
@@ -31,6 +32,7 @@ struct CUstream_st {
 };
 struct CUevent_st {
   std::chrono::steady_clock::time_point time;
+  cudaStream_t stream = nullptr;
 };
 
 namespace kingpost::cuda::emulator {
@@ -43,6 +45,7 @@ struct Device {
   std::map<const char*, std::size_t, std::greater<>> allocations;
   std::set<cudaStream_t> streams;
   std::map<const void*, int> shared_limits;
+  bool has_used_default_stream = false;
 };
 
 /// Never destroyed, because a static context may outlive any other static.
@@ -52,6 +55,7 @@ Device& device() {
 }
 
 void drain(cudaStream_t stream) {
+  if (!device().streams.contains(stream)) return;
   for (const std::function<void()>& work : std::exchange(stream->work, {})) work();
 }
 
@@ -72,11 +76,13 @@ cudaError_t attempt(const Work& work) {
 }  // namespace
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
+  if (stream == nullptr) return work();
   if (!device().streams.contains(stream)) misuse("work was put on a stream that is not ours");
   (stream->capture != nullptr ? stream->capture->work : stream->work).push_back(std::move(work));
 }
 
 bool is_on_device(const void* data, std::int64_t bytes) {
+  if (device().has_used_default_stream) return true;
   const auto* start = static_cast<const char*>(data);
   const auto found = device().allocations.lower_bound(start);
   return found != device().allocations.end() && start + bytes <= found->first + found->second;
@@ -192,6 +198,19 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
   return attempt([&] { stream->capture = new CUgraph_st; });
 }
 
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  device().has_used_default_stream |= stream == nullptr;
+  const bool captures = stream != nullptr && stream->capture != nullptr;
+  return attempt(
+      [&] { *status = captures ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone; });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (stream != nullptr && stream->capture != nullptr) return cudaErrorStreamCaptureIsolation;
+  if (event->stream == stream) return attempt([] {});
+  return attempt([&] { enqueue(stream, [earlier = event->stream] { drain(earlier); }); });
+}
+
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   *graph = std::exchange(stream->capture, nullptr);
   return *graph != nullptr ? attempt([] {}) : cudaErrorIllegalState;
@@ -219,7 +238,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t* event) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   return attempt([&] { *event = new CUevent_st; });
 }
 
@@ -231,7 +250,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return attempt([&] {
-    event->time = {};
+    *event = {{}, stream};
     enqueue(stream, [=] { event->time = std::chrono::steady_clock::now(); });
   });
 }

@@ -209,6 +209,10 @@ __device__ __forceinline__ void store_chunk(const Line& line, int64_t first, int
   });
 }
 
+__device__ __forceinline__ void report(const FaultReporter& faults, int64_t index) {
+  if (atomicExch(faults.is_spoilt, 1) == 0) *faults.first = {faults.op, index};
+}
+
 struct Sum {
   __device__ __forceinline__ float operator()(float a, float b) const { return a + b; }
 };

@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(stream_threads)
   const int64_t index = load_cell(p.indices, offset_at(p.indices.rows, position)).whole;
   const int64_t place = wrapped_index(index, p.length);
   if (place < 0 || place >= p.length) {
-    *p.fault = {p.op, index};
+    report(p.faults, index);
     return;
   }
   store_cell(p.out, position, load_cell(p.x, offset_at(p.x.rows, position) + place * p.x.step));
@@ -122,8 +122,8 @@ __global__ void __launch_bounds__(stream_threads)
   };
   const int64_t begin = ranks_before(place);
   const int64_t end = ranks_before(place + 1);
-  if (place == 0 && begin > 0) *p.fault = {p.op, index_of(0)};
-  if (place == p.length - 1 && end < p.count) *p.fault = {p.op, index_of(end)};
+  if (place == 0 && begin > 0) report(p.faults, index_of(0));
+  if (place == p.length - 1 && end < p.count) report(p.faults, index_of(end));
 
   const CellReduction sum{Reduction::sum, holds_integers(p.out.dtype)};
   const int64_t values = offset_at(p.values.rows, position);

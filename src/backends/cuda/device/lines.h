@@ -33,8 +33,7 @@ struct TakeParams {
   Strided x, indices;
   Line out;
   int64_t elements = 0, length = 0;
-  Fault* fault = nullptr;
-  const void* op = nullptr;
+  FaultReporter faults;
 };
 Entry<TakeParams> take_entry();
 
@@ -43,8 +42,7 @@ struct PutParams {
   Strided indices, values;
   bool adds = false;
   int64_t elements = 0, length = 0, inner = 0, count = 0;
-  Fault* fault = nullptr;
-  const void* op = nullptr;
+  FaultReporter faults;
 };
 Entry<PutParams> put_entry();
 

@@ -32,9 +32,10 @@ __global__ void __launch_bounds__(stream_threads, 5)
                         : p.position != nullptr ? *p.position
                                                 : 0;
   if (index < 0 || index > p.last_index) {
-    if (first == 0) *p.fault = {p.op, index};
+    if (first == 0) report(p.faults, index);
     return;
   }
+  if (p.position != nullptr && *p.faults.is_spoilt != 0) return;
   const int64_t from = offset_at(p.from.rows, row) + index * p.from_stride + first * p.from.step;
   const int64_t to = offset_at(p.to.rows, row) + index * p.to_stride + first * p.to.step;
   const int count = present(first, p.length, share);

@@ -21,8 +21,7 @@ struct MoveParams {
   int64_t to_stride = 0;
   /// An index or position that is negative or above this moves nothing, and is reported.
   int64_t last_index = 0;
-  Fault* fault = nullptr;
-  const void* op = nullptr;
+  FaultReporter faults;
 };
 Entry<MoveParams> move_entry();
 

@@ -147,9 +147,37 @@ __global__ void __launch_bounds__(stream_threads)
   }
 }
 
+/// Takes from x the last bf16 that is strictly nearer to zero. So every part has the sign of x, and
+/// none is zero, which an infinite weight would turn into NaN. What is not finite is in every part.
+__device__ __forceinline__ float take_part(float& x) {
+  if (x == 0 || !(fabsf(x) < infinity)) return x;
+  const float part = __uint_as_float((__float_as_uint(x) - 1) & 0xffff0000U);
+  x -= part;
+  return part;
+}
+
+__global__ void __launch_bounds__(stream_threads)
+    cut_into_parts(const __grid_constant__ PartingParams p) {
+  const ChunkSite site = chunk_site(1, p.count);
+  if (site.count == 0) return;
+  Chunk rest = load_chunk(p.x, site.first, site.count);
+  const auto store_part = [&](const Line& to, float enlargement) {
+    Chunk part;
+    for_each([&](int i) {
+      part[i] = take_part(rest[i]);
+      rest[i] *= enlargement;
+    });
+    store_chunk(to, site.first, site.count, part);
+  };
+  store_part(p.high, 1 / PartingParams::middle_share);
+  store_part(p.middle, PartingParams::middle_share / PartingParams::low_share);
+  store_chunk(p.low, site.first, site.count, rest);
+}
+
 }  // namespace
 
 Entry<RopeParams> rope_entry() { return entry<RopeParams, rotate>(); }
+Entry<PartingParams> parting_entry() { return entry<PartingParams, cut_into_parts>(); }
 Entry<AdamwParams> adamw_entry() { return entry<AdamwParams, adamw_step>(); }
 Entry<CodingParams> dequantize_u4_entry() { return entry<CodingParams, expand_u4>(); }
 Entry<CodingParams> dequantize_mxfp4_entry() { return entry<CodingParams, expand_mxfp4>(); }

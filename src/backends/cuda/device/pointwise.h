@@ -27,6 +27,18 @@ struct AdamwParams {
 };
 Entry<AdamwParams> adamw_entry();
 
+/// Cuts dense f32 into three dense tensors of bf16, such that x is the sum of each times
+/// its share, to within 2^-148.
+struct PartingParams {
+  /// The smaller parts are stored enlarged, which keeps them from underflowing.
+  static constexpr float middle_share = 0x1p-6F;
+  static constexpr float low_share = 0x1p-14F;
+
+  Line x, high, middle, low;
+  int64_t count = 0;
+};
+Entry<PartingParams> parting_entry();
+
 /// `count` values, their 4-bit codes, and a scale for each `group`. For MXFP4 the scales are bytes.
 struct CodingParams {
   Line values;

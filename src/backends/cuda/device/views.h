@@ -89,10 +89,18 @@ struct Formula {
   Tensor tensors[most_tensors]{};
 };
 
-/// Where a kernel tells the host of an index that is out of range.
+/// An index that is out of range.
 struct Fault {
   const void* op = nullptr;
   int64_t index = 0;
+};
+
+/// How a kernel reports one. Only a run's first counts, and no state is updated after it.
+struct FaultReporter {
+  /// Null for a kernel that has no indices.
+  const void* op = nullptr;
+  Fault* first = nullptr;    ///< In the host's memory.
+  int* is_spoilt = nullptr;  ///< In the device's.
 };
 
 }  // namespace kingpost::cuda

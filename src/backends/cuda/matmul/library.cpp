@@ -1,7 +1,9 @@
 // Products by cuBLASLt. It takes two factors of one type, each with one dense axis and one stride
-// for the batch. Any other factor, MXFP4 included, is first rewritten so in scratch.
+// for the batch. Any other factor, MXFP4 included, is first rewritten so in scratch. An f32
+// factor beside one that is exact in bf16 is cut into parts, so that the other is never widened.
 #include "backends/cuda/device/pointwise.h"
 #include "backends/cuda/lt.h"
+#include "backends/cuda/matmul/parted.h"
 #include "backends/cuda/matmul/product.h"
 #include "base/dtype.h"
 #include "base/error.h"
@@ -11,10 +13,25 @@
 namespace kingpost::cuda {
 namespace {
 
-/// The type in which both factors are exact. That is bf16 for MXFP4.
+/// The narrowest type in which a factor is exact.
+DType exact_dtype(const Factor& factor) { return factor.scales ? DType::bf16 : factor.dtype; }
+
 DType common_dtype(const Product& product) {
-  const auto of = [](const Factor& factor) { return factor.scales ? DType::bf16 : factor.dtype; };
-  return of(product.a) == of(product.b) ? of(product.a) : DType::f32;
+  return exact_dtype(product.a) == exact_dtype(product.b) ? exact_dtype(product.a) : DType::f32;
+}
+
+bool takes_parts(const Product& product) {
+  return product.depth != 0 && std::minmax({exact_dtype(product.a), exact_dtype(product.b)}) ==
+                                   std::minmax({DType::f32, DType::bf16});
+}
+
+/// Whether its matrices fill their memory, in some order.
+bool is_compact(const Product& product, const Factor& factor) {
+  const int64_t size = factor.lines * product.depth;
+  const Walk batch = make_walk(product.batch, factor.batch_strides);
+  return (factor.lines - 1) * factor.line_stride + (product.depth - 1) * factor.depth_stride ==
+             size - 1 &&
+         (product.shares(factor) || batch.strides[0] == size);
 }
 
 std::optional<LtProblem::Factor> lt_factor(const Product& product, const Factor& factor) {
@@ -89,20 +106,19 @@ class LibraryMatmulKernel final : public ProductKernel {
 
   LibraryMatmulKernel(const Task& task, Gpu& gpu)
       : ProductKernel(task), dtype_(common_dtype(product_)), ready_(product_) {
-    make_ready(gpu, ready_.a);
-    make_ready(gpu, ready_.b);
+    const bool parts = takes_parts(product_);
+    for (Factor* factor : {&ready_.a, &ready_.b}) {
+      make_ready(gpu, *factor, parts ? exact_dtype(*factor) : dtype_);
+    }
     if (product_.a.scales) repair_ = plan_mxfp4_repair(gpu, product_);
 
-    const std::optional<NativeEpilogue> native = native_epilogue(task, product_);
-    if (native && find_algorithms(gpu, *native, task.output().dtype)) {
-      store_directly(task);
-    } else {
-      if (!find_algorithms(gpu, {}, DType::f32)) fallback_.emplace(gpu, ready_, 1);
-      finish_later(task, gpu, 1);
+    const int algorithms = parts ? plan_parts(task, gpu) : plan_whole(task, gpu);
+    if (algorithms == 0) {
+      fallback_.emplace(gpu, ready_, 1);
+      return;
     }
-    if (fallback_) return;
     std::vector<int64_t> ranks;
-    for (int rank = 1; rank < lt_->algorithms(); ++rank) ranks.push_back(rank);
+    for (int rank = 1; rank < algorithms; ++rank) ranks.push_back(rank);
     algorithm_ = static_cast<int>(choose(task, "algorithm", 0, ranks));
   }
 
@@ -112,7 +128,7 @@ class LibraryMatmulKernel final : public ProductKernel {
     const std::size_t rewritten = copies_.size() + expansions_.size();
     return fmt::format(
         "{} in {}{}{}{}{}{}", fallback_ ? "no algorithm, so the thin kernel" : "cuBLASLt",
-        dtype_name(dtype_), native_.bias ? " with the bias" : "",
+        parted_ ? "three bf16 parts" : dtype_name(dtype_), native_.bias ? " with the bias" : "",
         native_.addend ? " with the addend" : "", native_.relu ? " and ReLU" : "",
         rewritten != 0 ? fmt::format(", after rewriting {} of 2 factors", rewritten) : "",
         finish_text());
@@ -124,14 +140,40 @@ class LibraryMatmulKernel final : public ProductKernel {
     Launcher<CodingParams> pass;
   };
 
-  /// Leaves in `factor` one that cuBLASLt can take.
-  void make_ready(const Gpu& gpu, Factor& factor) {
+  // These two give the number of algorithms.
+  int plan_whole(const Task& task, const Gpu& gpu) {
+    const std::optional<NativeEpilogue> native = native_epilogue(task, product_);
+    if (native && find_algorithms(gpu, *native, task.output().dtype)) {
+      store_directly(task);
+      return lt_->algorithms();
+    }
+    finish_later(task, gpu, 1);
+    return find_algorithms(gpu, {}, DType::f32) ? lt_->algorithms() : 0;
+  }
+
+  int plan_parts(const Task& task, const Gpu& gpu) {
+    const bool parts_a = ready_.a.dtype == DType::f32;
+    const Factor& wide = parts_a ? ready_.a : ready_.b;
+    const int64_t elements =
+        (ready_.shares(wide) ? 1 : ready_.batches()) * wide.lines * ready_.depth;
+    parted_.emplace(gpu, lt_problem(DType::bf16, DType::f32, {}), parts_a, elements);
+    cut_ = take_scratch(PartedProduct::scratch_bytes(elements));
+    task.output().dtype == DType::f32 ? plan_sums(task, gpu, 1) : finish_later(task, gpu, 1);
+    return parted_->algorithms();
+  }
+
+  /// Leaves in `factor` one of that type that cuBLASLt can take.
+  void make_ready(const Gpu& gpu, Factor& factor, DType dtype) {
     const int64_t depth = product_.depth;
-    if (depth != 0 && factor.dtype == dtype_ && lt_factor(product_, factor)) return;
+    const bool is_cut = takes_parts(product_) && dtype == DType::f32;
+    if (depth != 0 && factor.dtype == dtype && lt_factor(product_, factor) &&
+        (!is_cut || is_compact(product_, factor))) {
+      return;
+    }
     // The dense axis stays the same, so that reads and writes are both coalesced.
     const bool dense_depth = factor.depth_stride == 1;
     const bool shared = product_.shares(factor);
-    TensorType type{dtype_, shared ? Dims{} : product_.batch};
+    TensorType type{dtype, shared ? Dims{} : product_.batch};
     Dims strides = shared ? Dims{} : factor.batch_strides;
     type.shape.push_back(dense_depth ? factor.lines : depth);
     type.shape.push_back(dense_depth ? depth : factor.lines);
@@ -142,31 +184,40 @@ class LibraryMatmulKernel final : public ProductKernel {
       Expansion& expansion =
           expansions_.emplace_back(Expansion{factor.place, factor.scales, copy, {}});
       CodingParams& p = expansion.pass.params;
-      p.values.dtype = dtype_;
+      p.values.dtype = dtype;
       p.unit = 1 / product_.gain;
       p.count = element_count(type.shape);
       expansion.pass.plan(gpu, dequantize_mxfp4_entry(), grid_over(p.count / chunk_size));
     } else {
       const FormulaTensor from{factor.place, factor.dtype, strides};
-      const FormulaTensor to{copy, dtype_, dense_strides(type.shape)};
+      const FormulaTensor to{copy, dtype, dense_strides(type.shape)};
       copies_.emplace_back(gpu, FormulaPlan(from, {to}), type.shape);
     }
     const Dims batch_strides =
         shared ? factor.batch_strides : slice(dense_strides(type.shape), 0, product_.batch.rank());
     factor = {copy,
-              dtype_,
+              dtype,
               batch_strides,
               factor.lines,
               dense_depth ? depth : 1,
               dense_depth ? 1 : factor.lines};
   }
 
+  LtProblem lt_problem(DType dtype, DType out_dtype, const NativeEpilogue& native) const {
+    return {dtype,
+            out_dtype,
+            lt_factor(ready_, ready_.a).value(),
+            lt_factor(ready_, ready_.b).value(),
+            ready_.depth,
+            ready_.batches(),
+            static_cast<bool>(native.bias),
+            native.relu,
+            ready_.gain};
+  }
+
   bool find_algorithms(const Gpu& gpu, const NativeEpilogue& native, DType out_dtype) {
     if (ready_.depth == 0) return false;
-    lt_.emplace(gpu.lt(),
-                LtProblem{dtype_, out_dtype, lt_factor(ready_, ready_.a).value(),
-                          lt_factor(ready_, ready_.b).value(), ready_.depth, ready_.batches(),
-                          static_cast<bool>(native.bias), native.relu, ready_.gain});
+    lt_.emplace(gpu.lt(), lt_problem(dtype_, out_dtype, native));
     if (lt_->algorithms() != 0) native_ = native;
     return lt_->algorithms() != 0;
   }
@@ -181,6 +232,9 @@ class LibraryMatmulKernel final : public ProductKernel {
     }
     if (fallback_) {
       fallback_->enqueue(launch, sums);
+    } else if (parted_) {
+      parted_->enqueue(algorithm_, ready_.a.place.in(launch), ready_.b.place.in(launch),
+                       cut_.in(launch), sums.data);
     } else {
       lt_->enqueue(algorithm_, ready_.a.place.in(launch), ready_.b.place.in(launch),
                    native_.bias.in(launch), native_.addend.in(launch), sums.data);
@@ -197,6 +251,8 @@ class LibraryMatmulKernel final : public ProductKernel {
   std::vector<Expansion> expansions_;
   NativeEpilogue native_;
   std::optional<LtProduct> lt_;
+  std::optional<PartedProduct> parted_;
+  Place cut_;
   int algorithm_ = 0;
   std::optional<ThinPass> fallback_;
   Launcher<TensorParams> repair_;

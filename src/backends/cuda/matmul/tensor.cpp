@@ -76,11 +76,12 @@ class SplitMatmulKernel final : public TensorKernel {
   static Fit fit(const Task& task, const Gpu& gpu) {
     const std::optional<Product> p = Product::of(task);
     if (task.math != Math::fast || !p || p->b.scales || p->depth == 0) return Fit::none;
-    // Sixteen-bit factors are on the tensor cores already. Much smaller matrices than a warp's
-    // share would be mostly padding.
+    // Sixteen-bit factors are on the tensor cores already, and so is f32 beside bf16, with no
+    // second copy of a weight. Much smaller matrices than a warp's share would be mostly padding.
     return fit_if((p->a.dtype == DType::f32 || p->b.dtype == DType::f32) &&
                       gpu.most_shared_bytes() >= TensorTile::split_stages * TensorTile::stage_bytes,
-                  std::min({p->a.lines, p->b.lines, p->depth}) >= TensorTile::panel_lines / 2);
+                  p->a.dtype != DType::bf16 && p->b.dtype != DType::bf16 &&
+                      std::min({p->a.lines, p->b.lines, p->depth}) >= TensorTile::panel_lines / 2);
   }
 
   SplitMatmulKernel(const Task& task, Gpu& gpu)

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "backends/cuda/device/views.h"
 #include "base/dtype.h"
@@ -36,6 +37,7 @@ using std::uint32_t;
 inline float __uint_as_float(uint32_t bits) { return std::bit_cast<float>(bits); }
 inline uint32_t __float_as_uint(float value) { return std::bit_cast<uint32_t>(value); }
 inline uint4 __ldcg(const uint4* from) { return *from; }
+inline int atomicExch(int* place, int value) { return std::exchange(*place, value); }
 inline void __syncthreads() { emulator::meet_block(false); }
 inline int __syncthreads_or(int vote) { return emulator::meet_block(vote != 0) ? 1 : 0; }
 
