@@ -81,7 +81,8 @@ def profile(
         call, inputs, keywords = model.run, (None, _feed(model, inputs) | keywords), {}
     elif torch and _is_for_pytorch(torch, model, [*inputs, *keywords.values()]):
         name = type(getattr(model, "_orig_mod", model)).__name__.replace("function", name)
-        call, context = import_module(".torch_backend", __package__).for_profiling(model, options)
+        backend = import_module(".torch_backend", __package__)
+        call, context = backend.for_profiling(model, options, (inputs, keywords))
     elif options is not None:
         raise TypeError("profile: options are for a PyTorch model")
     run: Callable[[], Any] = partial(call, *inputs, **keywords)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from kingpost import _core
 from kingpost_worker.peers.pytorch.peer import TorchPeer
 from kingpost_worker.protocol.arrays import STORAGE, to_torch
 from kingpost_worker.protocol.implementation import Case, Tensors
@@ -40,6 +41,16 @@ def run(workload):
 
 
 workloads = json.loads(Path(sys.argv[1]).read_text())["workloads"]
-for definition in workloads.values():
-    run(Workload.from_json(definition))
+definitions = {
+    each["name"]: {
+        "inputs": {name: kind for name, kind, *_ in each["inputs"]},
+        "attributes": [name for name, *_ in each["attributes"]],
+        "torch": each["torch"],
+    }
+    for each in _core.definitions()
+}
+for workload in workloads.values():
+    for node in workload["nodes"]:
+        node["definition"] = definitions[node["op"]]
+    run(Workload.from_json(workload))
 print(len(workloads))

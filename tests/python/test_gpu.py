@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -38,7 +40,11 @@ def mock_torch(mock, mocks, needs_peer):
     needs_peer("torch")
 
     def run(*arguments, routes="*", **options):
-        environment = {"PYTHONPATH": str(mocks / "site"), "KINGPOST_ROUTES": routes}
+        environment = {
+            "PYTHONPATH": os.pathsep.join([str(mocks / "site"), os.environ.get("PYTHONPATH", "")]),
+            "KINGPOST_ROUTES": routes,
+            "EMULATED_EXTENSION": str(mock.command.parent.parent / "emulated_python.so"),
+        }
         return mock(*arguments, environment=environment, **options)
 
     return run
@@ -210,6 +216,23 @@ def test_torch_runs_on_the_same_gpu(mock_torch):
     assert len(run.document["comparisons"]) == 1
 
 
+def test_torch_may_repeat_the_keys_that_heads_share(mock_torch):
+    route = "eager with repeated keys as a CUDA graph"
+    run = mock_torch("check", "attention", "--against", "torch", sizes="H=4 KH=2 N=9", routes=route)
+    result = run.result("torch")
+    assert (result["status"], result["route"]) == ("passed", route), run.output
+
+
+def test_llama_meets_torch_on_the_gpu_by_the_hosts_clock(mock_torch, write):
+    sizes = {"vocabulary": 99, "width": 64, "hidden": 96, "layers": 2, "heads": 4, "kv_heads": 2}
+    case = {"graph": "llama", "set": {**sizes, "prompt": 9, "tokens": 3}}
+    suite = write("llama.json", json.dumps({"kingpost_suite": 1, "cases": [case]}))
+    run = mock_torch("bench", suite, "--against", "torch")
+    for name in ("kingpost", "torch"):
+        run.assert_passed(name)
+        assert (run.result(name)["backend"], run.result(name)["timer"]) == ("cuda", "steady clock")
+
+
 @extensive
 def test_torch_offers_compile_but_no_tf32_by_default(mock_torch):
     run = mock_torch("check", "matmul", "--against", "torch", sizes="M=1 N=1 K=1", routes="none")
@@ -241,20 +264,19 @@ def test_torch_keeps_no_tensor_on_the_host(kingpost, needs_peer, mocks, checkout
     suite = write("all.json", json.dumps({"kingpost_suite": 1, "cases": cases}))
     results = write("results.json", json.dumps(kingpost("check", suite).document))
     command = [sys.executable, mocks / "stray_tensors.py", results]
-    environment = os.environ | {"PYTHONPATH": str(checkout / "python")}
+    environment = os.environ | {"PYTHONPATH": f"{os.environ['PYTHONPATH']}:{checkout / 'python'}"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.stdout == "11\n", done.stderr
 
 
-@extensive
 def test_a_kernelbench_solution_runs_on_the_gpu(mock_torch, checkout):
     problem, solution = (
         checkout / "examples/kernelbench" / folder / "1_Gated_MLP.py"
         for folder in ("problems", "solutions")
     )
-    run = mock_torch("check", problem, "--against", "torch", kernels=[solution], routes="eager")
-    assert run.result("kingpost")["status"] == "unsupported"
-    for name in ("torch", solution):
+    flags = ["--against", "torch", "--fit", "--max-gflop", "0.002"]
+    run = mock_torch("check", problem, *flags, kernels=[solution], routes="eager")
+    for name in ("kingpost", "torch", solution):
         assert (run.result(name)["status"], run.result(name)["backend"]) == ("passed", "cuda")
 
 
@@ -306,7 +328,9 @@ def test_a_python_kernel_gets_device_tensors_and_is_guarded(mock_torch, write):
 @pytest.fixture(scope="module")
 def bundle(checkout, binary, tmp_path_factory):
     path = tmp_path_factory.mktemp("bundle") / "check.run"
-    subprocess.run([checkout / "scripts/gpu-bundle", binary, path], check=True)
+    if not (binary.parent / "tests/gpu_test").exists():
+        pytest.skip("the bundle is built only where there is a CUDA toolkit")
+    subprocess.run([checkout / "scripts/gpu-bundle", binary.parent, path], check=True)
 
     def run(*words):
         command = ["sh", path, *words]
@@ -331,15 +355,47 @@ def test_the_bundle_neither_replaces_nor_is_written_over_another_file(bundle, ch
     notes = bundle.folder / "notes.json"
     notes.write_text("[1]")
     assert bundle("--backend", "cpu", "--output", notes, "--filter", "matmul/3").returncode == 2
-    assert subprocess.run([checkout / "scripts/gpu-bundle", binary, notes]).returncode == 2
+    assert subprocess.run([checkout / "scripts/gpu-bundle", binary.parent, notes]).returncode == 2
     assert notes.read_text() == "[1]"
 
 
-@extensive
-def test_the_bundle_keeps_its_limit(bundle):
-    done = bundle("--backend", "cpu", "--seconds", "5", "--filter", "matmul/3")
+def test_the_bundle_starts_with_what_is_small_and_keeps_its_limit(bundle):
+    start = time.monotonic()
+    done = bundle("--backend", "cpu", "--seconds", "20", "--output", "short.json")
+    assert time.monotonic() - start < 20
     assert done.returncode == 1, done.stderr
-    assert "UNFINISHED within 5 seconds: nkibench" in done.stdout
+    assert "UNFINISHED within 20 seconds" in done.stdout
+    assert "FAILED" not in done.stdout
+    assert "[  PASSED  ]" in (bundle.folder / "short-tests.txt").read_text()
+    results = json.loads((bundle.folder / "short.json").read_text())["results"]
+    assert results[0]["suite"] == "kernel-families"
+
+
+def test_the_bundle_keeps_its_libraries_from_other_programs(bundle, write):
+    runner = write("runner.sh", 'echo "[${LD_LIBRARY_PATH-}]" > seen.txt')
+    bundle("--backend", "cpu", "--filter", "kernel-*-114", "--runner", f"sh {runner}")
+    wanted = os.environ.get("LD_LIBRARY_PATH", "")
+    assert (bundle.folder / "seen.txt").read_text() == f"[{wanted}]\n"
+
+
+def test_the_small_cases_reach_every_cuda_kernel(kingpost, binary, checkout):
+    emulated = binary.parent / "tests/kingpost_emulated"
+    if not emulated.exists():
+        pytest.skip("the emulator is built only where there is a CUDA toolkit")
+    suite = checkout / "tests/cuda/kernel-families.json"
+    sources = [
+        *(checkout / "src/backends/cuda").rglob("*.cpp"),
+        checkout / "src/backends/generic/kernels.h",
+    ]
+    names = {n for s in sources for n in re.findall(r'of<[^(]*\(\s*"([^"]+)"', s.read_text())}
+    plans = "".join(
+        subprocess.check_output(
+            [emulated, "list", suite, "--backend", "cuda", "--explain", "--math", math], text=True
+        )
+        for math in ("exact", "fast")
+    )
+    assert len(names) > 20
+    assert {name for name in names if f" {name}: " not in plans} == set()
 
 
 def test_the_bundle_refuses_a_missing_gpu(bundle):

@@ -17,6 +17,7 @@ import torch
 from torch._dynamo.exc import RestartAnalysis
 from torch.fx import Graph, GraphModule, Node
 
+from .devices import place_among, place_of
 from .leftovers import warn_if_much_is_left
 from .nodes import computes, is_number, label
 from .options import Options
@@ -51,7 +52,7 @@ def backend(
         except RestartAnalysis:
             raise
         except Exception as error:  # PyTorch cannot make every graph functional.
-            reason = f"kingpost could not read the graph ({error!r})"
+            reason = f"kingpost could not take the graph ({error!r})"
     if reason:
         warnings.warn(f"{reason}, so it falls back to PyTorch{advice}", stacklevel=2)
         calls = [node for node in module.graph.nodes if node.op.startswith("call")]
@@ -78,9 +79,11 @@ def explain(
     return reports
 
 
-def for_profiling(model: Any, options: Mapping[str, Any] | None) -> tuple[Callable[..., Any], Any]:
+def for_profiling(
+    model: Any, options: Mapping[str, Any] | None, inputs: Any
+) -> tuple[Callable[..., Any], Any]:
     """The model, compiled unless it is already, and the context that it runs in."""
-    context = Options.parse(options).context()
+    context = Options.parse(options).context(place_among(inputs))
     if not hasattr(model, "_torchdynamo_orig_callable") and not hasattr(model, "_orig_mod"):
         return _compiled_afresh(model, options), context
     if options is not None:
@@ -119,7 +122,9 @@ def _has_history(tensor: Any) -> bool:
 
 
 def _divided(module: GraphModule, report: Report, options: Options) -> Callable[..., Any]:
-    partition = Partition(module.graph)
+    place = place_of(module.graph)
+    options.context(place)  # Raises if this build cannot use the GPU.
+    partition = Partition(module.graph, place)
     graph = Graph()
     copies: dict[Node, Node] = {}
     left: dict[Node, str] = {}
@@ -127,7 +132,7 @@ def _divided(module: GraphModule, report: Report, options: Options) -> Callable[
         if isinstance(item, Subgraph):
             work = [node for node, step in item.steps.items() if not step.is_free]
             report.taken.append(Taken([label(node) for node in work if computes(node)]))
-            region = _as_function(Region(item, report.taken[-1], options))
+            region = _as_function(Region(item, report.taken[-1], options, place))
             results = graph.call_function(region, tuple(copies[node] for node in item.inputs))
             for index, node in enumerate(item.outputs):
                 copies[node] = graph.call_function(operator.getitem, (results, index))

@@ -11,6 +11,7 @@ from torch.fx.node import map_arg
 
 from .builder import Builder, is_value
 from .decompositions import decomposed
+from .devices import Place, check_place
 from .nodes import (
     DTYPES,
     Declined,
@@ -54,14 +55,16 @@ class Step:
     weights: Collection[Node] = ()
 
 
-def find_steps(graph: Graph) -> tuple[dict[Node, Step], dict[Node, str]]:
+def find_steps(graph: Graph, place: Place) -> tuple[dict[Node, Step], dict[Node, str]]:
     """The steps, and why each other node has none."""
     steps: dict[Node, Step] = {}
     reasons = {}
     for node in graph.nodes:
         if node.op == "call_function":
             try:
-                steps[node] = _step_for(node, steps, ())
+                step = _step_for(node, steps, ())
+                check_place(node, place)
+                steps[node] = step
             except Declined as reason:
                 reasons[node] = str(reason)
     return steps, reasons

@@ -18,6 +18,7 @@ DTYPES = {
     torch.uint8: "uint8",
     torch.bool: "bool",
 }
+DEVICE_TYPES = ("cpu", "cuda")
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
@@ -78,7 +79,7 @@ def memory_order(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
 def check_tensor(tensor: Any) -> None:
     if type(tensor) is not FakeTensor or tensor.is_nested or tensor.layout != torch.strided:
         raise Declined("it is not on plain, strided tensors")
-    if tensor.device.type != "cpu":
+    if tensor.device.type not in DEVICE_TYPES:
         raise Declined(f"it is on the device {tensor.device.type}")
     if tensor.dtype not in DTYPES:
         raise Declined(f"kingpost has no {str(tensor.dtype).removeprefix('torch.')}")

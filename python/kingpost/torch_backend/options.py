@@ -2,14 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from os import PathLike, fspath
 from typing import Any, Self
 
-import torch
-
-import kingpost
-
+from .devices import Place, Processor
 from .report import Report
 
 _TYPES: dict[str, tuple[Any, str]] = {
@@ -54,14 +50,8 @@ class Options:
             raise ValueError("kingpost rounds weights once, so weights='int8' needs freezing")
         if options.math not in ("exact", "fast"):
             raise ValueError(f"kingpost's math must be 'exact' or 'fast', not {options.math!r}")
-        options.context()  # Raises if there is no such instruction set.
+        options.context(Processor())  # Raises if there is no such instruction set.
         return options
 
-    def context(self) -> Any:
-        tuning = None if self.tuning is None else fspath(self.tuning)
-        return _context_for(torch.get_num_threads(), self.isa, tuning)
-
-
-@cache
-def _context_for(threads: int, isa: str, tuning: str | None) -> Any:
-    return kingpost.Context(threads=threads, isa=isa, tuning=tuning, openmp=torch._C.__file__)
+    def context(self, place: Place) -> Any:
+        return place.context(self.isa, None if self.tuning is None else fspath(self.tuning))

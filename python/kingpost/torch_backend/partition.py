@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import torch
 from torch.fx import Graph, Node
 
+from .devices import Place
 from .lowering import Step, find_steps
 from .nodes import example, label
 
@@ -24,8 +25,8 @@ class Subgraph:
 
 
 class Partition:
-    def __init__(self, graph: Graph) -> None:
-        self._steps, self.reasons = find_steps(graph)
+    def __init__(self, graph: Graph, place: Place) -> None:
+        self._steps, self.reasons = find_steps(graph, place)
         self._places = {node: place for place, node in enumerate(graph.nodes)}
         self._leave_what_needs_its_storage()
         self._left: set[Node] = set()

@@ -9,9 +9,9 @@ import torch
 from torch.fx import Node
 
 import kingpost
-from kingpost._torch_tensors import empty
 
 from .builder import Builder
+from .devices import Place
 from .lowering import Values
 from .nodes import DTYPES, concrete, example, has_fixed_shape, memory_order
 from .options import Options
@@ -23,8 +23,14 @@ from .weights import Weight
 
 class Program:
     def __init__(
-        self, subgraph: Subgraph, args: Sequence[Any], weights: dict[int, Weight], options: Options
+        self,
+        subgraph: Subgraph,
+        args: Sequence[Any],
+        weights: dict[int, Weight],
+        options: Options,
+        place: Place,
     ) -> None:
+        self._place = place
         # The place of each input among the subgraph's, and the order of its axes if permuted.
         self._inputs: list[tuple[int, list[int] | None]] = []
         # The shape, strides and type of each output, and that order.
@@ -46,21 +52,21 @@ class Program:
         for node in subgraph.outputs:
             self._declare_output(builder, values.of(node), example(node))
         self.compiled = kingpost.compile(
-            builder.graph, options.context(), math=options.math, weights=options.weights
+            builder.graph, options.context(place), math=options.math, weights=options.weights
         )
 
     def run(self, args: Sequence[Any]) -> tuple[list[Any], int]:
-        """The results, and the nanoseconds that the kernels took."""
+        """The results, and the nanoseconds that the kernels took, or on a GPU their launches."""
         results, targets = [], []
         for shape, strides, dtype, order in self._outputs:
-            results.append(empty(shape, strides, dtype))
+            results.append(self._place.empty(shape, strides, dtype))
             targets.append(results[-1].permute(order) if order else results[-1])
         inputs = [args[i].permute(order) if order else args[i] for i, order in self._inputs]
         start = perf_counter_ns()
         if torch.autograd.profiler._is_profiler_enabled:
-            announcing_steps(partial(self.compiled.run, inputs, targets))
+            announcing_steps(partial(self._place.run, self.compiled, inputs, targets))
         else:
-            self.compiled.run(inputs, targets)
+            self._place.run(self.compiled, inputs, targets)
         return results, perf_counter_ns() - start
 
     def _declare_input(self, builder: Builder, name: str, place: int, value: Any) -> Any:

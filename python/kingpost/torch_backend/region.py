@@ -10,6 +10,7 @@ import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
 
+from .devices import Place
 from .lowering import REFUSALS, weights_among
 from .nodes import example, has_fixed_shape
 from .options import Options
@@ -33,7 +34,8 @@ class _Binding:
 
 
 class Region:
-    def __init__(self, subgraph: Subgraph, taken: Taken, options: Options) -> None:
+    def __init__(self, subgraph: Subgraph, taken: Taken, options: Options, place: Place) -> None:
+        self._place = place
         self._subgraph = subgraph
         self._taken = taken
         self._options = options
@@ -90,7 +92,7 @@ class Region:
     def _compile(self, args: Sequence[Any], weights: dict[int, Weight]) -> Program | None:
         start = perf_counter_ns()
         try:
-            program = Program(self._subgraph, args, weights, self._options)
+            program = Program(self._subgraph, args, weights, self._options, self._place)
         except REFUSALS as error:
             self._taken.refusal = str(error)
             return None

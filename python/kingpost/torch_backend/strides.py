@@ -11,7 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from .nodes import DTYPES, Declined, concrete, is_aten, is_view, memory_order
+from .nodes import DEVICE_TYPES, DTYPES, Declined, concrete, is_aten, is_view, memory_order
 from .whole import RECURRENT_TWINS, twin_for
 
 aten = torch.ops.aten
@@ -67,14 +67,14 @@ class EagerStrides(TorchDispatchMode):  # type: ignore[misc]
 class _Layout:
     def __init__(self, tensor: Any) -> None:
         self.shape, self.strides = concrete(tensor.shape), concrete(tensor.stride())
-        self.dtype = tensor.dtype
+        self.dtype, self.device = tensor.dtype, tensor.device
 
     def __repr__(self) -> str:
         return repr(vars(self))
 
     def zeros(self) -> Any:
         last = sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
-        memory = torch.zeros(max(last + 1, 0), dtype=self.dtype, device="cpu")
+        memory = torch.zeros(max(last + 1, 0), dtype=self.dtype, device=self.device)
         return memory.as_strided(self.shape, self.strides)
 
 
@@ -99,7 +99,7 @@ def _can_try(op: Any, args: Any, tensors: list[Any]) -> bool:
     if name in _PRODUCTS or "empty" in name or _UNTRIED_TAGS & set(op.tags):
         return False
     return all(
-        x.device.type == "cpu"
+        x.device.type in DEVICE_TYPES
         and x.layout == torch.strided
         and x.dtype in DTYPES
         and not x.is_nested

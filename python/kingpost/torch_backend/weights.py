@@ -23,7 +23,7 @@ class Weight:
         self._tensor = parameter.detach()
         self._version = parameter._version
         self._address = parameter.data_ptr()
-        self.constant = kingpost.Constant(self._tensor)
+        self.constant = kingpost.Constant(self._tensor.cpu())
         self.is_expired = False
         # What to call when the parameter changes or dies, by who asked.
         self.listeners: weakref.WeakKeyDictionary[Any, Callable[[], None]] = (

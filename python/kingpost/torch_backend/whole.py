@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from .nodes import DEVICE_TYPES
+
 aten = torch.ops.aten
 
 _RECURRENT = (aten.lstm.input, aten.gru.input, aten.rnn_tanh.input, aten.rnn_relu.input)
@@ -66,7 +68,7 @@ RESIZING_DECOMPOSITIONS = {_TWINS[op]: op.decompose for op in _RESIZING}
 
 def twin_for(op: Any, args: Any, kwargs: Any) -> Any:
     """None where the operator draws numbers or writes statistics, which a twin would hide."""
-    if op not in _TWINS or args[0].device.type != "cpu" or args[0].is_nested:
+    if op not in _TWINS or args[0].device.type not in DEVICE_TYPES or args[0].is_nested:
         return None
     given = arguments_of(op, args, kwargs)
     draws = given.get("dropout_p") or (given.get("dropout") and given["train"])
@@ -80,11 +82,11 @@ def _divert(op: Any, *args: Any, **kwargs: Any) -> Any:
 @contextmanager
 def operators_kept_whole() -> Iterator[None]:
     """These kernels are those of the Python dispatcher, which only tracing uses."""
-    key = torch._C.DispatchKey.AutogradCPU
+    keys = torch._C.DispatchKey.AutogradCPU, torch._C.DispatchKey.AutogradCUDA
     usual: dict[Any, dict[Any, Callable[..., Any]]] = {op: dict(op.py_kernels) for op in _TWINS}
     try:
         for op in _TWINS:
-            op.py_kernels[key] = partial(_divert, op)
+            op.py_kernels.update(dict.fromkeys(keys, partial(_divert, op)))
             op._dispatch_cache.clear()
         yield
     finally:

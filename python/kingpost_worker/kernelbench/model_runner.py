@@ -32,9 +32,10 @@ _ROUTES = {
 
 
 class ModelRunner:
+    uses_torch = True
+
     def __init__(self, name: str) -> None:
         self._name = name
-        self.uses_torch = name != "kingpost"
         if name == "torch.compile":
             let_compiler_vectorise()
 
@@ -68,7 +69,7 @@ def _through_kingpost(case: Case, route: str, tensors: Tensors) -> Call:
     reports: list[Any] = []
     options = {
         "freezing": route == "frozen",
-        "isa": case.isa,
+        "isa": case.isa if case.backend == "cpu" else "",
         "math": case.math,
         "tuning": case.tuning,
         "reports": reports,
@@ -88,7 +89,8 @@ def _through_kingpost(case: Case, route: str, tensors: Tensors) -> Call:
     }
     return replace(
         call,
-        kingpost_ns=lambda: spent_ns() - in_warm_up,
+        # On a GPU, the host sees only how long the launches take.
+        kingpost_ns=(lambda: spent_ns() - in_warm_up) if case.backend == "cpu" else None,
         profile=lambda seconds: json.loads(_core.record_steps(call.run, seconds)),
         preparation=preparation,
     )

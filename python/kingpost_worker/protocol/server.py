@@ -9,7 +9,7 @@ from contextlib import suppress
 from time import perf_counter_ns
 
 from kingpost_worker.timing.bench import Bench
-from kingpost_worker.timing.cuda import CudaBench, open_gpu
+from kingpost_worker.timing.cuda import CudaBench, GenerationBench, open_gpu
 from kingpost_worker.timing.windows import Windows
 from kingpost_worker.user_code.loading import refusal_for
 
@@ -104,7 +104,7 @@ class Server:
             swept=request.get("swept", ()),
         )
         routes = self._implementation.routes(case)
-        kind = CudaBench if on_gpu else Bench
+        kind = Bench if not on_gpu else GenerationBench if case.workload.llama else CudaBench
         self._job = case, kind(request, case.workload, suspicious=not self._is_peer)
         return {"type": "routes", "routes": chosen_routes(routes)} if routes else {"type": "routes"}
 

@@ -69,11 +69,6 @@ def _eviction_block(size: int) -> Array:
     return np.ones(size // 8, np.int64)
 
 
-def _flush_caches(size: int) -> None:
-    if size:
-        _eviction_block(size).sum()
-
-
 class Bench:
     device: Any = "cpu"
 
@@ -101,6 +96,10 @@ class Bench:
         inner = [edge for at, tensor in self._output_places for edge in (at, at + tensor.bytes)]
         edges = sorted([0, *inner, frame["bytes"]])
         self._other_spans = [slice(*pair) for pair in zip(edges[::2], edges[1::2], strict=True)]
+
+    def flush(self, size: int) -> None:
+        if size:
+            _eviction_block(size).sum()
 
     def tensors_in(self, frame: memoryview) -> tuple[dict[str, Array], list[Array]]:
         inputs = {name: view(frame, *place) for name, place in self._input_places.items()}
@@ -134,7 +133,7 @@ class Bench:
     def repeat(self, call: Call, samples: int, calls: int, flush_bytes: int) -> list[int]:
         run, clock, times = call.run, perf_counter_ns, []
         for _ in range(samples):
-            _flush_caches(flush_bytes)
+            self.flush(flush_bytes)
             turns = range(calls)
             start = clock()
             for _ in turns:
@@ -174,7 +173,7 @@ class Bench:
     def _call_once(self, call: Call, flush_bytes: int) -> tuple[list[Array], int]:
         """The dense results, and the nanoseconds."""
         call.before()
-        _flush_caches(flush_bytes)
+        self.flush(flush_bytes)
         run, clock = call.run, perf_counter_ns
         start = clock()
         returned = run()

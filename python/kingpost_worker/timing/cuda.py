@@ -1,7 +1,6 @@
 """Times PyTorch's calls on a GPU, as kingpost's own are timed there."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache
 from random import Random
 from typing import Any
@@ -51,6 +50,10 @@ class Gpu:
         self._filler = torch.empty(_FLUSH_BYTES // 4, dtype=torch.int32, device=self.device)
         torch.backends.cudnn.benchmark = True
         _allow_tf32(False)
+        # By default PyTorch may keep partial sums in 16 bits, which the checker rejects.
+        products = torch.backends.cuda.matmul
+        products.allow_fp16_reduced_precision_reduction = False
+        products.allow_bf16_reduced_precision_reduction = False
 
     def flush(self) -> None:
         self._filler.zero_()
@@ -95,7 +98,7 @@ def apply_tf32(route: str, case: Case) -> str:
     return route.removesuffix(_WITH_TF32)
 
 
-def replayed(call: Call) -> Call:
+def captured(work: Callable[[], Any]) -> Callable[[], Any]:
     """The same launches as one CUDA graph, which is how kingpost makes its own."""
     import torch
 
@@ -105,16 +108,33 @@ def replayed(call: Call) -> Call:
     stream.wait_stream(cuda.current_stream())
     with cuda.stream(stream):
         for _ in range(3):
-            call.run()
+            work()
     with cuda.graph(graph, stream=stream):
-        returned = call.run()
+        returned = work()
 
-    # The graph has only the addresses of the constants, so `call` must live as long.
-    def replay(_owner: Call = call) -> Any:
+    # The graph has only the addresses of the constants, so `work` must live as long.
+    def replay(_owner: Callable[[], Any] = work) -> Any:
         graph.replay()
         return returned
 
-    return replace(call, run=replay)
+    return replay
+
+
+class GenerationBench(Bench):
+    """For Llama, whose tokens come from the host and whose logits return there, in each step."""
+
+    def __init__(self, request: Message, workload: Workload, *, suspicious: bool) -> None:
+        super().__init__(request, workload, suspicious=suspicious)
+        self._gpu = open_gpu(request.get("device", 0))
+        self.device = self._gpu.device
+
+    def place(self) -> Message:
+        return {"backend": "cuda", "device": self._gpu.name}
+
+    def flush(self, size: int) -> None:
+        if size:
+            self._gpu.flush()
+            self._gpu.synchronize()
 
 
 class CudaBench(Bench):

@@ -22,6 +22,7 @@ class PreparedOnDevice : public Prepared {
   void upload(std::span<const View> inputs, std::span<const View> outputs) override;
   void download(std::span<const View> inputs, std::span<const View> outputs) override;
   double time(const std::function<void()>& work) override { return backend().time(work); }
+  bool uses_device_timer() const override { return true; }
   bool flush_caches() override;
   /// Throws `policy_violation` if a constant has changed.
   void finish() override;

@@ -60,6 +60,7 @@ class Prepared {
 
   /// The nanoseconds that `work` takes, by the steady clock unless overridden.
   virtual double time(const std::function<void()>& work);
+  virtual bool uses_device_timer() const { return false; }
   /// Evicts the device's caches. If it returns false, the worker reads other memory instead.
   virtual bool flush_caches() { return false; }
   /// Called after the last call, for checks that may throw.

@@ -164,8 +164,8 @@ class Server {
     if (const std::optional<DeviceInfo> device = bench_->device()) {
       reply.update({{"backend", device->backend},
                     {"device", device->device},
-                    {"software", device->software},
-                    {"timer", timer_name(*device)}});
+                    {"software", device->software}});
+      if (bench_->prepared().uses_device_timer()) reply["timer"] = timer_name(*device);
     }
     return reply;
   }

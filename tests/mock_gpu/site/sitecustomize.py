@@ -4,6 +4,7 @@ The current stream runs work at once. Work in `torch.cuda.side_stream` runs at t
 `synchronize`, and that in `torch.cuda.during_flush` whenever the cache is flushed.
 """
 
+import os
 import sys
 import time
 from contextlib import contextmanager, nullcontext
@@ -90,3 +91,7 @@ def install():
 
 if {"peer", "kernel", "model"} & set(sys.orig_argv):
     install()
+if "model" in sys.orig_argv and (extension := os.environ.get("EMULATED_EXTENSION")):
+    import emulated
+
+    emulated.install(extension)

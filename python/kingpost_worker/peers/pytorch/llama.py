@@ -1,12 +1,14 @@
 """Llama in PyTorch, with fused projections, SDPA and a cache that is allocated once.
 
 The best way to take a prompt is seldom the best way to decode, and a whole prompt is too dear to
-try each. So each phase's method is chosen on a few layers.
+try each. So each phase's method is chosen on a few layers. On a GPU, the prompt and each step of
+decoding are CUDA graphs.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ from kingpost_worker.peers.llama import (
 from kingpost_worker.peers.memory import has_room
 from kingpost_worker.protocol.arrays import Array, to_torch
 from kingpost_worker.protocol.implementation import Call, Case, Tensors, chosen_routes
+from kingpost_worker.timing.cuda import captured
 
 from .mxfp4 import dequantize
 from .ops import onednn_has
@@ -52,6 +55,7 @@ class Method:
     packed: bool = False
     # Widens each weight as it is used, and so holds no second copy.
     late: bool = False
+    on_gpu: bool = False
 
     def linear(self, affine: Affine, rows: int) -> Linear:
         inner, outer = torch_type(self.products), torch_type(self.stream)
@@ -77,6 +81,8 @@ class StoredLayer:
 class Layer:
     def __init__(self, llama: Llama, stored: StoredLayer, method: Method, rows: int) -> None:
         self._llama = llama
+        # A GPU's fused kernels share keys between heads only in 16 bits.
+        self._repeats_keys = method.on_gpu and method.stream == "f32"
         self._gains = [gain.to(torch_type(method.stream)) for gain in stored.gains]
         self._qkv, self._out, self._gate_up, self._down = (
             method.linear(affine, rows) for affine in stored.affines
@@ -100,7 +106,9 @@ class Layer:
             x, q = x[-1:], q[:, :, -1].reshape(1, llama.kv_heads, -1, llama.head_width)
             mixed = attend(q, k, v)
         else:
-            mixed = attend(q, k, v, is_causal=True, enable_gqa=True).transpose(1, 2)
+            if self._repeats_keys:
+                k, v = (each.repeat_interleave(heads // llama.kv_heads, 1) for each in (k, v))
+            mixed = attend(q, k, v, is_causal=True, enable_gqa=k.shape[1] != heads).transpose(1, 2)
         x = self._out(mixed.reshape(len(x), -1)).add_(x)
         gate, up = self._gate_up(_normalised(llama, x, self._gains[1])).chunk(2, -1)
         return self._down(functional.silu(gate).mul_(up)).add_(x)
@@ -121,7 +129,7 @@ class Stack:
         angles = np.outer(np.arange(llama.prompt + llama.tokens), llama.frequencies())[:, None]
         cosines, sines = np.cos(angles), np.sin(angles)
         turns = np.stack([np.dstack([cosines, cosines]), np.dstack([-sines, sines])])
-        self._turns = torch.from_numpy(turns).to(self.dtype)
+        self._turns = torch.from_numpy(turns).to(stored[0].gains[0].device, self.dtype)
 
     def __call__(self, x: Any, caches: Any, position: int, *, last_only: bool) -> Any:
         x, turn = x.to(self.dtype), self._turns[:, position : position + len(x)]
@@ -130,9 +138,9 @@ class Stack:
         return x
 
 
-def _new_caches(llama: Llama, dtype: Any) -> list[Any]:
+def _new_caches(llama: Llama, dtype: Any, device: Any) -> list[Any]:
     shape = (2, 1, llama.kv_heads, llama.prompt + llama.tokens, llama.head_width)
-    return [torch.zeros(shape, dtype=dtype) for _ in range(llama.layers)]
+    return [torch.zeros(shape, dtype=dtype, device=device) for _ in range(llama.layers)]
 
 
 class StoredModel:
@@ -146,6 +154,9 @@ class StoredModel:
         self.layers = [self._layer(f"model.layers.{n}.") for n in range(llama.layers)]
 
     def _weight(self, name: str) -> Any:
+        return self._fetched(name).to(self._tensors.device)
+
+    def _fetched(self, name: str) -> Any:
         dtype = stored_type(self._case, name)
         if dtype in ("int4", "int8"):
             fetched = self._tensors.fetch(name), self._tensors.fetch(f"{name}_scales")
@@ -190,14 +201,40 @@ class TorchLlama:
         )
         self._gain = stored.gain.to(self._decode.dtype)
         self._head = decode.linear((stored.head, None), 1)
-        self._caches = _new_caches(llama, self._decode.dtype)
+        self._caches = _new_caches(llama, self._decode.dtype, self._gain.device)
 
     def feed(self, tokens: Array, position: int, logits: Array) -> None:
+        torch.from_numpy(logits).copy_(self._logits(torch.from_numpy(tokens), position))
+
+    def _logits(self, tokens: Any, position: int) -> Any:
         stack = self._decode if position > 0 else self._prefill
         with torch.inference_mode():
-            x = self._embedding.index_select(0, torch.from_numpy(tokens))
+            x = self._embedding.index_select(0, tokens)
             x = stack(x, self._caches, position, last_only=True).to(self._decode.dtype)
-            torch.from_numpy(logits).copy_(self._head(_normalised(self._llama, x, self._gain))[0])
+            return self._head(_normalised(self._llama, x, self._gain))[0]
+
+
+class GraphedLlama(TorchLlama):
+    def __init__(self, llama: Llama, stored: StoredModel, prefill: Method, decode: Method) -> None:
+        super().__init__(llama, stored, prefill, decode)
+        end = llama.prompt + llama.tokens
+        self._tokens = torch.zeros(end, dtype=torch.int32, device=self._gain.device)
+        self._steps = {
+            first: captured(partial(self._logits, self._tokens[first:last], first))
+            for first, last in pairwise([0, *range(llama.prompt, end + 1)])
+        }
+
+    def feed(self, tokens: Array, position: int, logits: Array) -> None:
+        self._tokens[position : position + len(tokens)].copy_(torch.from_numpy(tokens))
+        with torch.inference_mode():
+            torch.from_numpy(logits).copy_(self._steps[position]())
+
+
+def _gpu_methods(dtype: str) -> list[Method]:
+    methods = [Method(f"{dtype} eager", dtype, dtype, on_gpu=True)]
+    if dtype != "f32":
+        methods.append(Method(f"{dtype} eager in f32", dtype, "f32", on_gpu=True))
+    return methods
 
 
 def _methods(dtype: str, elements: int) -> list[Method]:
@@ -222,10 +259,15 @@ def _probe(
     llama: Llama, layers: list[StoredLayer], rows: int, position: int, method: Method
 ) -> float:
     stack = Stack(llama, layers, method, rows)
-    caches = _new_caches(replace(llama, layers=len(layers)), stack.dtype)
-    x = torch.randn(rows, llama.width)
+    device = layers[0].gains[0].device
+    caches = _new_caches(replace(llama, layers=len(layers)), stack.dtype, device)
+    x = torch.randn(rows, llama.width, device=device)
     with torch.inference_mode():
-        return best_seconds(partial(stack, x, caches, position, last_only=False))
+        work = partial(stack, x, caches, position, last_only=False)
+        if not method.on_gpu:
+            return best_seconds(work)
+        replay = captured(work)
+        return best_seconds(lambda: (replay(), torch.cuda.synchronize()))
 
 
 def _choose(llama: Llama, layers: list[StoredLayer], methods: list[Method]) -> list[Method]:
@@ -253,7 +295,9 @@ def prepare_llama(case: Case, tensors: Tensors) -> Call:
     dtypes = {_EXPANDED.get(dtype, dtype) for dtype in matrix_types(case)}
     dtype = dtypes.pop() if len(dtypes) == 1 else "f32"
     elements = stored.head.numel() + sum(w.numel() for x in stored.layers for w, _ in x.affines)
-    methods = {method.name: method for method in _methods(dtype, elements)}
+    on_gpu = case.backend == "cuda"
+    offered = _gpu_methods(dtype) if on_gpu else _methods(dtype, elements)
+    methods = {method.name: method for method in offered}
     allowed = [methods[name] for name in chosen_routes(list(methods))]
     prefill, decode = both = _choose(llama, stored.layers, allowed)
     types = {
@@ -262,4 +306,5 @@ def prepare_llama(case: Case, tensors: Tensors) -> Call:
         "cache": decode.stream,
     }
     route = f"prefill {prefill.name}, decode {decode.name}"
-    return generating_call(llama, TorchLlama(llama, stored, prefill, decode), tensors, route, types)
+    engine = (GraphedLlama if on_gpu else TorchLlama)(llama, stored, prefill, decode)
+    return generating_call(llama, engine, tensors, route, types)

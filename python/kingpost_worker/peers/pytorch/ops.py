@@ -48,6 +48,10 @@ def suits_linear(workload: Workload, product: Node) -> bool:
     return (b.rank == 2 or (a.rank == 2 and b.rank == 1)) and a.elements * b.elements > 0
 
 
+def shares_keys(workload: Workload, attention: Node) -> bool:
+    return workload.input_type(attention, 0).shape[1] != workload.input_type(attention, 1).shape[1]
+
+
 def suits_onednn_bytes(workload: Workload, node: Node, args: list[Any]) -> bool:
     if node.op != "conv_integer" or any(node.inputs[2:]) or not torch.is_tensor(args[1]):
         return False
@@ -82,6 +86,7 @@ class Translator:
         *,
         widened: bool,
         compiles_expansion: bool = False,
+        repeats_keys: bool = False,
     ) -> None:
         self._workload = workload
         self._outputs: dict[str, Any] = dict.fromkeys(outputs)
@@ -89,6 +94,7 @@ class Translator:
         self._method = method
         self._widened = widened
         self._compiles_expansion = compiles_expansion
+        self._repeats_keys = repeats_keys
         self._program = Program()
         self._call = self._program.call
         self._view = self._program.view
@@ -333,6 +339,9 @@ class Translator:
             else:
                 mask = self._call(torch.Tensor.masked_fill, mask, ~visible, float("-inf"))
             causal = False
+        if self._repeats_keys and heads != key_heads:
+            k, v = (self._call(torch.repeat_interleave, x, heads // key_heads, 1) for x in (k, v))
+            key_heads = heads
         return self._call(
             functional.scaled_dot_product_attention,
             *(q, k, v, mask),

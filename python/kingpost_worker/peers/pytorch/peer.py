@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,12 @@ from kingpost_worker.peers.mxfp4 import expand_products
 from kingpost_worker.protocol.arrays import Array, from_torch
 from kingpost_worker.protocol.implementation import Call, Case, Tensors, unsupported
 from kingpost_worker.protocol.workload import Workload, fuse_products
-from kingpost_worker.timing.cuda import and_with_tf32, apply_tf32, replayed
+from kingpost_worker.timing.cuda import and_with_tf32, apply_tf32, captured
 
 from . import mxfp4
 from .half_speed import half_precision_stalls
 from .llama import prepare_llama
-from .ops import Translator, has_mapping, onednn_has, suits_linear
+from .ops import Translator, has_mapping, onednn_has, shares_keys, suits_linear
 
 # Operators that are one library call, which torch.compile would only make again.
 _LIBRARY_CALLS = ("matmul", "matmul_mxfp4", "attention")
@@ -29,6 +30,7 @@ _COMPOSITES = ("rms_norm", "rope", "dequantize_u4", "adamw", "quantize_mxfp4", "
 # One eager call on fewer elements is over before a compiled function has checked its guards.
 _FEWEST_ELEMENTS_TO_COMPILE = 1 << 14
 _COMPILED_EXPANSION = " with compiled expansion"
+_REPEATED_KEYS = " with repeated keys"
 _GRAPHED = " as a CUDA graph"
 
 
@@ -41,8 +43,6 @@ class TorchPeer:
 
     def routes(self, case: Case) -> list[str]:
         if case.workload.llama:
-            if case.backend != "cpu":
-                raise unsupported("this peer runs Llama only on the processor")
             return []
         if case.workload.onnx_path or (case.workload.onnx_node and not case.workload.nodes):
             raise unsupported("PyTorch does not read ONNX")
@@ -75,6 +75,7 @@ class TorchPeer:
         workload = fuse_products(expand_products(case.workload))
         route = apply_tf32(route, case)
         route, graphed, _ = route.partition(_GRAPHED)
+        route, repeats_keys, _ = route.partition(_REPEATED_KEYS)
         method = route.removeprefix("widened ").removesuffix(_COMPILED_EXPANSION)
         types, to_torch = workload.types, tensors.as_torch
         # A compiled function would only copy into them.
@@ -85,6 +86,7 @@ class TorchPeer:
             method,
             widened=route.startswith("widened "),
             compiles_expansion=route.endswith(_COMPILED_EXPANSION),
+            repeats_keys=bool(repeats_keys),
         )
         mxfp4.place_tables(tensors.device)
         with torch.device(tensors.device):  # For the constants that translating makes.
@@ -101,7 +103,7 @@ class TorchPeer:
         if "compile" in route:
             run()
         call = Call(run, lambda results: [from_torch(result) for result in results], bind)
-        return replayed(call) if graphed else call
+        return replace(call, run=captured(run)) if graphed else call
 
 
 def let_compiler_vectorise() -> None:
@@ -120,6 +122,9 @@ def _gpu_routes(case: Case, workload: Workload) -> list[str]:
     routes = ["eager", "widened eager"] if workload.computes_in_half() else ["eager"]
     if workload.variables and not workload.nodes_of("selective_scan"):
         routes.append("compile")
+    # Only some of the GPU's fused kernels share keys between heads, and none of those takes f32.
+    if any(shares_keys(workload, node) for node in workload.nodes_of("attention")):
+        routes += [route + _REPEATED_KEYS for route in routes]
     routes += [route + _GRAPHED for route in routes if workload.variables]
     has_products = workload.nodes_of("matmul", "attention", "conv", "conv_transpose")
     return and_with_tf32(routes, case) if has_products else routes

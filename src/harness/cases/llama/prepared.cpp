@@ -44,6 +44,13 @@ class PreparedLlama final : public Prepared {
     return backend.uses_host_memory() ? std::nullopt : std::optional(backend.info());
   }
 
+  bool flush_caches() override {
+    if (!device()) return false;
+    Access::backend(context_)->flush_caches();
+    Access::backend(context_)->wait();  // The host's clock starts next.
+    return true;
+  }
+
   std::optional<double> take_prefill_ns() override { return std::exchange(prefill_ns_, 0); }
 
   void decode() override {

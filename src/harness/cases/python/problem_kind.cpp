@@ -63,8 +63,8 @@ class ProblemKind final : public PythonKind {
   }
 
   void require_able(const Implementation& implementation, const Context& context) const override {
-    if (implementation.role == Role::ours && !Access::backend(context)->uses_host_memory()) {
-      throw Failure(Status::unsupported, "kingpost runs PyTorch models only with --backend cpu");
+    if (implementation.role == Role::ours && context.backend() == "webgpu") {
+      throw Failure(Status::unsupported, "kingpost runs PyTorch models only on cpu and cuda");
     }
     if (!implementation.belongs_to_kind && !implementation.is_user_code()) {
       throw Failure(Status::unsupported, "it cannot run a PyTorch model");
