@@ -22,7 +22,7 @@ bench: all
 	build/kingpost bench conv-transpose
 
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build test bundle $(if $(wildcard .webgpu),webgpu)
 	@scripts/install-peers
 	@scripts/install-llama-cpp
 	@$(MAKE) --no-print-directory configure
@@ -44,7 +44,9 @@ check-extensive:
 	build/kingpost check conv conv-transpose nkibench iron kernelbench llama --preset all
 
 gpu-check: all
-	@scripts/gpu-bundle build/kingpost build/kingpost-gpu-check.run
+	@scripts/install-packages bundle
+	@cmake --build --preset release --target gpu_test
+	@scripts/gpu-bundle build build/kingpost-gpu-check.run
 	@if build/kingpost list relu --backend cuda >/dev/null; \
 	then sh build/kingpost-gpu-check.run --output build/gpu-check.json; \
 	else echo "So the bundle was built, but not run here."; fi
