@@ -39,7 +39,7 @@ std::vector<Candidate> candidates_for(const Task& task, Cpu& cpu) {
                                  rope_kernel(),
                                  adamw_kernel(),
                                  dequantize_kernel(),
- dequantize_fp8_kernel(),
+                                 dequantize_fp8_kernel(),
                                  quantize_mxfp4_kernel(),
                                  dequantize_mxfp4_kernel(),
                                  scan_kernel(),

@@ -2,9 +2,9 @@
 // a back end with no kernel.
 #pragma once
 
+#include "base/fp8.h"
 #include "ops/composite.h"
 #include "ops/primitives/image_op.h"
-#include "base/fp8.h"
 
 namespace kingpost {
 

@@ -1,10 +1,10 @@
 // Loops in which each output depends on one or two elements of each input, besides those of the
 // scalar functions.
 #include "backends/cpu/simd/access.h"
+#include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/simd/math.h"
 #include "backends/cpu/simd/parts.h"
 #include "backends/cpu/simd/permute.h"
-#include "backends/cpu/simd/bytes.h"
 
 namespace kingpost::cpu::KINGPOST_ISA {
 namespace {
@@ -76,9 +76,10 @@ void dequantize_fp8(const std::uint8_t* codes, const Fp8Layout& fp8, Out out, in
     if (count != lanes) copy_few<lanes, 1>(part, codes + i, count);
     const auto code = as<Ints>(load_extended(count == lanes ? codes + i : part));
     const Ints size = code & 127;
-    Vector value = size < 1 << layout.fraction_bits
-                       ? __builtin_convertvector(size, Vector) * least
-                       : as<Vector>((size << (23 - layout.fraction_bits)) + ((127 - layout.bias) << 23));
+    Vector value =
+        size < 1 << layout.fraction_bits
+            ? __builtin_convertvector(size, Vector) * least
+            : as<Vector>((size << (23 - layout.fraction_bits)) + ((127 - layout.bias) << 23));
     value = size > layout.largest_code || code == lone_nan ? splat(__builtin_nanf("")) : value;
     value = size == infinite_code ? splat(__builtin_inff()) : value;
     store(as<Vector>(as<Bits>(value) | as<Bits>(code) >> 7 << 31), out, i, count);

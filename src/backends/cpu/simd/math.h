@@ -90,7 +90,8 @@ KINGPOST_INLINE Vector decay(Vector x, float rate) {
   constexpr float rounder = 0x1.8p23F + 127;
   const Vector biased = x * rate + rounder;
   const Vector n = biased - rounder;
-  const Vector fraction = polynomial(x * rate - n, 1.0F, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151485F, 0.00132647331F);
+  const Vector fraction = polynomial(x * rate - n, 1.0F, 0.693147004F, 0.240222424F, 0.0555073358F,
+                                     0.00967151485F, 0.00132647331F);
 #if defined(__AVX512F__)
   return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(n, splat(-125), _CMP_NLT_UQ), fraction, n);
 #else

@@ -77,7 +77,9 @@ void softmax_columns(In x, Out out, int64_t rows, int64_t columns, int64_t pitch
 }
 
 /// For `decay`.
-KINGPOST_INLINE float rate_of(float scale) { return scale < 0x1p127F ? scale * 1.44269504F : scale; }
+KINGPOST_INLINE float rate_of(float scale) {
+  return scale < 0x1p127F ? scale * 1.44269504F : scale;
+}
 
 template <int Vectors>
 KINGPOST_INLINE void softmax_panel(const SoftmaxBlock& block) {
