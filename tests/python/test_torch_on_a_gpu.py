@@ -46,8 +46,8 @@ def test_models_run_on_the_cuda_kernels(run_emulated):
 
         # Neither of these can be read where it lies.
         compiled = Compiled(lambda x, y: attend(x, x, y))
-        wide, odd = torch.randn(1, 2, 5, 16), torch.randn(81)[1:].view(1, 2, 5, 8)
-        torch.testing.assert_close(compiled.run(wide[..., ::2], odd), compiled.model(wide[..., ::2], odd))
+        gappy, odd = torch.randn(1, 2, 5, 16)[..., ::2], torch.randn(81)[1:].view(1, 2, 5, 8)
+        torch.testing.assert_close(compiled.run(gappy, odd), compiled.model(gappy, odd))
         assert "attention" in compiled.subgraphs[0].plan and not compiled.subgraphs[0].refusal
 
         compiled = Compiled(nn.Embedding(5, 4)).check(torch.tensor([4, 0]))

@@ -23,8 +23,9 @@ double work_of(const Task& task) {
     work += for_a_term * real(std::ssize(each->terms)) * real(element_count(each->shape));
   }
   for (const Operand& operand : task.operands) work += for_a_byte * real(byte_size(operand.type));
-  for (const auto& output : task.outputs)
+  for (const auto& output : task.outputs) {
     work += output ? for_a_byte * real(byte_size(*output)) : 0;
+  }
   return work;
 }
 
