@@ -8,7 +8,7 @@ Routines make_routines() {
   routines.lanes = lanes;
   routines.tile_rows = tile_rows;
   routines.tile_columns = tile_columns;
-  routines.easy_turn_depth = lanes == 16 ? 4 : 16;
+  routines.easy_turn_depth = lanes == 16 ? 8 : 16;
   add_byte_products(routines);
   add_byte_rounding(routines);
   add_channelwise(routines);

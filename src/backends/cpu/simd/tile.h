@@ -12,7 +12,7 @@ namespace kingpost::cpu::KINGPOST_ISA {
 template <int Rows, int Vectors>
 struct Tile {
   static constexpr bool in_assembly = lanes == 8 && Rows == 4 && Vectors == 3;
-  static constexpr bool unrolls = lanes == 8 && Rows >= 4;
+  static constexpr bool unrolls = lanes >= 8 && Rows >= tile_rows;
 
   Vector sums[Rows][Vectors];
 
