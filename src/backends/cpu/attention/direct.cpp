@@ -6,11 +6,13 @@
 // written where they lie, and the queries of all the heads that share a key head are the rows of
 // one matrix. Each thread packs the keys and values for itself, so none waits for another. It keeps
 // them if they fit in L2, and otherwise packs them a block at a time for all the rows together.
+// The keys after the last that a row sees are skipped, whether causality or a mask hides them.
 #include <limits>
 
 #include "backends/cpu/attention/problem.h"
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
+#include "base/shape.h"
 
 namespace kingpost::cpu {
 namespace {
@@ -63,7 +65,20 @@ class DirectAttention final : public CpuKernel {
     slab_rows_ = round_up(std::clamp<int64_t>(most_rows, 1, most_slab_rows), routines_.tile_rows);
     slabs_ = ceil_div(rows_, slab_rows_);
     items_ = std::min(wanted, jobs * slabs_);
+    const bool has_more_jobs = keeps_keys_ && jobs >= 2 * cpu.threads();
+    prefetches_ =
+        choose(task, "prefetch", has_more_jobs && bytes_moved(task) > cpu.caches.l2 / 2 ? 1 : 0,
+               {0, 1}) != 0;
 
+    for (int axis = 0; axis < 3 && p_.is_masked(); ++axis) {
+      const Dims sizes{p_.batch, p_.heads, p_.queries};
+      mask_rows_.push_back(p_.mask_strides[axis] == 0 ? 1 : sizes[axis]);
+    }
+    if (p_.is_masked()) {
+      end_strides_ = broadcast_strides(mask_rows_, dense_strides(mask_rows_),
+                                       {p_.batch, p_.heads, p_.queries});
+      mask_ends_ = shared_area(element_count(mask_rows_));
+    }
     keys_ = thread_areas(round_up(block_keys_, routines_.tile_columns) * p_.width);
     values_ = thread_areas(block_keys_ * round_up(p_.value_width, routines_.tile_columns));
     queries_ = thread_areas(query_pitch_ > 0 ? 0 : slab_rows_ * odd_lines(p_.width));
@@ -79,12 +94,15 @@ class DirectAttention final : public CpuKernel {
   void enqueue(const Launch& launch) override {
     p_.locate(launch);
     std::ranges::fill(held_, Held{});
+    if (p_.is_masked()) find_mask_ends(launch);
     for_each(items_, [&](int64_t item, int thread) {
       const Range range = even_part(p_.batch * p_.key_heads * slabs_, items_, item);
       for (int64_t index = range.begin; index < range.end; ++index) {
         const int64_t job = index / slabs_;
         const int64_t row = index % slabs_ * slab_rows_;
         const bool is_packed = keeps_keys_ && std::exchange(held_[thread].job, job) == job;
+        if (!is_packed && prefetches_)
+          aim_at((job + 1) % (p_.batch * p_.key_heads), launch, thread);
         attend({launch,
                 thread,
                 job / p_.key_heads,
@@ -118,7 +136,35 @@ class DirectAttention final : public CpuKernel {
   struct alignas(held_alignment) Held {
     int64_t job = -1;
     bool values_are_finite = true;
+    /// For the next job's queries, keys and values.
+    std::array<Prefetcher, 3> ahead{};
   };
+
+  /// A head's rows are short and far apart, and often in another core's cache, so the hardware
+  /// would fetch them one at a time.
+  void aim_at(int64_t job, const Launch& launch, int thread) {
+    const int64_t sample = job / p_.key_heads;
+    const int64_t head = job % p_.key_heads;
+    const int64_t keys = p_.key_limit(p_.queries - 1);
+    const int64_t turns =
+        rows_ * keys * (p_.width + p_.value_width) / (p_.causal ? 2 : 1) /
+        (routines_.tile_rows * routines_.tile_columns * routines_.easy_turn_depth);
+    held_[thread].ahead = {
+        {{p_.q.of(launch, sample, head * p_.group()).region(p_.queries, p_.width), turns},
+         {p_.k.of(launch, sample, head).region(keys, p_.width), turns},
+         {p_.v.of(launch, sample, head).region(keys, p_.value_width), turns}}};
+  }
+
+  void multiply(const Slab& slab, Product product) {
+    if (prefetches_) {
+      auto& [queries, keys, values] = held_[slab.thread].ahead;
+      product.turn_depth = routines_.easy_turn_depth;
+      product.a_ahead = &queries;
+      product.b_ahead = &keys;
+      product.c_ahead = &values;
+    }
+    routines_.multiply(product);
+  }
 
   static int64_t keys_in(const AttentionProblem& p, int64_t bytes) {
     return std::max<int64_t>(bytes / 4 / (p.width + p.value_width), 1);
@@ -153,6 +199,29 @@ class DirectAttention final : public CpuKernel {
     }
   }
 
+  /// Once for each row of the mask, which heads often share.
+  void find_mask_ends(const Launch& launch) const {
+    for_each_line(element_count(mask_rows_), p_.keys / 8, [&](int64_t row, int /*thread*/) {
+      const Dims at = unravel(row, mask_rows_);
+      mask_ends_.at<int>(launch)[row] =
+          static_cast<int>(p_.mask_row(launch, at[0], at[1], at[2]).end_of_allowed(p_.keys));
+    });
+  }
+
+  Limits limits_of(const Slab& slab) const {
+    Limits limits;
+    for_heads(slab, [&](Range rows, int64_t head, int64_t query) {
+      for (int64_t r = rows.begin; r < rows.end; ++r, ++query) {
+        limits[r] = p_.key_limit(query);
+        if (!p_.is_masked()) continue;
+        const int64_t row =
+            slab.sample * end_strides_[0] + head * end_strides_[1] + query * end_strides_[2];
+        limits[r] = std::min<int64_t>(limits[r], mask_ends_.at<int>(slab.launch)[row]);
+      }
+    });
+    return limits;
+  }
+
   void apply_mask(const Slab& slab, const Limits& limits, float factor) const {
     float* scores = scores_.at(slab.launch, slab.thread);
     for_heads(slab, [&](Range rows, int64_t head, int64_t query) {
@@ -164,11 +233,7 @@ class DirectAttention final : public CpuKernel {
   }
 
   void attend(const Slab& slab) {
-    Limits limits;
-    for (int64_t r = 0, query = slab.rows.begin % p_.queries; r < slab.rows.size(); ++r) {
-      limits[r] = p_.key_limit(query);
-      if (++query == p_.queries) query = 0;
-    }
+    const Limits limits = limits_of(slab);
     // The rest of a cache is never read.
     const int64_t seen = p_.key_limit(p_.queries - 1);
     const auto block_at = [&](int64_t key) {
@@ -225,9 +290,12 @@ class DirectAttention final : public CpuKernel {
     }
   }
 
-  int64_t usual_step() const { return p_.causal ? routines_.tile_rows : slab_rows_; }
+  int64_t usual_step() const {
+    const bool limits_vary = p_.causal || (p_.is_masked() && mask_rows_[2] > 1);
+    return limits_vary ? routines_.tile_rows : slab_rows_;
+  }
 
-  void score(const Slab& slab, const Limits& limits, Range keys, Product product) const {
+  void score(const Slab& slab, const Limits& limits, Range keys, Product product) {
     float* panels = keys_.at(slab.launch, slab.thread);
     const float* queries = product.a;
     product.depth = p_.width;
@@ -243,7 +311,7 @@ class DirectAttention final : public CpuKernel {
       product.columns = round_up(count, routines_.lanes);
       product.a = queries + rows.begin * product.a_pitch;
       product.c = scores_.at(slab.launch, slab.thread) + rows.begin * score_pitch_ + keys.begin;
-      routines_.multiply(product);
+      multiply(slab, product);
     });
   }
 
@@ -280,17 +348,17 @@ class DirectAttention final : public CpuKernel {
       for (int64_t key = 0; key == 0 || key < count; key += run_keys) {
         const bool is_last = key + run_keys >= count;
         float* own_sums = sums + rows.begin * sum_pitch_;
-        routines_.multiply({.rows = rows.size(),
-                            .columns = p_.value_width,
-                            .depth = std::min(run_keys, count - key),
-                            .a = weights + rows.begin * score_pitch_ + key,
-                            .a_pitch = score_pitch_,
-                            .b = panels + key * width,
-                            .b_panel = width * keys.size(),
-                            .c = is_last ? c + rows.begin * c_pitch : own_sums,
-                            .c_pitch = is_last ? c_pitch : sum_pitch_,
-                            .earlier = keys.begin + key == 0 ? nullptr : own_sums,
-                            .earlier_pitch = sum_pitch_});
+        multiply(slab, {.rows = rows.size(),
+                        .columns = p_.value_width,
+                        .depth = std::min(run_keys, count - key),
+                        .a = weights + rows.begin * score_pitch_ + key,
+                        .a_pitch = score_pitch_,
+                        .b = panels + key * width,
+                        .b_panel = width * keys.size(),
+                        .c = is_last ? c + rows.begin * c_pitch : own_sums,
+                        .c_pitch = is_last ? c_pitch : sum_pitch_,
+                        .earlier = keys.begin + key == 0 ? nullptr : own_sums,
+                        .earlier_pitch = sum_pitch_});
       }
     });
     if (finishes && !stores_directly) store_sums(slab);
@@ -333,7 +401,10 @@ class DirectAttention final : public CpuKernel {
   int64_t slab_rows_ = 0;
   int64_t slabs_ = 0;
   int64_t items_ = 0;
-  Area keys_, values_, queries_, scores_, sums_;
+  bool prefetches_ = false;
+  Dims mask_rows_;  ///< How many differ, along the batch, the heads and the queries.
+  Dims end_strides_;
+  Area mask_ends_, keys_, values_, queries_, scores_, sums_;
   std::vector<Held> held_;
 };
 

@@ -69,6 +69,15 @@ int64_t AttentionProblem::MaskRow::count_allowed(Range key_range) const {
   });
 }
 
+int64_t AttentionProblem::MaskRow::end_of_allowed(int64_t count) const {
+  constexpr int64_t run = 32;
+  while (count >= run && count_allowed({count - run, count}) == 0) count -= run;
+  return with_elements([&](auto* row, auto hiding) {
+    while (count > 0 && row[(count - 1) * stride] == hiding) --count;
+    return count;
+  });
+}
+
 void AttentionProblem::MaskRow::apply(const Routines& routines, Range key_range, float factor,
                                       float* scores, int64_t step) const {
   if (stride == 1 && step == 1) {

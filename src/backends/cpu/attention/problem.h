@@ -46,6 +46,8 @@ struct AttentionProblem : AttentionGeometry {
              with_elements([&](auto* row, auto hiding) { return row[key * stride] != hiding; });
     }
     int64_t count_allowed(Range key_range) const;
+    /// The end of the last key that it allows, among the first so many.
+    int64_t end_of_allowed(int64_t count) const;
     /// Scales the keys' scores, which are `step` apart, and adds the mask or hides what it hides.
     void apply(const Routines& routines, Range key_range, float factor, float* scores,
                int64_t step = 1) const;
