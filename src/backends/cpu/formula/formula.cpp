@@ -73,7 +73,6 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
   const int rank = shape_.rank();
   const int64_t width = shape_[-1];
   const int64_t size = program_->best_size(width);
-  std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
   for (int64_t done = 0; done < count;) {
     // A block is some whole rows, or a part of one. That ends on a cache line of an output that
     // streams, so that the next streams whole lines.
@@ -90,24 +89,52 @@ void Formula::evaluate(const Launch& launch, int64_t first, int64_t count,
     // The next block starts on a whole chunk of the tensor, if that costs few rows.
     const int64_t unit = 128 >> std::min(std::countr_zero(static_cast<std::uint64_t>(width)), 7);
     if (rows > 2 * unit && rows * width + width > size) rows -= (index[-2] + rows) & (unit - 1);
-    for (std::size_t i = 0; i < ports_.size(); ++i) {
-      const Port& port = ports_[i];
-      if (port.kind == Port::Kind::operand) {
-        const Dims& strides = strides_[i];
-        int64_t offset = 0;
-        for (int axis = 0; axis < rank; ++axis) offset += index[axis] * strides[axis];
-        grids[i] = grid_of(port.slot.in(launch) + offset, rank > 1 ? strides[-2] : 0, strides[-1]);
-      } else if (port.kind == Port::Kind::result) {
-        grids[i] = grid_of(In{results[port.index] + done}, columns);
-      } else {
-        grids[i] = grid_of(
-            Out{pointer(launch.outputs[port.index]), port.slot.dtype} + (first + done), columns);
-      }
-    }
-    grids[ports_.size()] = grid_of(out + done, columns);
-    program_->run(grids.data(), rows, columns);
+    run(launch, index, {first + done, rows, columns, columns, columns}, results, done, out + done);
     done += rows * columns;
   }
+}
+
+void Formula::evaluate(const Launch& launch, const Block& block,
+                       std::span<const float* const> results, Out out) const {
+  const int rank = shape_.rank();
+  const bool is_matrix = program_ && (rank == 1 || (rank == 2 && shape_[1] == block.row_length));
+  const int64_t together = is_matrix ? program_->best_size(block.columns) / block.columns : 0;
+  for (int64_t row = 0; row < block.rows; row += std::max<int64_t>(together, 1)) {
+    Block part = block;
+    part.first += row * block.row_length;
+    part.rows = std::min(together, block.rows - row);
+    const int64_t offset = row * block.result_pitch;
+    const Out to = out + row * block.row_length;
+    if (together > 0) {
+      run(launch, unravel(part.first, shape_), part, results, offset, to);
+    } else {
+      evaluate(launch, part.first, block.columns,
+               std::array{results.front() + offset, results.back() + offset}, to);
+    }
+  }
+}
+
+void Formula::run(const Launch& launch, const Dims& index, const Block& block,
+                  std::span<const float* const> results, int64_t result_offset, Out out) const {
+  const int rank = shape_.rank();
+  std::array<Grid, BlockProgram::most_terms> grids;  // NOLINT(*-member-init)
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    const Port& port = ports_[i];
+    if (port.kind == Port::Kind::operand) {
+      const Dims& strides = strides_[i];
+      int64_t offset = 0;
+      for (int axis = 0; axis < rank; ++axis) offset += index[axis] * strides[axis];
+      grids[i] = grid_of(port.slot.in(launch) + offset,
+                         rank > 1 ? strides[-2] : block.row_length * strides[-1], strides[-1]);
+    } else if (port.kind == Port::Kind::result) {
+      grids[i] = grid_of(In{results[port.index] + result_offset}, block.result_pitch);
+    } else {
+      grids[i] = grid_of(Out{pointer(launch.outputs[port.index]), port.slot.dtype} + block.first,
+                         block.row_length);
+    }
+  }
+  grids[ports_.size()] = grid_of(out, block.row_length);
+  program_->run(grids.data(), block.rows, block.columns);
 }
 
 }  // namespace kingpost::cpu

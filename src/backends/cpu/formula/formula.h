@@ -32,6 +32,13 @@ class Formula {
   /// An empty formula copies the first.
   void evaluate(const Launch& launch, int64_t first, int64_t count,
                 std::span<const float* const> results, Out out) const;
+  /// The same for some columns of `rows` rows of the output, which are `row_length` long. Those of
+  /// the results are `result_pitch` apart.
+  struct Block {
+    int64_t first, rows, columns, row_length, result_pitch;
+  };
+  void evaluate(const Launch& launch, const Block& block, std::span<const float* const> results,
+                Out out) const;
 
  private:
   /// Where one of the program's grids comes from.
@@ -42,6 +49,10 @@ class Formula {
     /// For what is kept, only the type counts.
     Slot slot{};
   };
+
+  /// For a block that does not wrap, and that has the program's best size at most.
+  void run(const Launch& launch, const Dims& index, const Block& block,
+           std::span<const float* const> results, int64_t result_offset, Out out) const;
 
   const Routines& routines_;
   std::optional<BlockProgram> program_;

@@ -99,8 +99,12 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
       part_size(p.rows, std::clamp(most_slab_bytes / row_bytes, least_slab_rows, limits.slab_rows),
                 tile_rows);
   // Narrower blocks read the left operand more often, and shorter items pack the right more often.
-  const int64_t least_blocks = std::min(round_up(ceil_div(p.columns, l2_columns), threads),
-                                        ceil_div(p.columns, tile_columns));
+  // A left operand that stays close costs little to read again, and then needs its room in L2.
+  const bool left_is_close =
+      !left_in_place && slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
+  const int64_t wide = left_is_close ? std::min(2 * tile_columns, l2_columns) : l2_columns;
+  const int64_t least_blocks =
+      std::min(round_up(ceil_div(p.columns, wide), threads), ceil_div(p.columns, tile_columns));
   block_columns = round_up(ceil_div(p.columns, least_blocks), tile_columns);
   column_blocks = ceil_div(p.columns, block_columns);
   const int64_t row_parts = std::clamp<int64_t>(ceil_div(4 * threads, column_blocks), 1,

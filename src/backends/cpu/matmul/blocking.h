@@ -24,6 +24,8 @@ struct MatmulBlocking {
     int64_t least_rows = 64;
     /// Whether to work by rows where that is expected to be faster, and not only where it must.
     bool prefers_rows = true;
+    /// A slab of up to this many times L2 meets blocks of only two panels.
+    int64_t close_l2s = 3;
   };
 
   static Limits usual_limits(const MatmulProblem& p, const Cpu& cpu);

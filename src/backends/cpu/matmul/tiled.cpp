@@ -127,7 +127,8 @@ class TiledMatmul final : public CpuKernel {
             choose(task, "l2_sixteenths", usual.l2_sixteenths, {3, 4, 8, 11}),
             choose(task, "slab_rows", usual.slab_rows, {512, 1024, 4096}),
             choose(task, "least_rows", usual.least_rows, {16, 32, 128}),
-            choose(task, "prefers_rows", 1, {0}) != 0};
+            choose(task, "prefers_rows", 1, {0}) != 0,
+            choose(task, "close_l2s", usual.close_l2s, {0, 8})};
   }
 
   /// The operand that is prefetched is used up sooner, and needs more turns, if the other is small.
@@ -138,8 +139,11 @@ class TiledMatmul final : public CpuKernel {
 
   /// Whether the tensors are too large to count on the caches. Many turns must be more worthwhile.
   bool should_prefetch(const Task& task) const {
-    return p_.words() > Product::most_shallow_depth &&
-           bytes_moved(task) > cpu_.caches.l3 / (turn_depth_ < routines_.easy_turn_depth ? 2 : 8);
+    // A model's other weights will have pushed this one out of the last cache.
+    const int64_t cached = turn_depth_ < routines_.easy_turn_depth
+                               ? cpu_.caches.l3 / 2
+                               : std::min(cpu_.caches.l3 / 8, cpu_.caches.l2);
+    return p_.words() > Product::most_shallow_depth && bytes_moved(task) > cached;
   }
 
   int64_t twins() const { return std::ssize(p_.rights); }
@@ -401,6 +405,14 @@ class TiledMatmul final : public CpuKernel {
     multiply_strips(block, product);
     const int64_t pitch = blocking_.block_columns;
     const float* first_twin = sums_.at(piece.launch, piece.thread) + row * pitch;
+    if (!is_joined && !p_.after) {
+      const std::array<const float*, 2> results{block.twin == 0 ? product.c : first_twin,
+                                                product.c};
+      return p_.epilogue->evaluate(
+          piece.launch,
+          {position(piece, row) + columns.begin, product.rows, columns.size(), p_.columns, pitch},
+          results, destination(piece, row, columns.begin));
+    }
     const int64_t together = is_joined ? product.rows : 1;
     for (int64_t i = 0; i < product.rows; i += together) {
       const float* last = product.c + i * pitch;
