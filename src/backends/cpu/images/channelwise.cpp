@@ -109,7 +109,9 @@ class Pool final : public BoxKernel {
     const std::optional<ImageTask> p = ImageTask::from(task);
     // A longer window is a reduction, whose error does not grow with its length.
     constexpr int64_t most_taps = 1024;
-    return fit_if(p && fills_vectors(*p, cpu) && can_follow(*p, cpu, cpu.routines.lanes) &&
+    // The alternative is a general reduction, which even a quarter of a vector beats.
+    return fit_if(p && 4 * p->groups >= cpu.routines.lanes &&
+                  can_follow(*p, cpu, cpu.routines.lanes) &&
                   std::ranges::all_of(p->axes, [](auto& axis) { return axis.taps <= most_taps; }) &&
                   p->volume(&ConvAxis::taps) <= most_taps);
   }

@@ -76,7 +76,8 @@ class ConvByPixels final : public WeightedKernel {
   }
 
   Plan make_plan(const Task& task) {
-    const bool has_few_channels = p_.x.dtype == DType::f32 && p_.groups * p_.in_channels <= 8;
+    // More planes than this, read where they lie, often compete for the same sets of L1.
+    const bool has_few_channels = p_.x.dtype == DType::f32 && p_.groups * p_.in_channels <= 4;
     const bool in_place = p_.has_pixels_in_place() || has_few_channels;
     const std::vector<PixelPiece> pieces = pixel_pieces(p_, cpu_, in_place);
     std::vector<int64_t> ranks;

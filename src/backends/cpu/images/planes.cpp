@@ -49,11 +49,14 @@ class ConvByPlanes final : public WeightedKernel {
       return Fit::none;
     }
     const int64_t plane = p->axes[1].out * p->axes[2].out;
-    const bool is_shallow = p->in_channels * p->volume(&ConvAxis::taps) <= most_shallow_depth;
-    return fit_if(
-        true, 2 * p->out_channels <= cpu.routines.lanes
-                  ? plane >= cpu.routines.lanes
-                  : is_shallow && has_planes(task, *p) && plane >= 2 * cpu.routines.tile_columns);
+    const int64_t lanes = cpu.routines.lanes;
+    if (2 * p->out_channels <= lanes) return fit_if(true, plane >= lanes);
+    const int64_t taps = p->volume(&ConvAxis::taps);
+    const bool is_shallow = p->in_channels * taps <= most_shallow_depth;
+    // By pixels, these would have narrow tiles between two transposes.
+    const bool is_narrow = 2 * p->out_channels <= 3 * lanes && taps <= 27;
+    return fit_if(true, (is_shallow || is_narrow) && has_planes(task, *p) &&
+                            plane >= 2 * cpu.routines.tile_columns);
   }
 
   ConvByPlanes(const Task& task, Cpu& cpu)

@@ -9,6 +9,15 @@
 
 namespace kingpost::cpu::KINGPOST_ISA {
 
+/// sums += *a * b. For a value that is used once, AVX-512 saves the broadcast's own instruction.
+KINGPOST_INLINE void add_multiple(Vector& sums, const float* a, Vector b) {
+#if defined(__AVX512F__)
+  asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sums) : "v"(b), "m"(*a));
+#else
+  add_product(sums, splat(*a), b);
+#endif
+}
+
 template <int Rows, int Vectors>
 struct Tile {
   static constexpr bool in_assembly = lanes == 8 && Rows == 4 && Vectors == 3;
@@ -44,6 +53,8 @@ struct Tile {
         const Bits right = as<Bits>(load(b + v * b_gap));
         add_product(sums[r][v], as<Vector>(left & 0xffff0000U), as<Vector>(right & 0xffff0000U));
         add_product(sums[r][v], as<Vector>(left << 16), as<Vector>(right << 16));
+      } else if constexpr (Vectors == 1) {
+        add_multiple(sums[r][v], a(r), load(b));
       } else {
         add_product(sums[r][v], splat(*a(r)), load(b + v * b_gap));
       }
