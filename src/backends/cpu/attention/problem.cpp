@@ -56,6 +56,7 @@ bool AttentionProblem::can_pair(const Routines& routines) const {
 
 int64_t AttentionProblem::MaskRow::count_allowed(Range key_range) const {
   if (!data) return key_range.size();
+  if (stride == 0) return allows(0) ? key_range.size() : 0;
   return with_elements([&](auto* row, auto hiding) {
     int count = 0;
     if (stride == 1) {  // A loop of its own, which the compiler vectorises.
@@ -83,9 +84,22 @@ void AttentionProblem::MaskRow::apply(const Routines& routines, Range key_range,
   if (stride == 1 && step == 1) {
     return routines.mask_row(data + key_range.begin, key_range.size(), factor, scores);
   }
-  for (int64_t key = key_range.begin; key < key_range.end; ++key, scores += step) {
-    routines.mask_row(data + key * stride, 1, factor, scores);
-  }
+  if (stride == 0 && data.dtype == DType::boolean && factor == 1 && allows(0)) return;
+  with_elements([&]<class Element>(const Element* row, auto /*hiding*/) {
+    constexpr int64_t run = 64;
+    std::array<Element, run> elements;
+    std::array<float, run> gathered;
+    for (int64_t key = key_range.begin; key < key_range.end; key += run) {
+      const int64_t count = std::min(run, key_range.end - key);
+      float* first = scores + (key - key_range.begin) * step;
+      for (int64_t i = 0; i < count; ++i) {
+        elements[i] = row[(key + i) * stride];
+        gathered[i] = first[i * step];
+      }
+      routines.mask_row({elements.data(), data.dtype}, count, factor, gathered.data());
+      for (int64_t i = 0; i < count; ++i) first[i * step] = gathered[i];
+    }
+  });
 }
 
 AttentionProblem::MaskRow AttentionProblem::mask_row(const Launch& launch, int64_t sample,
