@@ -160,6 +160,8 @@ TEST(ConvDraws, FewChannels) {
 TEST(ConvDraws, ManyChannels) {
   expect_layers_right<ImageFamily{
       .in_channels = 600, .out_channels = 150, .side = 6, .taps = 3, .stride = 2}>(12);
+  expect_layers_right<ImageFamily{
+      .groups = 3, .in_channels = 300, .out_channels = 150, .side = 4, .taps = 3}>(6);
 }
 
 TEST(ConvDraws, LargeImages) {

@@ -108,35 +108,45 @@ TEST_F(CallersTensors, OnlyTheFirstStridedRunAllocates) {
   EXPECT_EQ(allocations_of_a_run(), 0);
 }
 
-TEST(UnalignedWeights, AreReadWhereTheyLie) {
-  const Context context;
-  const auto expect_in_place = [&](const Dims& size, DType dtype, bool transposed) {
-    const TensorType left{DType::f32, {size[0], size[2]}};
-    const TensorType right{dtype, transposed ? Dims{size[1], size[2]} : Dims{size[2], size[1]}};
-    const TensorType result{DType::f32, {size[0], size[1]}};
-    Graph graph;
-    const Value x = graph.input("x", left);
-    graph.output("y", matmul(x, graph.input("w", right), {.transpose_b = transposed}));
-    Program program = compile(context, graph);
+/// Runs y = apply(x, w) with w at an odd address.
+void expect_read_in_place(const Dims& x_shape, const TensorType& weights, auto apply) {
+  const TensorType input{DType::f32, x_shape};
+  Graph graph;
+  const Value x = graph.input("x", input);
+  const Value y = apply(x, graph.input("w", weights));
+  graph.output("y", y);
+  Program program = compile(Context(), graph);
 
-    // Any of these bytes may hold an exponent.
-    std::vector<std::uint8_t> bytes(byte_size(right) + 1);
-    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = 0x3c + i % 7;
-    const std::vector<std::uint8_t> aligned(bytes.begin() + 1, bytes.end());
-    const Floats ones(size[0] * size[2], 1);
-    Floats wanted(size[0] * size[1]);
-    Floats got = wanted;
-    program.run({{ones.data(), left}, {aligned.data(), right}}, {{wanted.data(), result}});
-    const int64_t before = allocations_so_far();
-    program.run({{ones.data(), left}, {&bytes[1], right}}, {{got.data(), result}});
-    EXPECT_EQ(allocations_so_far(), before) << program.explain();
-    EXPECT_EQ(got, wanted) << program.explain();
-  };
+  // Any of these bytes may hold an exponent.
+  std::vector<std::uint8_t> bytes(byte_size(weights) + 1);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = 0x3c + i % 7;
+  const std::vector<std::uint8_t> aligned(bytes.begin() + 1, bytes.end());
+  const Floats ones(element_count(x_shape), 1);
+  Floats wanted(element_count(y.type().shape));
+  Floats got = wanted;
+  program.run({{ones.data(), input}, {aligned.data(), weights}}, {{wanted.data(), y.type()}});
+  const int64_t before = allocations_so_far();
+  program.run({{ones.data(), input}, {&bytes[1], weights}}, {{got.data(), y.type()}});
+  EXPECT_EQ(allocations_so_far(), before) << program.explain();
+  EXPECT_EQ(got, wanted) << program.explain();
+}
+
+TEST(UnalignedWeights, AreReadWhereTheyLie) {
   for (const Dims& size : {Dims{1, 67, 131}, {16, 531, 131}, {71, 67, 131}, {17, 19, 8201}}) {
     for (const DType dtype : {DType::f32, DType::bf16}) {
-      expect_in_place(size, dtype, false);
-      expect_in_place(size, dtype, true);
+      expect_read_in_place({size[0], size[2]}, {dtype, {size[2], size[1]}},
+                           [](const Value& x, const Value& w) { return matmul(x, w); });
+      expect_read_in_place(
+          {size[0], size[2]}, {dtype, {size[1], size[2]}},
+          [](const Value& x, const Value& w) { return matmul(x, w, {.transpose_b = true}); });
     }
+  }
+}
+
+TEST(UnalignedWeights, OfConvolutionsToo) {
+  for (const Dims& shape : {Dims{3, 5, 3, 3}, {40, 19, 3, 3}, {200, 210, 3, 3}}) {
+    expect_read_in_place({1, shape[1], 9, 9}, {DType::f32, shape},
+                         [](const Value& x, const Value& w) { return conv(x, w); });
   }
 }
 

@@ -43,13 +43,16 @@ class ConvByPixels final : public WeightedKernel {
     const Plan plan = make_plan(task);
     copies_weights_ =
         choose(task, "copies_weights", gains_by_copying(plan.piece) ? 1 : 0, {0, 1}) != 0;
+    // Packing a chunk twice in cache costs less than a trip through memory.
+    packs_on_demand_ =
+        has_live_weights() && !weights_stay() && pixels_in(p_.shape) <= 2 * pixels_in(plan.piece);
     const int64_t copied = weights_stay() ? all_floats() : taps_ * chunk_ * blocks_.width;
-    own_weights_ = thread_areas(copies_weights_ ? copied : 0);
+    own_weights_ = thread_areas(copies_weights_ || packs_on_demand_ ? copied : 0);
     seen_chunks_ = thread_areas(weights_stay() ? all_chunks() : 0);
     lists_ = thread_areas(windows_.words_for(pixels_in(plan.piece)));
     prepare(task, plan,
             {fmt::format("pixels {} {}", blocks_.width, chunk_), all_floats(), all_chunks(),
-             gather_floats(chunk_, blocks_.width)});
+             gather_floats(chunk_, blocks_.width), packs_on_demand_});
   }
 
   std::string describe() const override {
@@ -134,7 +137,14 @@ class ConvByPixels final : public WeightedKernel {
     return weights_stay() && seen_chunks_.at<int>(worker.launch, worker.thread)[index] != 0;
   }
 
-  const float* weights_for(const Worker& worker, int64_t index, Range floats) const {
+  const float* weights_for(const Worker& worker, int64_t index, const Chunk& chunk) const {
+    if (packs_on_demand_) {
+      float* own = own_weights_.at(worker.launch, worker.thread);
+      gather(live_reader(worker.launch), chunk.group, chunk.inputs, chunk.outputs, chunk.width,
+             raw_of(worker), own);
+      return own;
+    }
+    const Range floats = chunk.floats;
     const bool is_new = !has_seen(worker, index);
     if (weights_stay()) seen_chunks_.at<int>(worker.launch, worker.thread)[index] = 1;
     const float* shared = weights(worker.launch) + floats.begin;
@@ -143,6 +153,21 @@ class ConvByPixels final : public WeightedKernel {
         own_weights_.at(worker.launch, worker.thread) + (weights_stay() ? floats.begin : 0);
     if (is_new) std::copy_n(shared, floats.size(), own);
     return own;
+  }
+
+  /// What to prefetch for a chunk.
+  Region wanted_for(const Worker& worker, int64_t index) const {
+    const Chunk chunk = chunk_at(index);
+    if (packs_on_demand_) {
+      const int64_t stride = p_.in_channels * taps_;
+      const int64_t row = chunk.group * p_.out_channels + chunk.outputs.begin;
+      const In rows = live_reader(worker.launch).live + row * stride;
+      const bool is_one_run = chunks_ == 1 && !p_.transposed;
+      return {rows.data, 1,
+              is_one_run ? chunk.outputs.size() * stride * element_size(rows.dtype) : 0};
+    }
+    const Range wanted = has_seen(worker, index) ? Range{} : chunk.floats;
+    return {weights(worker.launch) + wanted.begin, 1, 4 * wanted.size()};
   }
 
   void compute(const Worker& worker, const Box& piece, const Destination& to) override {
@@ -167,17 +192,14 @@ class ConvByPixels final : public WeightedKernel {
       const int64_t step = x.strides[channel_axis];
       const Windows windows{
           .a = x.data + (chunk.group * p_.in_channels + chunk.inputs.begin) * step,
-          .b = weights_for(worker, index, chunk.floats),
+          .b = weights_for(worker, index, chunk),
           .columns = chunk.outputs.size(),
           .bias = chunk.inputs.end == p_.in_channels ? bias + column : nullptr,
           .depth = {chunk.inputs.size(), step, chunk.width},
           .continues = chunk.inputs.begin != 0};
-      const int64_t next = (index + 1) % all_chunks();
-      const Range wanted = has_seen(worker, next) ? Range{} : chunk_at(next).floats;
       PixelSink sink = to.sink.from(column);
       if (chunk.inputs.end < p_.in_channels) sink.finishing = {};
-      multiply(kinds, {weights(worker.launch) + wanted.begin, 1, 4 * wanted.size()}, windows, sink,
-               worker.ahead);
+      multiply(kinds, wanted_for(worker, (index + 1) % all_chunks()), windows, sink, worker.ahead);
     }
   }
 
@@ -246,6 +268,7 @@ class ConvByPixels final : public WeightedKernel {
   int64_t chunks_ = 1;
   int64_t group_floats_ = 0;
   bool copies_weights_ = false;
+  bool packs_on_demand_ = false;
   Area lists_, own_weights_, seen_chunks_;
 };
 

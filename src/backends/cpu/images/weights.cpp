@@ -15,10 +15,9 @@ WeightedKernel::WeightedKernel(const Task& task, Cpu& cpu)
     : BoxKernel(task, cpu),
       taps_(p_.volume(&ConvAxis::taps)),
       w_(input_slot(task, 1)),
-      bias_(input_slot(task, 2)) {
-  const bool is_read_otherwise =
-      w_.operand == p_.x.operand || p_.operand_strides[w_.operand].rank() != 0;
-  if (!is_read_otherwise) constant_ = task.input(1).constant;
+      bias_(input_slot(task, 2)),
+      only_packs_w_(w_.operand != p_.x.operand && p_.operand_strides[w_.operand].rank() == 0) {
+  if (only_packs_w_) constant_ = task.input(1).constant;
 }
 
 void WeightedKernel::prepare(const Task& task, const Plan& plan, const Packing& packing) {
@@ -27,17 +26,18 @@ void WeightedKernel::prepare(const Task& task, const Plan& plan, const Packing& 
   packing_.raw_floats = round_up(packing.raw_floats, 16) + 16;
   biases_ = thread_areas(plan.piece[channel_axis] + routines_.lanes);
   if (constant_) return;
-  packed_ = shared_area(packing.floats);
+  packed_ = shared_area(packing.is_on_demand ? 0 : packing.floats);
   raw_ = shared_area(checked_mul(packing_.raw_floats, cpu_.threads()));
 }
 
-void WeightedKernel::pack_all(const Launch* launch, float* raw, float* packed) const {
-  const Reader read = [this, launch](int64_t first, int64_t count, float* out) {
-    if (launch != nullptr) return routines_.convert(w_.in(*launch) + first, {out}, count);
-    if (w_.dtype == DType::f32) return constant_->read(first, count, out);
-    constant_->read(first, count, out + count);
-    routines_.convert({out + count, w_.dtype}, {out}, count);
-  };
+void WeightedKernel::Reader::operator()(int64_t first, int64_t count, float* out) const {
+  if (live) return kernel.routines_.convert(live + first, {out}, count);
+  if (kernel.w_.dtype == DType::f32) return kernel.constant_->read(first, count, out);
+  kernel.constant_->read(first, count, out + count);
+  kernel.routines_.convert({out + count, kernel.w_.dtype}, {out}, count);
+}
+
+void WeightedKernel::pack_all(const Reader& read, float* raw, float* packed) const {
   for_each_line(packing_.blocks, packing_.floats / std::max<int64_t>(packing_.blocks, 1),
                 [&](int64_t block, int thread) {
                   pack(block, read, raw + thread * packing_.raw_floats, packed);
@@ -52,13 +52,15 @@ void WeightedKernel::load() {
   held_ = cpu_.constants.get(constant_, layout, [&] {
     auto buffer = cpu_.weight_buffer(packed_bytes());
     const AlignedMemory raw(packing_.raw_floats * 4 * cpu_.threads());
-    pack_all(nullptr, raw.as<float>(), pointer<float>(buffer->address()));
+    pack_all({*this, {}}, raw.as<float>(), pointer<float>(buffer->address()));
     return buffer;
   });
 }
 
 void WeightedKernel::enqueue(const Launch& launch) {
-  if (!constant_) pack_all(&launch, raw_.at(launch), packed_.at(launch));
+  if (!constant_ && !packing_.is_on_demand) {
+    pack_all(live_reader(launch), raw_.at(launch), packed_.at(launch));
+  }
   BoxKernel::enqueue(launch);
 }
 
@@ -88,13 +90,15 @@ void WeightedKernel::gather(const Reader& read, int64_t group, Range inputs, Ran
     return;
   }
   const int64_t length = inputs.size() * taps_;
-  for (int64_t m = outputs.begin; m < outputs.end; ++m) {
-    read(((group * p_.out_channels + m) * p_.in_channels + inputs.begin) * taps_, length,
-         raw + (m - outputs.begin) * length);
+  const int64_t stride = p_.in_channels * taps_;
+  const int64_t first = (group * p_.out_channels + outputs.begin) * stride + inputs.begin * taps_;
+  for (int64_t m = 0; m < outputs.size() && !read.live; ++m) {
+    read(first + m * stride, length, raw + m * length);
   }
-  if (taps_ == 1) return routines_.transpose({raw}, length, outputs.size(), length, {out}, width);
-  float* turned = raw + width * length;
-  routines_.transpose({raw}, length, outputs.size(), length, {turned}, width);
+  float* turned = taps_ == 1 ? out : raw + width * length;
+  routines_.transpose(read.live ? read.live + first : In{raw}, read.live ? stride : length,
+                      outputs.size(), length, {turned}, width);
+  if (taps_ == 1) return;
   for (int64_t i = 0; i < length; ++i) {
     std::copy_n(turned + i * width, outputs.size(),
                 out + i % taps_ * tap_floats + i / taps_ * width);

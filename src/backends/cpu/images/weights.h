@@ -1,13 +1,11 @@
 #pragma once
 
-#include <functional>
-
 #include "backends/cpu/images/box_kernel.h"
 
 namespace kingpost::cpu {
 
 /// A `BoxKernel` with a bias, and with weights that it packs in blocks: when it is loaded if they
-/// are constant, and otherwise at the start of each run.
+/// are constant, and otherwise in each run.
 class WeightedKernel : public BoxKernel {
  public:
   /// Empty unless it is a convolution with dense weights and bias.
@@ -15,6 +13,7 @@ class WeightedKernel : public BoxKernel {
 
   bool packs(int operand) const final { return operand == w_.operand && constant_; }
   int64_t packed_bytes() const final { return constant_ ? checked_mul(packing_.floats, 4) : 0; }
+  bool reads_unaligned(int operand) const final { return operand == w_.operand && only_packs_w_; }
   void load() override;
   void enqueue(const Launch& launch) final;
 
@@ -25,9 +24,16 @@ class WeightedKernel : public BoxKernel {
     int64_t floats = 0;
     int64_t blocks = 0;
     int64_t raw_floats = 0;  ///< That packing a block may use.
+    /// The kernel packs each block of live weights as it needs it, and there are no `weights`.
+    bool is_on_demand = false;
   };
-  /// Copies elements of w as f32, and may use as many floats again after those.
-  using Reader = std::function<void(int64_t first, int64_t count, float* out)>;
+  struct Reader {
+    /// Copies elements of w as f32, and may use as many floats again after those.
+    void operator()(int64_t first, int64_t count, float* out) const;
+
+    const WeightedKernel& kernel;
+    In live;  ///< Null for a constant.
+  };
 
   WeightedKernel(const Task& task, Cpu& cpu);
   void prepare(const Task& task, const Plan& plan, const Packing& packing);
@@ -42,6 +48,12 @@ class WeightedKernel : public BoxKernel {
     return checked_mul(checked_mul(inputs, taps_), 2 * width + 2);
   }
 
+  bool has_live_weights() const { return !constant_; }
+  Reader live_reader(const Launch& launch) const { return {*this, w_.in(launch)}; }
+  float* raw_of(const Worker& worker) const {
+    return raw_.at(worker.launch) + worker.thread * packing_.raw_floats;
+  }
+
   const float* weights(const Launch& launch) const;
   /// For the channels of a piece, and then a vector of zeros.
   const float* bias_of(const Worker& worker, Range channels) const;
@@ -49,9 +61,10 @@ class WeightedKernel : public BoxKernel {
   int64_t taps_;
 
  private:
-  void pack_all(const Launch* launch, float* raw, float* packed) const;
+  void pack_all(const Reader& read, float* raw, float* packed) const;
 
   Slot w_, bias_;
+  bool only_packs_w_;
   SourcePtr constant_;
   Packing packing_;
   Area packed_, raw_, biases_;
