@@ -173,6 +173,14 @@ TEST(ConvDraws, UnitStrides) {
       .in_channels = 40, .out_channels = 80, .side = 17, .taps = 5, .stride = 1}>(30);
 }
 
+TEST(ConvDraws, LongPlanesAreCentredAndTransposed) {
+  expect_right_on_draws(6, [](Trial& trial, Draws& draws) {
+    const Value x = trial.input({DType::f32, {2, 9, draws.between(40, 70), draws.between(40, 70)}});
+    const Value y = conv(x, trial.input({DType::f32, {draws.between(25, 50), 9, 1, 1}}, {}, true));
+    trial.output(sub(y, mean(y, {2, 3}, true)));
+  });
+}
+
 TEST(ConvDraws, SeveralLayers) {
   expect_right_on_draws(30, [](Trial& trial, Draws& draws) {
     const ImageFamily family{.out_channels = 40, .side = 9, .taps = 3, .stride = 2};

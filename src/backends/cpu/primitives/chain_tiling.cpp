@@ -141,20 +141,29 @@ bool ChainTiling::cut_folded(const Work& work) {
   return true;
 }
 
+bool ChainTiling::transposes() const {
+  return std::ranges::any_of(
+      strides, [&](const Dims& each) { return each[row_axis] == 1 && std::abs(each[-1]) > 1; });
+}
+
 void ChainTiling::cut_map(const Work& work) {
   // A transposed tensor is read in runs of several cache lines, into a block that stays in L1.
   constexpr int64_t square = 128;
-  const bool transposes = std::ranges::any_of(
-      strides, [&](const Dims& each) { return each[row_axis] == 1 && std::abs(each[-1]) > 1; });
   const int64_t size =
-      transposes ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
-  block[-1] = transposes ? std::min(shape[-1], square) : even_piece(shape[-1], size);
+      transposes() ? std::min(square * square / 2, work.capacity) : work.block_size(shape[-1]);
+  block[-1] = transposes() ? std::min(shape[-1], square) : even_piece(shape[-1], size);
   block[row_axis] = whole_strips(std::clamp<int64_t>(size / block[-1], 1, shape[row_axis]));
   tile = block;
 }
 
 void ChainTiling::cut_rows(const Work& work, const Cpu& cpu, int64_t wanted_tiles) {
   const int64_t size = work.block_size(shape[-1]);
+  if (transposes() && shape[-1] * 16 > size) {  // A strip of rows uses whole cache lines.
+    const int64_t most = std::min<int64_t>(work.capacity, 4096);
+    tile[row_axis] = block[row_axis] = std::min<int64_t>({shape[row_axis], 16, most / 16});
+    block[-1] = even_piece(shape[-1], most / block[row_axis]);
+    return;
+  }
   block[-1] = even_piece(shape[-1], size);
   const int64_t outer = element_count(shape) / line_length() / shape[row_axis];
   int64_t lines = std::min(most_lines, ceil_div(shape[row_axis], ceil_div(wanted_tiles, outer)));

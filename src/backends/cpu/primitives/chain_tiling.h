@@ -51,6 +51,8 @@ struct ChainTiling {
   void order_axes(const Task& task);
   void choose_rows();
   bool cut_folded(const Work& work);
+  /// Whether some tensor is contiguous across the rows instead of along them.
+  bool transposes() const;
   void cut_map(const Work& work);
   void cut_rows(const Work& work, const Cpu& cpu, int64_t wanted_tiles);
   void cut_columns(const Work& work, const Cpu& cpu);
