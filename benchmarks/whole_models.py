@@ -1,10 +1,11 @@
-"""Times six public models, whole, against the best peer.
+"""Times public models, whole, against the best peer.
 
     PYTHONPATH=build/python .peers/bin/python benchmarks/whole_models.py [--contest NAME] [GLOB...]
 
 Each implementation has a process of its own, which is stopped while another is timed. Rounds
 alternate in a random order, and a speed-up is the median of their ratios. Errors are from eager
-PyTorch in f32. Exports and quantised files are made once, and kept in build/models.
+PyTorch in f32, or for speech from ONNX Runtime. Exports and quantised files are made once, and
+kept in build/models.
 """
 
 import argparse
@@ -33,6 +34,11 @@ MODELS = {
     "openai-community/gpt2": ("input_ids", 1, 256),
     "openai/whisper-tiny": ("input_features", 1, 80, 3000),
 }
+# These are published as ONNX files.
+SPEECH = {
+    "rhasspy/piper-voices": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    "onnx-community/Kokoro-82M-v1.0-ONNX": "onnx/model.onnx",
+}
 # Ours, and then each set of peers that they are compared with.
 F32_PEERS = ["eager", "inductor frozen", "onnxruntime", "openvino"]
 CONTESTS = {
@@ -44,10 +50,25 @@ CONTESTS = {
         ["eager int8", "onnxruntime dynamic", "openvino dynamic"],
     ),
     "qdq": (["kingpost onnx qdq"], ["onnxruntime qdq", "openvino qdq"]),
+    "speech": (["kingpost onnx"], ["onnxruntime"]),
 }
 
 
+def sentence_for(name, phonemes=50):
+    """Random phonemes. Piper's noise is off, so that every engine gives the same length."""
+    draws = np.random.default_rng(0)
+    if "piper" in name:
+        ids = [1, 0, *(x for each in draws.integers(14, 60, phonemes) for x in (each, 0)), 2]
+        lengths, scales = np.array([len(ids)]), np.float32([0, 1, 0])
+        return {"input": np.array([ids]), "input_lengths": lengths, "scales": scales}
+    ids = np.array([[0, *draws.integers(43, 130, phonemes), 0]])
+    style = draws.standard_normal((1, 256), np.float32) / 10
+    return {"input_ids": ids, "style": style, "speed": np.float32([1])}
+
+
 def feed_of(name, seed=0):
+    if name in SPEECH:
+        return sentence_for(name)
     (port, *shape), draws = MODELS[name], np.random.default_rng(seed)
     if port != "input_ids":
         return {port: draws.standard_normal(shape, np.float32)}
@@ -77,6 +98,10 @@ def torch_model(name):
 
 
 def onnx_file(name, form=""):
+    if name in SPEECH:
+        from huggingface_hub import hf_hub_download
+
+        return hf_hub_download(name, SPEECH[name])
     path = FOLDER / f"{name.partition('/')[2]}.{form or 'f32'}.onnx"
     if path.exists():
         return path
@@ -186,10 +211,10 @@ class Worker:
 
 def contest(name, ours, peer_sets, rounds):
     """The speed-up of each of ours over the best of each set."""
-    workers = {}
+    workers, reference = {}, "onnxruntime" if name in SPEECH else "eager"
     try:
         for each in dict.fromkeys(
-            ["eager", *ours, *(peer for peers in peer_sets for peer in peers)]
+            [reference, *ours, *(peer for peers in peer_sets for peer in peers)]
         ):
             workers[each] = Worker(name, each)
         for _ in range(rounds):
@@ -201,7 +226,7 @@ def contest(name, ours, peer_sets, rounds):
     print(name)
     medians = {each: statistics.median(worker.times) for each, worker in workers.items()}
     best = [min(peers, key=medians.get) for peers in peer_sets]
-    wanted, speedups = workers["eager"].output, {}
+    wanted, speedups = workers[reference].output, {}
     for each, worker in workers.items():
         error = np.linalg.norm(worker.output - wanted) / np.linalg.norm(wanted)
         line = f"  {each:24}{1e3 * medians[each]:8.1f} ms  error {error:.1e}"
@@ -220,7 +245,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=15)
     arguments = parser.parse_args()
     ours, *peer_sets = CONTESTS[arguments.contest]
-    names = [name for name in MODELS if any(fnmatch(name, glob) for glob in arguments.globs)]
+    models = SPEECH if arguments.contest == "speech" else MODELS
+    names = [name for name in models if any(fnmatch(name, glob) for glob in arguments.globs)]
     results = [contest(name, ours, peer_sets, arguments.rounds) for name in names]
     for each, index in results[0] if results else ():
         ratios = [result[each, index] for result in results]
