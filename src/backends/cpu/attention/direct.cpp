@@ -101,8 +101,9 @@ class DirectAttention final : public CpuKernel {
         const int64_t job = index / slabs_;
         const int64_t row = index % slabs_ * slab_rows_;
         const bool is_packed = keeps_keys_ && std::exchange(held_[thread].job, job) == job;
-        if (!is_packed && prefetches_)
+        if (!is_packed && prefetches_) {
           aim_at((job + 1) % (p_.batch * p_.key_heads), launch, thread);
+        }
         attend({launch,
                 thread,
                 job / p_.key_heads,
