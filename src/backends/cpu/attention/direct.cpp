@@ -70,13 +70,12 @@ class DirectAttention final : public CpuKernel {
         choose(task, "prefetch", has_more_jobs && bytes_moved(task) > cpu.caches.l2 / 2 ? 1 : 0,
                {0, 1}) != 0;
 
-    for (int axis = 0; axis < 3 && p_.is_masked(); ++axis) {
-      const Dims sizes{p_.batch, p_.heads, p_.queries};
-      mask_rows_.push_back(p_.mask_strides[axis] == 0 ? 1 : sizes[axis]);
-    }
     if (p_.is_masked()) {
-      end_strides_ = broadcast_strides(mask_rows_, dense_strides(mask_rows_),
-                                       {p_.batch, p_.heads, p_.queries});
+      const Dims sizes{p_.batch, p_.heads, p_.queries};
+      for (int axis = 0; axis < sizes.rank(); ++axis) {
+        mask_rows_.push_back(p_.mask_strides[axis] == 0 ? 1 : sizes[axis]);
+      }
+      end_strides_ = broadcast_strides(mask_rows_, dense_strides(mask_rows_), sizes);
       mask_ends_ = shared_area(element_count(mask_rows_));
     }
     keys_ = thread_areas(round_up(block_keys_, routines_.tile_columns) * p_.width);

@@ -44,15 +44,15 @@ class ConvByPixels final : public WeightedKernel {
     copies_weights_ =
         choose(task, "copies_weights", gains_by_copying(plan.piece) ? 1 : 0, {0, 1}) != 0;
     // Packing a chunk twice in cache costs less than a trip through memory.
-    packs_on_demand_ =
+    const bool on_demand =
         has_live_weights() && !weights_stay() && pixels_in(p_.shape) <= 2 * pixels_in(plan.piece);
     const int64_t copied = weights_stay() ? all_floats() : taps_ * chunk_ * blocks_.width;
-    own_weights_ = thread_areas(copies_weights_ || packs_on_demand_ ? copied : 0);
+    own_weights_ = thread_areas(copies_weights_ || on_demand ? copied : 0);
     seen_chunks_ = thread_areas(weights_stay() ? all_chunks() : 0);
     lists_ = thread_areas(windows_.words_for(pixels_in(plan.piece)));
     prepare(task, plan,
             {fmt::format("pixels {} {}", blocks_.width, chunk_), all_floats(), all_chunks(),
-             gather_floats(chunk_, blocks_.width), packs_on_demand_});
+             gather_floats(chunk_, blocks_.width), on_demand});
   }
 
   std::string describe() const override {
@@ -138,7 +138,7 @@ class ConvByPixels final : public WeightedKernel {
   }
 
   const float* weights_for(const Worker& worker, int64_t index, const Chunk& chunk) const {
-    if (packs_on_demand_) {
+    if (packs_on_demand()) {
       float* own = own_weights_.at(worker.launch, worker.thread);
       gather(live_reader(worker.launch), chunk.group, chunk.inputs, chunk.outputs, chunk.width,
              raw_of(worker), own);
@@ -158,7 +158,7 @@ class ConvByPixels final : public WeightedKernel {
   /// What to prefetch for a chunk.
   Region wanted_for(const Worker& worker, int64_t index) const {
     const Chunk chunk = chunk_at(index);
-    if (packs_on_demand_) {
+    if (packs_on_demand()) {
       const int64_t stride = p_.in_channels * taps_;
       const int64_t row = chunk.group * p_.out_channels + chunk.outputs.begin;
       const In rows = live_reader(worker.launch).live + row * stride;
@@ -268,7 +268,6 @@ class ConvByPixels final : public WeightedKernel {
   int64_t chunks_ = 1;
   int64_t group_floats_ = 0;
   bool copies_weights_ = false;
-  bool packs_on_demand_ = false;
   Area lists_, own_weights_, seen_chunks_;
 };
 

@@ -49,6 +49,7 @@ class WeightedKernel : public BoxKernel {
   }
 
   bool has_live_weights() const { return !constant_; }
+  bool packs_on_demand() const { return packing_.is_on_demand; }
   Reader live_reader(const Launch& launch) const { return {*this, w_.in(launch)}; }
   float* raw_of(const Worker& worker) const {
     return raw_.at(worker.launch) + worker.thread * packing_.raw_floats;
