@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/shape.h"
 #include "graph/graph_data.h"
+#include "ops/arguments.h"
 
 namespace kingpost::onnx {
 

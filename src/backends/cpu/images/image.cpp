@@ -1,5 +1,7 @@
 #include "backends/cpu/images/image.h"
 
+#include <utility>
+
 #include "backends/cpu/formula/grids.h"
 
 namespace kingpost::cpu {

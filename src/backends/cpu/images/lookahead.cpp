@@ -1,5 +1,7 @@
 #include "backends/cpu/images/lookahead.h"
 
+#include <utility>
+
 namespace kingpost::cpu {
 
 void Lookahead::add(In tensor, const Dims& strides, const Box& box) {
