@@ -77,10 +77,11 @@ class Prefetcher {
   Prefetcher(const Region& region, int64_t turns);
 
   __attribute__((always_inline)) void turn() {
+    const char* const second = next_ + step_;
     __builtin_prefetch(next_, 0, 2);
-    __builtin_prefetch(next_ + step_, 0, 2);
-    next_ += 2 * step_;
-    if (__builtin_expect(static_cast<int>(next_ > row_end_), 0) != 0) {
+    __builtin_prefetch(second, 0, 2);
+    next_ = second + step_;
+    if (next_ > row_end_) [[unlikely]] {
       row_end_ += pitch_;
       next_ = row_end_ - bytes_;
     }

@@ -68,9 +68,13 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
   // them.
   const bool rows_suffice =
       p.batches >= threads || p.rows >= 64 * threads || p.columns <= tile_columns * threads;
-  by_rows = p.after || (limits.prefers_rows && right_is_small(p, cpu) && rows_suffice);
+  // Panels that are ready need no packing, but each slab reads them all from the last cache.
+  const bool shares_right = std::ranges::all_of(p.rights, &Factor::is_ready) && p.rows >= 256 * threads &&
+                            right_bytes(p, cpu) <= real(cpu.caches.l3) / 2 &&
+                            limits.least_rows * row_bytes <= cpu.caches.l2;
+  by_rows = p.after || (limits.prefers_rows && (right_is_small(p, cpu) ? rows_suffice : shares_right));
   // Rows that are a multiple of a page apart would all fall into one set of L1.
-  const int64_t most_columns = p.left.outer_stride % 1024 == 0 ? 96 : by_rows ? 1024 : 256;
+  const int64_t most_columns = p.left.outer_stride % 1024 == 0 ? 96 : by_rows ? INT64_MAX : 1024;
   left_in_place = !p.computes_left() && p.left.slot.dtype == DType::f32 &&
                   p.left.depth_stride == 1 && p.left.outer_stride > 0 && p.columns <= most_columns;
   if (by_rows) {
@@ -81,7 +85,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     const int64_t shared_rows = ceil_div(p.rows, ceil_div(wanted, p.batches));
     // Each slab reads all of the right matrix, and of a transposed left one a piece of every line.
     // Many blocks of depth are worth bringing into L1 only for enough rows.
-    const bool reads_far = right_bytes(p, cpu) > real(cpu.caches.l2) * 3 / 4 ||
+    const bool reads_far = right_bytes(p, cpu) > real(cpu.caches.l2) / 8 ||
                            p.left.depth_stride != 1 || p.words() > 4 * block_depth;
     const int64_t least_rows = std::min(reads_far ? limits.least_rows : 0,
                                         ceil_div(p.rows, ceil_div(2 * threads, p.batches)));
@@ -92,6 +96,11 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     if (slabs > unit && slabs < 8 * unit) slabs -= slabs % unit;
     slab_rows = item_rows = round_up(ceil_div(p.rows, slabs), tile_rows);
     items = std::min(wanted, p.batches * ceil_div(p.rows, slab_rows));
+    // A narrow block arrives under the arithmetic of the one before, and is used before it leaves.
+    if (reads_far && limits.close_l2s > 0 && slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2) {
+      block_columns = std::min(block_columns, 2 * tile_columns);
+      column_blocks = ceil_div(p.columns, block_columns);
+    }
     return;
   }
 
@@ -101,7 +110,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
   // Narrower blocks read the left operand more often, and shorter items pack the right more often.
   // A left operand that stays close costs little to read again, and then needs its room in L2.
   const bool left_is_close =
-      !left_in_place && slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
+      slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
   const int64_t wide = left_is_close ? std::min(2 * tile_columns, l2_columns) : l2_columns;
   const int64_t least_blocks =
       std::min(round_up(ceil_div(p.columns, wide), threads), ceil_div(p.columns, tile_columns));

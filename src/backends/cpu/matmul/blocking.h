@@ -21,7 +21,7 @@ struct MatmulBlocking {
     /// Enough rows that packing a block of the right matrix costs under one percent.
     int64_t slab_rows = 2048;
     /// The same for working by rows, where there are rows enough for the threads.
-    int64_t least_rows = 64;
+    int64_t least_rows = 128;
     /// Whether to work by rows where that is expected to be faster, and not only where it must.
     bool prefers_rows = true;
     /// A slab of up to this many times L2 meets blocks of only two panels.

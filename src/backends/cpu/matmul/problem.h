@@ -29,6 +29,8 @@ struct Factor {
   bool is_shared() const;
   /// Whether it can be laid out once, when compiling.
   bool is_packable() const { return constant && is_shared(); }
+  /// Whether the tiles can then read it as it is.
+  bool is_ready() const { return is_packable() && slot.dtype == DType::f32; }
 };
 
 /// out[batch][rows][columns] = after(epilogue(left * right for each of the rights)), where the

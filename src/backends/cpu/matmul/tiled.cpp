@@ -8,9 +8,9 @@
 // before it is used, or when compiling if it is a constant. The tiles prefetch the next strip and
 // what the next block is made from, so nothing waits for memory.
 //
-// If the right matrix is small, each thread packs all of it and takes whole rows, to which it can
-// apply a softmax or norm while they are in cache. Otherwise the threads pack a slab of rows
-// together, and then take blocks of columns.
+// If the right matrix is small, or is packed already and meets many rows, each thread takes whole
+// rows, to which it can apply a softmax or norm while they are in cache. It keeps the blocks that it
+// packs. Otherwise the threads pack a slab of rows together, and then take blocks of columns.
 #include "backends/cpu/formula/tile_epilogue.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matmul/blocking.h"
@@ -48,8 +48,9 @@ class TiledMatmul final : public CpuKernel {
     const MatmulBlocking& b = blocking_;
     const int64_t left_floats = b.left_in_place ? 0 : checked_mul(b.slab_rows, p_.words());
     left_ = b.by_rows ? thread_areas(left_floats) : shared_area(left_floats);
-    right_ = thread_areas(b.by_rows ? twins() * padded_columns_ * p_.words()
+    right_ = thread_areas(keeps_rights_ ? twins() * padded_columns_ * p_.words()
                                     : b.block_columns * b.block_depth);
+    leasts_ = thread_areas(keeps_rights_ ? twins() * b.column_blocks * depth_blocks() : 1);
     sums_ = thread_areas(twins() * b.item_rows * b.block_columns);
     if (p_.computes_left()) left_rows_ = thread_areas(routines_.tile_rows * p_.depth);
     if (p_.after) out_rows_ = thread_areas(b.item_rows * padded_columns_);
@@ -100,6 +101,8 @@ class TiledMatmul final : public CpuKernel {
     Range rows;
     int64_t skipped;                   ///< Rows of the slab that come before it.
     Prefetcher* left_ahead = nullptr;  ///< When working by rows, for those of the next piece.
+    bool holds_rights = false;         ///< Whether the thread packed them for an earlier piece.
+    int64_t next_matrix = matrix;      ///< That of the thread's next piece, most likely.
   };
 
   /// A block of a right matrix.
@@ -118,7 +121,6 @@ class TiledMatmul final : public CpuKernel {
   /// The right matrices that a thread holds packed, by their offsets in the operands.
   struct alignas(held_alignment) Held {
     std::array<int64_t, 2> offsets{};
-    std::array<float, 2> least{};
   };
 
   MatmulBlocking::Limits choose_limits(const Task& task) {
@@ -126,7 +128,7 @@ class TiledMatmul final : public CpuKernel {
     return {choose(task, "block_depth", usual.block_depth, {128, 192, 256, 384, 512, 768, 1024}),
             choose(task, "l2_sixteenths", usual.l2_sixteenths, {3, 4, 8, 11}),
             choose(task, "slab_rows", usual.slab_rows, {512, 1024, 4096}),
-            choose(task, "least_rows", usual.least_rows, {16, 32, 128}),
+            choose(task, "least_rows", usual.least_rows, {16, 32, 64, 256}),
             choose(task, "prefers_rows", 1, {0}) != 0,
             choose(task, "close_l2s", usual.close_l2s, {0, 8})};
   }
@@ -147,6 +149,10 @@ class TiledMatmul final : public CpuKernel {
   }
 
   int64_t twins() const { return std::ssize(p_.rights); }
+
+  int64_t depth_blocks() const {
+    return std::max<int64_t>(ceil_div(p_.words(), blocking_.block_depth), 1);
+  }
 
   Range depth_block(int64_t first) const {
     return {first, std::min(first + blocking_.block_depth, p_.words())};
@@ -201,8 +207,9 @@ class TiledMatmul final : public CpuKernel {
       const Range range = even_part(p_.batches * slabs, blocking_.items, item);
       for (int64_t slab = range.begin; slab < range.end; ++slab) {
         Prefetcher left_ahead = prefetch_left(launch, (slab + 1) % (p_.batches * slabs));
-        const Piece piece{launch, thread, slab / slabs, slab_rows(slab), 0, &left_ahead};
-        hold_rights(piece);
+        Piece piece{launch, thread, slab / slabs, slab_rows(slab), 0, &left_ahead};
+        piece.holds_rights = !turn_to_rights(piece);
+        piece.next_matrix = (slab + 1) / slabs % p_.batches;
         if (!blocking_.left_in_place) pack_left(piece);
         for (int64_t block = 0; block < blocking_.column_blocks; ++block) multiply(piece, block);
         if (p_.after) finish_rows(piece);
@@ -259,55 +266,67 @@ class TiledMatmul final : public CpuKernel {
     return {{rows}, p_.depth, 1};
   }
 
-  /// A whole right matrix in panels, if there is one to be had.
-  const float* whole_right(const Piece& piece, int64_t twin) const {
-    if (const float* ready = rights_[twin].ready()) return ready;
-    return blocking_.by_rows ? held_right(piece, twin) : nullptr;
+  std::array<int64_t, 2> right_offsets(int64_t matrix) const {
+    return {offset_of(matrix, p_.batch, p_.rights.front().batch_strides),
+            offset_of(matrix, p_.batch, p_.rights.back().batch_strides)};
   }
 
-  float* held_right(const Piece& piece, int64_t twin) const {
-    return right_.at(piece.launch, piece.thread) + twin * padded_columns_ * p_.words();
+  /// Whether the piece has other right matrices than the thread's last one had.
+  bool turn_to_rights(const Piece& piece) {
+    const std::array offsets = right_offsets(piece.matrix);
+    return std::exchange(held_[piece.thread].offsets, offsets) != offsets;
   }
 
-  void hold_rights(const Piece& piece) {
-    for (int64_t twin = 0; twin < twins(); ++twin) {
-      const int64_t offset = offset_of(piece.matrix, p_.batch, p_.rights[twin].batch_strides);
-      if (rights_[twin].ready() == nullptr &&
-          std::exchange(held_[piece.thread].offsets[twin], offset) != offset) {
-        rights_[twin].pack(piece.launch, piece.matrix, {0, p_.columns}, {0, p_.words()},
-                           held_right(piece, twin));
-        held_[piece.thread].least[twin] =
-            rights_[twin].least_in(held_right(piece, twin), p_.columns, p_.words());
-      }
-    }
+  /// Whether a thread's packed blocks serve several of its pieces.
+  bool keeps_rights() const {
+    return blocking_.by_rows &&
+           !std::ranges::all_of(p_.rights, &Factor::is_ready) &&
+           (slabs_each() > 1 || (p_.batches > 1 && right_offsets(0) == right_offsets(1)));
+  }
+
+  /// Where a thread packs a block.
+  Region own_block(const Piece& piece, const Block& block) const {
+    const Range columns = column_block(block.column_block);
+    const int64_t width = round_up(columns.size(), routines_.tile_columns);
+    const int64_t place =
+        (block.twin * padded_columns_ + columns.begin) * p_.words() + block.depth.begin * width;
+    return {right_.at(piece.launch, piece.thread) + (keeps_rights_ ? place : 0), 1,
+            4 * width * block.depth.size()};
   }
 
   Panels panels(const Piece& piece, const Block& block) const {
     const int64_t width = routines_.tile_columns;
     const Range columns = column_block(block.column_block);
     const RightPanels& right = rights_[block.twin];
-    if (const float* whole = whole_right(piece, block.twin)) {
-      const float least = right.ready() != nullptr ? right.least_in(whole, p_.columns, p_.words())
-                                                   : held_[piece.thread].least[block.twin];
+    if (const float* whole = right.ready()) {
       return {whole + columns.begin * p_.words() + block.depth.begin * width, width * p_.words(),
-              least};
+              right.least_in(whole, p_.columns, p_.words())};
     }
-    float* out = right_.at(piece.launch, piece.thread);
-    right.pack(piece.launch, piece.matrix, columns, block.depth, out);
-    return {out, width * block.depth.size(),
-            right.least_in(out, columns.size(), block.depth.size())};
+    auto* own = static_cast<float*>(const_cast<void*>(own_block(piece, block).data));
+    const int64_t index = (block.twin * blocking_.column_blocks + block.column_block) *
+                              depth_blocks() + block.depth.begin / blocking_.block_depth;
+    float& least = leasts_.at(piece.launch, piece.thread)[keeps_rights_ ? index : 0];
+    if (!keeps_rights_ || !piece.holds_rights) {
+      right.pack(piece.launch, piece.matrix, columns, block.depth, own);
+      least = right.least_in(own, columns.size(), block.depth.size());
+    }
+    return {own, width * block.depth.size(), least};
   }
 
-  /// The memory that a block will be read from, unless it is in the cache already.
-  Region source_of(const Piece& piece, const Block& block) const {
-    const Range columns = column_block(block.column_block);
-    if (!blocking_.by_rows) {
-      return rights_[block.twin].source(piece.launch, piece.matrix, columns, block.depth);
+  /// The memory that the block after this one will be read from, unless it is in the cache already.
+  Region source_after(const Piece& piece, const Block& last) const {
+    const Block block = block_after(last);
+    const RightPanels& right = rights_[block.twin];
+    const bool starts_piece = block.twin == 0 && block.column_block == 0 && block.depth.begin == 0;
+    const int64_t matrix = starts_piece ? piece.next_matrix : piece.matrix;
+    const bool is_held = keeps_rights_ && right.ready() == nullptr &&
+                         (starts_piece ? right_offsets(matrix) == right_offsets(piece.matrix)
+                                       : piece.holds_rights);
+    if (!is_held) {
+      return right.source(piece.launch, matrix, column_block(block.column_block), block.depth);
     }
-    if (twins() * padded_columns_ * p_.words() * 4 <= cpu_.caches.l2 / 2) return {};
-    const Panels held = panels(piece, block);
-    return {held.data, ceil_div(columns.size(), routines_.tile_columns),
-            block.depth.size() * routines_.tile_columns * 4, held.pitch * 4};
+    const bool stays = twins() * padded_columns_ * p_.words() * 4 <= cpu_.caches.l2 / 2;
+    return stays ? Region{} : own_block(piece, block);
   }
 
   void multiply(const Piece& piece, int64_t column_block) const {
@@ -333,7 +352,7 @@ class TiledMatmul final : public CpuKernel {
     const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
                           (depth.size() / turn_depth_);
     Prefetcher a_ahead;
-    Prefetcher b_ahead(source_of(piece, block_after(block)),
+    Prefetcher b_ahead(source_after(piece, block),
                        turns * ceil_div(piece.rows.size(), step));
     Product product{.columns = round_up(columns.size(), routines_.lanes),
                     .depth = depth.size(),
@@ -468,12 +487,13 @@ class TiledMatmul final : public CpuKernel {
   int64_t padded_columns_;
   int64_t turn_depth_;
   bool prefetches_;
+  bool keeps_rights_ = keeps_rights();
   bool stores_directly_;
   bool stream_;
   std::optional<TileEpilogue> in_tile_;
   std::vector<Held> held_;
   std::vector<RightPanels> rights_;
-  Area left_, right_, sums_, left_rows_, out_rows_;
+  Area left_, right_, leasts_, sums_, left_rows_, out_rows_;
 };
 
 }  // namespace

@@ -101,6 +101,17 @@ KINGPOST_INLINE void finish_tile(Tile<Rows, Vectors>& tile, const Product& p, co
                       KINGPOST_LAMBDA { return sum + load(row + j) * scales[j / lanes]; });
 }
 
+template <int Vectors>
+KINGPOST_INLINE void prefetch_row(const Product& p, const Strip& strip, int64_t row,
+                                  int64_t column) {
+  disguise(row);  // Or its addresses would be kept through the loop.
+  unroll<ceil_div(Vectors * lanes, 16)>([&](auto line) KINGPOST_LAMBDA {
+    prefetch(strip.c + row * p.c_pitch + column, line * 64);
+    if (strip.earlier == nullptr) return;
+    prefetch(strip.earlier + row * p.earlier_pitch + column, line * 64);
+  });
+}
+
 /// In panels, `b` is the tile's first vector, and a tile of two vectors may straddle two panels.
 template <int Rows, int Vectors, Form Kind>
 KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t column,
@@ -113,48 +124,43 @@ KINGPOST_INLINE void multiply_tile(const Product& p, const Strip& strip, int64_t
                          : Kind == Form::unpacked   ? 1
                                                     : tile_rows;
   const int64_t a_pitch = Kind == Form::unpacked ? p.a_pitch : 1;
-  const bool prefetches = p.a_ahead != nullptr;
-  int64_t cold_rows = listed ? 0 : Rows;
+  const auto step = [&](auto& tile, int index) KINGPOST_LAMBDA {
+    // No hardware prefetcher follows a list.
+    if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0) {
+      prefetch(b + offsets[Product::offsets_ahead], 32);
+    }
+    tile.template step<pairing_of(Kind)>([=](int r) KINGPOST_LAMBDA { return a + r * a_pitch; },
+                                         listed ? b + *offsets++ : b, b_gap);
+    a += a_step;
+    if (!listed) b += tile_columns;
+  };
 
   Tile<Rows, Vectors> tile;
   tile.start();
-  for (int64_t left = p.depth; left > 0;) {
-    int64_t steps = left;
-    if (prefetches && left >= p.turn_depth) {
-      steps = p.turn_depth;
+  const float* const end = a + p.depth * a_step;
+  const float* const end_of_fours = a + (p.depth & ~3) * a_step;
+  const int64_t turn_length = p.turn_depth * a_step;
+  // The first turns also fetch the tile's own lines, a row at a time.
+  int64_t cold_rows = listed ? 0 : Rows;
+  for (const float* turn = p.a_ahead != nullptr ? a : end; a != end_of_fours;) {
+    if (a == turn) {
+      turn += turn_length;
       p.a_ahead->turn();
       p.b_ahead->turn();
       if (!listed && p.c_ahead != nullptr) p.c_ahead->turn();
-      // The first turns also fetch the tile's own lines, a row at a time.
-      if (cold_rows > 0) {
-        --cold_rows;
-        unroll<ceil_div(Vectors * lanes, 16)>([&](auto line) KINGPOST_LAMBDA {
-          prefetch(strip.c + cold_rows * p.c_pitch + column, line * 64);
-          if (strip.earlier == nullptr) return;
-          prefetch(strip.earlier + cold_rows * p.earlier_pitch + column, line * 64);
-        });
+      if (cold_rows > 0) [[unlikely]] {
+        prefetch_row<Vectors>(p, strip, --cold_rows, column);
       }
     }
-    left -= steps;
-    const auto step = [&](int index) KINGPOST_LAMBDA {
-      // No hardware prefetcher follows a list.
-      if (listed && lanes == 8 && Rows == tile_rows && index % 2 == 0) {
-        prefetch(b + offsets[Product::offsets_ahead], 32);
-      }
-      tile.template step<pairing_of(Kind)>([=](int r) KINGPOST_LAMBDA { return a + r * a_pitch; },
-                                           listed ? b + *offsets++ : b, b_gap);
-      a += a_step;
-      if (!listed) b += tile_columns;
-    };
     if constexpr (Tile<Rows, Vectors>::unrolls) {
-      for (; steps >= 4; steps -= 4) unroll<4>(step);
-      if (steps == 0) continue;
+      unroll<4>([&](int index) KINGPOST_LAMBDA { step(tile, index); });
+    } else {
+#pragma GCC unroll 1
+      for (int i = 0; i < 4; ++i) step(tile, 0);
     }
-    const float* const end = a + steps * a_step;
-    do {
-      step(0);
-    } while (a != end);
   }
+#pragma GCC unroll 1
+  while (a != end) step(tile, 0);
   if constexpr (listed) tile.add_bias(strip.row_bias);
   finish_tile<Kind>(tile, p, strip, column);
 }
