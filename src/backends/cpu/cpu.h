@@ -37,7 +37,8 @@ struct Cpu {
   int64_t items_for(double cycles, int64_t most) const;
 
   /// Whether a kernel that moves this many bytes would flush its own output from the caches.
-  bool should_stream(int64_t bytes_moved) const { return bytes_moved > caches.l3; }
+  /// Other tensors and other cores have a part of the last one.
+  bool should_stream(int64_t bytes_moved) const { return bytes_moved > caches.l3 / 2; }
 };
 
 /// For a few words that each thread keeps. Cores fetch neighbouring lines together.

@@ -9,10 +9,11 @@ namespace kingpost::cpu {
 
 /// What a tile does to each finished sum x while it is still in its register:
 ///
-///     clip(x + bias[j] + before[r][j], low, high) + after[r][j]
+///     clip(x * scale[j] + bias[j] + before[r][j], low, high) + after[r][j]
 ///
 /// Each pointer is optional, and nothing is read beyond the columns.
 struct Finishing {
+  const float* scale = nullptr;  ///< Only in a `PixelSink`.
   const float* bias = nullptr;
   const float* before = nullptr;
   const float* after = nullptr;
@@ -32,6 +33,7 @@ struct PixelSink {
   __attribute__((always_inline)) PixelSink from(int64_t channel) const {
     PixelSink sink = *this;
     sink.c += channel;
+    if (finishing.scale != nullptr) sink.finishing.scale += channel;
     if (finishing.bias != nullptr) sink.finishing.bias += channel;
     if (finishing.before != nullptr) sink.finishing.before += channel;
     if (finishing.after != nullptr) sink.finishing.after += channel;

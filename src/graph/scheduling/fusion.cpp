@@ -13,6 +13,7 @@
 #include <set>
 
 #include "ops/model_parts/quantized.h"
+#include "ops/primitives/conv.h"
 
 namespace kingpost {
 namespace {
@@ -47,6 +48,7 @@ class Fuser {
       if (!group.epilogue.empty()) {
         grow_epilogue(group);
         attach_calls(group);
+        release_branches(group);
       }
       for (const int node : group.nodes()) free_.erase(node);
       groups_[root] = group;
@@ -68,6 +70,9 @@ class Fuser {
   }
   bool reduces(int node) const {
     return dynamic_cast<const ReduceOp*>(graph_.nodes[node].op.get()) != nullptr;
+  }
+  bool convolves(int node) const {
+    return dynamic_cast<const ConvOp*>(graph_.nodes[node].op.get()) != nullptr;
   }
   bool gives_bytes(int node) const {
     const Op& op = *graph_.nodes[node].op;
@@ -166,6 +171,36 @@ class Fuser {
     for (const int node : nodes) {
       if (adopt(group, {.calls = {node}, .epilogue = group.epilogue})) return;
     }
+  }
+
+  /// Maps of another operator's result go with that operator, as a shortcut's batch norm does.
+  void release_branches(Group& group) const {
+    if (group.calls.size() != 1) return;
+    std::set<int> joined{group.calls.front()};
+    std::set<int> branch;
+    for (const int node : group.epilogue) {
+      bool continues = false;
+      for (const int value : graph_.nodes[node].inputs) {
+        const int producer = producer_of(value);
+        if (joined.contains(producer)) joined.insert(node);
+        continues = continues || branch.contains(producer) ||
+                    (free_.contains(producer) && convolves(producer) &&
+                     readers_[views_.place(value).storage].size() == 1);
+      }
+      if (continues && !joined.contains(node) && !reduces(node)) branch.insert(node);
+    }
+    Group trial = group;
+    std::erase_if(trial.epilogue, [&](int node) { return branch.contains(node); });
+    if (!branch.empty() && can_run_first(branch, trial)) adopt(group, trial);
+  }
+
+  /// Whether the nodes need nothing of the group.
+  bool can_run_first(const std::set<int>& nodes, const Group& group) const {
+    return std::ranges::none_of(nodes, [&](int node) {
+      return std::ranges::any_of(graph_.nodes[node].inputs, [&](int value) {
+        return std::ranges::binary_search(group.epilogue, producer_of(value));
+      });
+    });
   }
 
   void join_producer(Group& group) {

@@ -40,12 +40,16 @@ class LayoutChooser {
     const int storage = step.reads[step.task.calls.front().inputs.front()].storage;
     const bool is_all = element_count(x.type.shape) == element_count(shape_of(storage));
     consider({storage, is_all ? x.type.shape : shape_of(storage)}, x.strides[1] != 1);
+    const bool is_given = schedule_.storages[storage].producer < 0 && x.strides[1] != 1;
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       // One that is written as another shape was placed by its reader.
       const Dims& shape = shape_of(step.writes[i].storage);
       const Output& y = step.task.outputs[i].value();
       const bool has_channels_last = y.shape.rank() > 2 && y.strides[1] == 1;
       const int rank = x.type.shape.rank();
+      // Planes must be turned somewhere, and a box is in cache. So the result is turned only if a
+      // later operator on images wants that.
+      if (is_given && !has_channels_last && shape.rank() == rank) continue;
       consider({step.writes[i].storage, shape}, !has_channels_last && shape.rank() == rank);
     }
   }

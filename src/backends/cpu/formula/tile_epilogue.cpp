@@ -16,6 +16,14 @@ bool TileEpilogue::add(const Task& task, const Expression::Term& addend, const P
   return std::exchange(slot, Slot(task, addend.index)).operand < 0;
 }
 
+bool TileEpilogue::scale(const Task& task, const Expression::Term& factor,
+                         const PitchOf& pitch_of) {
+  const bool is_first = !clamps_ && bias_.operand < 0 && before_.operand < 0;
+  return is_first && factor.kind == Expression::Term::Kind::operand && factor.dtype == DType::f32 &&
+         pitch_of(task.operands[factor.index]) == 0 &&
+         std::exchange(scale_, Slot(task, factor.index)).operand < 0;
+}
+
 bool TileEpilogue::clamp(const Expression::Term* low, const Expression::Term* high) {
   const auto take = [](const Expression::Term* term, float& bound) {
     if (term != nullptr) bound = term->real;
@@ -25,13 +33,14 @@ bool TileEpilogue::clamp(const Expression::Term* low, const Expression::Term* hi
 }
 
 std::optional<TileEpilogue> TileEpilogue::from(const Task& task, int64_t columns) {
-  return from(task, [&](const Operand& operand) -> std::optional<int64_t> {
+  const auto found = from(task, [&](const Operand& operand) -> std::optional<int64_t> {
     Dims shape = task.epilogue.shape;
     Dims strides = broadcast_strides(operand.type.shape, operand.strides, shape);
     merge_axes(shape, strides);
     if (strides == Dims{0, 1} && shape[1] == columns) return 0;
     return strides == Dims{1} ? std::optional(columns) : std::nullopt;
   });
+  return found && found->scale_.operand < 0 ? found : std::nullopt;
 }
 
 std::optional<TileEpilogue> TileEpilogue::from(const Task& task, const PitchOf& pitch_of) {
@@ -52,6 +61,7 @@ std::optional<TileEpilogue> TileEpilogue::from(const Task& task, const PitchOf& 
     const Function f = term.function;
     const bool fits =
         follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other, pitch_of)
+                    : f == function_of<scalar::Mul> ? epilogue.scale(task, *other, pitch_of)
                     : f == function_of<scalar::Relu>    ? epilogue.clamp(&zero, nullptr)
                     : f == function_of<scalar::Maximum> ? epilogue.clamp(other, nullptr)
                     : f == function_of<scalar::Minimum>
@@ -69,6 +79,7 @@ Finishing TileEpilogue::at(const Launch& launch, int64_t row, int64_t column) co
     return slot.operand < 0 ? nullptr : static_cast<const float*>((slot.in(launch) + first).data);
   };
   Finishing finishing = bounds_;
+  finishing.scale = floats(scale_, column);
   finishing.bias = floats(bias_, column);
   finishing.before = floats(before_, position);
   finishing.after = floats(after_, position);

@@ -15,7 +15,7 @@ class TileEpilogue {
 
   /// Empty unless the task's epilogue is one, in f32.
   static std::optional<TileEpilogue> from(const Task& task, const PitchOf& pitch_of);
-  /// The same for a dense matrix with this many columns.
+  /// The same for a dense matrix with this many columns, which takes no scale.
   static std::optional<TileEpilogue> from(const Task& task, int64_t columns);
 
   /// For the rows and columns from these on.
@@ -25,9 +25,10 @@ class TileEpilogue {
  private:
   /// Each returns false if there is no place for it.
   bool add(const Task& task, const Expression::Term& addend, const PitchOf& pitch_of);
+  bool scale(const Task& task, const Expression::Term& factor, const PitchOf& pitch_of);
   bool clamp(const Expression::Term* low, const Expression::Term* high);
 
-  Slot bias_, before_, after_;
+  Slot scale_, bias_, before_, after_;
   bool clamps_ = false;
   Finishing bounds_;
 };

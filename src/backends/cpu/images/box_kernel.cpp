@@ -11,6 +11,10 @@ Dims pixel_steps(const Dims& sizes) {
   return steps;
 }
 
+Destination side_by_side(float* sums, const Dims& sizes) {
+  return {{sums, sizes[channel_axis]}, pixel_steps(sizes)};
+}
+
 int64_t box_count(const Dims& shape, const Dims& sizes) {
   return Cuts(whole_box(shape), sizes).count();
 }
@@ -84,7 +88,7 @@ void BoxKernel::prepare(const Task& task, const Plan& plan) {
   outlet_.slot.dtype = output.dtype;
   outlet_.slot.offset_bytes = output.offset * element_size(output.dtype);
   outlet_.strides = p_.output_strides.front();
-  if (!plan.planar_sums) {
+  if (plan.plane_pitch == 0) {
     if (output.dtype == DType::f32) outlet_.pitch = pixel_pitch(whole_.end, outlet_.strides);
     in_tile_ = TileEpilogue::from(task, [&](const Operand& operand) {
       return pixel_pitch(p_.shape, p_.operand_strides[&operand - task.operands.data()]);
@@ -107,16 +111,13 @@ void BoxKernel::prepare(const Task& task, const Plan& plan) {
     return checked_mul(pixels_in(sizes), sizes[channel_axis]);
   };
   if (!plan.reads_in_place) staged_ = thread_areas(floats(most_inputs_of(p_, plan.piece)));
-  if (plan.planar_sums && !is_direct_) {
-    sums_ = thread_areas(checked_mul(box_[channel_axis], (*plan.planar_sums)[channel_axis]));
-  } else if (!is_direct_) {
-    sums_ =
-        thread_areas(floats(p_.pool != nullptr ? most_inputs_of(p_.pool->geometry(), box_) : box_));
-  }
+  const Dims sums = p_.pool != nullptr ? most_inputs_of(p_.pool->geometry(), box_) : box_;
+  if (!is_direct_) sums_ = thread_areas(checked_mul(sums[batch_axis], sum_strides(sums)[batch_axis]));
   if (p_.pool != nullptr) {
     pool_windows_.emplace(p_.pool->geometry(),
                           p_.pool->averages() ? std::optional(p_.pool->counted()) : std::nullopt);
     pool_list_ = thread_areas(pool_windows_->words_for(pixels_in(box_)));
+    turned_ = thread_areas(plan.plane_pitch == 0 ? 0 : floats(sums));
     pooled_ = thread_areas(outlet_.pitch ? 0 : floats(box_));
   }
 }
@@ -144,7 +145,12 @@ std::vector<Dims> BoxKernel::sizes_of_sums() const {
 }
 
 Dims BoxKernel::sum_strides(const Dims& sizes) const {
-  return plan_.planar_sums ? *plan_.planar_sums : channels_last(sizes, sizes[channel_axis]);
+  if (plan_.plane_pitch == 0) return channels_last(sizes, sizes[channel_axis]);
+  if (plan_.stores_planes) return outlet_.strides;
+  const int64_t row = std::max(plan_.plane_pitch, sizes[4]);
+  const int64_t plane = checked_mul(sizes[3], row);
+  const int64_t channel = odd_lines(checked_mul(sizes[2], plane) + routines_.lanes);
+  return {checked_mul(sizes[channel_axis], channel), channel, plane, row, 1};
 }
 
 std::string BoxKernel::describe_boxes() const {
@@ -152,6 +158,10 @@ std::string BoxKernel::describe_boxes() const {
                      plan_.reads_in_place ? "" : ", x copied",
                      is_direct_ ? "" : ", y through cache",
                      in_tile_ ? ", finished in the tile" : "");
+}
+
+In BoxKernel::output(const Launch& launch) const {
+  return {pointer(launch.outputs[0] + outlet_.slot.offset_bytes), outlet_.slot.dtype};
 }
 
 void BoxKernel::load() {
@@ -180,7 +190,7 @@ void BoxKernel::enqueue(const Launch& launch) {
 void BoxKernel::look_ahead(const Worker& worker, const Box& box,
                            const std::optional<Box>& next) const {
   const Launch& launch = worker.launch;
-  const In y{pointer(launch.outputs[0] + outlet_.slot.offset_bytes), outlet_.slot.dtype};
+  const In y = output(launch);
   if (!is_direct_) worker.ahead.add(y, outlet_.strides, box);
   if (!next) return;
   const Box inputs = inputs_of(p_, *next);
@@ -217,18 +227,20 @@ bool BoxKernel::moves_to(const Worker& worker, const Box& piece) {
 }
 
 Destination BoxKernel::in_scratch(float* sums, const Dims& sizes) const {
-  return {{sums, sizes[channel_axis]}, pixel_steps(sizes)};
+  if (plan_.plane_pitch != 0) return {{sums, 1}, sum_strides(sizes)};
+  return side_by_side(sums, sizes);
 }
 
 Destination BoxKernel::in_output(const Launch& launch, const Box& box) const {
   auto* y = pointer<float>(launch.outputs[0] + outlet_.slot.offset_bytes);
-  return {{y + box.offset(outlet_.strides), outlet_.pitch.value_or(0)}, pixel_steps(whole_.end)};
+  y += box.offset(outlet_.strides);
+  if (plan_.stores_planes) return {{y, 1}, outlet_.strides};
+  return {{y, outlet_.pitch.value_or(0)}, pixel_steps(whole_.end)};
 }
 
-void BoxKernel::copy_out(const Launch& launch, const Box& box, const float* sums) const {
+void BoxKernel::copy_out(const Launch& launch, const Box& box, const float* sums, const Dims& strides) const {
   const Out y{pointer(launch.outputs[0] + outlet_.slot.offset_bytes), outlet_.slot.dtype};
-  const Dims sizes = box.sizes();
-  copy_box(routines_, sizes, {sums}, sum_strides(sizes), y + box.offset(outlet_.strides),
+  copy_box(routines_, box.sizes(), {sums}, strides, y + box.offset(outlet_.strides),
            outlet_.strides);
 }
 
@@ -248,19 +260,24 @@ void BoxKernel::run_box(const Worker& worker, const Box& box) {
   }
   if (epilogue_) epilogue_->run(launch, own, to.sink.c, epilogue_scratch_.at(launch, thread));
   if (p_.pool != nullptr) return run_pool(worker, box, own, sums);
-  if (!is_direct_ && !epilogue_) copy_out(launch, box, sums);
+  if (!is_direct_ && !epilogue_) copy_out(launch, box, sums, sum_strides(box.sizes()));
 }
 
 void BoxKernel::run_pool(const Worker& worker, const Box& box, const Box& inputs,
                          const float* sums) const {
   const auto& [launch, thread, ahead] = worker;
-  const Dims strides = sum_strides(inputs.sizes());
+  const Dims strides = channels_last(inputs.sizes(), inputs.size(channel_axis));
+  if (plan_.plane_pitch != 0) {
+    float* turned = turned_.at(launch, thread);
+    copy_box(routines_, inputs.sizes(), {sums}, sum_strides(inputs.sizes()), {turned}, strides);
+    sums = turned;
+  }
   float* pooled = pooled_.at(launch, thread);
   pool_box(routines_, p_.pool->averages(), pool_windows_.value(), box,
            {sums, -inputs.offset(strides), strides},
-           outlet_.pitch ? in_output(launch, box) : in_scratch(pooled, box.sizes()),
+           outlet_.pitch ? in_output(launch, box) : side_by_side(pooled, box.sizes()),
            pool_list_.at(launch, thread));
-  if (!outlet_.pitch) copy_out(launch, box, pooled);
+  if (!outlet_.pitch) copy_out(launch, box, pooled, channels_last(box.sizes(), box.size(channel_axis)));
 }
 
 }  // namespace kingpost::cpu

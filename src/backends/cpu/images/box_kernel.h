@@ -30,9 +30,10 @@ class BoxKernel : public CpuKernel {
     int64_t channel_unit = 1;
     double cycles_each = 1;  ///< For an output.
     bool reads_in_place = false;
-    /// If set, the sums lie at these strides, and nothing is finished in registers.
-    std::optional<Dims> planar_sums{};
-    /// Whether those are the output's own, and the sums go there.
+    /// If set, the sums lie in planes whose rows are at least this far apart, and nothing is
+    /// finished in registers. A piece may spill a vector onto those that are still to come.
+    int64_t plane_pitch = 0;
+    /// Whether those planes are the output's own, where nothing may spill.
     bool stores_planes = false;
     /// Whether `compute` spends its worker's `Lookahead`.
     bool looks_ahead = false;
@@ -56,6 +57,7 @@ class BoxKernel : public CpuKernel {
   /// By the thread, in this run.
   int64_t pieces_done(const Worker& worker) const { return held_[worker.thread].pieces; }
   std::string describe_boxes() const;
+  In output(const Launch& launch) const;
 
   ImageTask p_;
   Plan plan_;
@@ -79,7 +81,8 @@ class BoxKernel : public CpuKernel {
   Dims sum_strides(const Dims& sizes) const;
   Destination in_scratch(float* sums, const Dims& sizes) const;
   Destination in_output(const Launch& launch, const Box& box) const;
-  void copy_out(const Launch& launch, const Box& box, const float* sums) const;
+  void copy_out(const Launch& launch, const Box& box, const float* sums,
+                const Dims& strides) const;
   void look_ahead(const Worker& worker, const Box& box, const std::optional<Box>& next) const;
   void run_box(const Worker& worker, const Box& box);
   void run_pool(const Worker& worker, const Box& box, const Box& inputs, const float* sums) const;
@@ -92,7 +95,7 @@ class BoxKernel : public CpuKernel {
   std::optional<BoxEpilogue> epilogue_;
   bool is_direct_ = false;
   std::optional<WindowList> pool_windows_;
-  Area staged_, sums_, epilogue_scratch_, pool_list_, pooled_, lines_;
+  Area staged_, sums_, epilogue_scratch_, pool_list_, pooled_, turned_, lines_;
   std::vector<Held> held_;
 };
 

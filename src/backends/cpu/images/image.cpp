@@ -124,7 +124,8 @@ Dims sizes_with_pixels(const Dims& shape, int64_t pixels) {
 
 Destination Destination::within(const Box& own, const Box& part) const {
   const int64_t pixel = part.offset(steps) - own.offset(steps);
-  Destination result{sink.from(part.begin[channel_axis] - own.begin[channel_axis]), steps};
+  const int64_t channel = part.begin[channel_axis] - own.begin[channel_axis];
+  Destination result{sink.from(steps[channel_axis] == 0 ? channel : 0), steps};
   Finishing& finishing = result.sink.finishing;
   result.sink.c += pixel * sink.pitch;
   if (finishing.before != nullptr) finishing.before += pixel * finishing.pitch;

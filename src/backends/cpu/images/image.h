@@ -66,7 +66,8 @@ struct Pixels {
 };
 
 /// Where the results for a box go. Its first pixel is the sink's pixel 0, and its first channel is
-/// the sink's first. A step along an axis is so many pixels.
+/// the sink's first. A step along an axis is so many pixels. That along the channels is 0, unless
+/// each has a plane.
 struct Destination {
   PixelSink sink;
   Dims steps;

@@ -44,28 +44,25 @@ class ConvByPlanes final : public WeightedKernel {
   static Fit fit(const Task& task, const Cpu& cpu) {
     const std::optional<ImageTask> p = convolution_in(task);
     constexpr double most_depth = 1 << 16;
-    if (!p || p->transposed || !p->only_maps() || p->in_channels == 0 ||
-        real(p->in_channels) * real(p->volume(&ConvAxis::taps)) > most_depth) {
+    if (!p || p->transposed || p->in_channels == 0 ||
+        real(p->in_channels) * real(p->volume(&ConvAxis::taps)) > most_depth ||
+        !can_follow(*p, cpu, channel_unit(*p, cpu))) {
       return Fit::none;
     }
     const int64_t plane = p->axes[1].out * p->axes[2].out;
     const int64_t lanes = cpu.routines.lanes;
-    if (2 * p->out_channels <= lanes) return fit_if(true, plane >= lanes);
-    const int64_t taps = p->volume(&ConvAxis::taps);
-    const bool is_shallow = p->in_channels * taps <= most_shallow_depth;
-    // By pixels, these would have narrow tiles between two transposes.
-    const bool is_narrow = 2 * p->out_channels <= 3 * lanes && taps <= 27;
-    return fit_if(true, (is_shallow || is_narrow) && has_planes(task, *p) &&
-                            plane >= 2 * cpu.routines.tile_columns);
+    if (2 * p->out_channels <= lanes) {
+      return p->only_maps() || (plane >= lanes && !p->is_depthwise()) ? fit_if(true, plane >= lanes) : Fit::none;
+    }
+    const bool is_good = plane >= 2 * cpu.routines.tile_columns && beats_pixels(task, *p, lanes);
+    return p->only_maps() || is_good || getenv("KP_kernel") ? fit_if(true, is_good) : Fit::none;
   }
 
   ConvByPlanes(const Task& task, Cpu& cpu)
       : WeightedKernel(task, cpu),
         depth_(p_.in_channels * taps_),
         is_direct_(has_planes(task, p_) &&
-                   choose(task, "direct",
-                          p_.out_channels > routines_.tile_rows || taps_ == 1 ? 1 : 0,
-                          {0, 1}) != 0),
+                   choose(task, "direct", gains_by_storing(p_) ? 1 : 0, {0, 1}) != 0),
         piece_(choose_piece(task)),
         axes_{AxisPlanes(p_.axes[0], 1), AxisPlanes(p_.axes[1], piece_[3]),
               AxisPlanes(p_.axes[2], piece_[4], !is_direct_ || piece_[3] == 1)},
@@ -73,16 +70,15 @@ class ConvByPlanes final : public WeightedKernel {
         plane_floats_(axes_[1].length * pitch_),
         channel_floats_(odd_lines(plane_floats_ * std::ssize(axes_[0].starts) *
                                   std::ssize(axes_[1].starts) * std::ssize(axes_[2].starts))),
-        group_floats_(round_up(p_.out_channels, routines_.tile_rows) * depth_ + 1),
-        sums_pitch_(is_direct_ ? p_.output_strides.front()[channel_axis]
-                               : odd_lines(piece_[3] * pitch_)) {
+        group_floats_(round_up(p_.out_channels, routines_.tile_rows) * depth_ + 1) {
     const int64_t channels = piece_[channel_axis] / p_.out_channels * p_.in_channels;
     staged_floats_ = channels * channel_floats_ + routines_.tile_columns + pitch_;
+    prefetches_ = choose(task, "prefetch", bytes_moved(task) > cpu.caches.l2 ? 1 : 0, {0, 1}) != 0;
     planes_ = thread_areas(staged_floats_);
     prepare(
         task,
-        {piece_, p_.out_channels, real(depth_ + 16) / real(2 * routines_.lanes), true,
-         is_direct_ ? p_.output_strides.front() : Dims{0, sums_pitch_, 0, pitch_, 1}, is_direct_},
+        {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true, pitch_,
+         is_direct_},
         {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * depth_});
   }
 
@@ -107,8 +103,36 @@ class ConvByPlanes final : public WeightedKernel {
   /// Whether the output is f32, and its rows follow each other.
   static bool has_planes(const Task& task, const ImageTask& p) {
     const Dims& strides = p.output_strides.front();
-    return task.output().dtype == DType::f32 &&
+    return p.only_maps() && task.output().dtype == DType::f32 &&
            is_dense({p.shape[3], p.shape[4]}, {strides[3], strides[4]});
+  }
+
+  static int64_t channel_unit(const ImageTask& p, const Cpu& cpu) {
+    return p.groups > 1 ? p.out_channels : std::min(p.out_channels, cpu.routines.tile_rows);
+  }
+
+  /// By pixels, a tile of one vector waits for its loads, and planes need a transpose or two.
+  static bool beats_pixels(const Task& task, const ImageTask& p, int64_t lanes) {
+    const int64_t depth = p.in_channels * p.volume(&ConvAxis::taps);
+    if (has_planes(task, p) && depth <= most_shallow_depth) return true;
+    if (!has_slim_margins(p)) return false;
+    if (p.out_channels <= lanes && p.axes[2].taps > 1 && p.axes[2].stride == 1) return true;
+    const bool stays_planar = p.only_maps() ? has_planes(task, p)
+                                            : !p.has_pixels_in_place() && p.pool == nullptr &&
+                                                  p.output_strides.front()[4] <= 1;
+    return stays_planar && (2 * p.out_channels <= 3 * lanes || depth <= 4 * most_shallow_depth);
+  }
+
+  static bool has_slim_margins(const ImageTask& p) {
+    const ConvAxis& x = p.axes[2];
+    return p.axes[1].out == 1 || 4 * ((x.extent() - 1) / x.stride) <= x.out;
+  }
+
+  /// Whether a plane for each tap along a row costs less than margins and a copy of the result.
+  static bool gains_by_storing(const ImageTask& p) {
+    const ConvAxis& x = p.axes[2];
+    const int64_t copies = p.axes[1].out == 1 ? 0 : std::max<int64_t>(x.taps - x.stride, 0);
+    return !has_slim_margins(p) || 2 * copies * p.in_channels * p.axes[0].taps <= p.out_channels;
   }
 
   /// Whole groups, and enough of them to transpose whole vectors.
@@ -182,12 +206,41 @@ class ConvByPlanes final : public WeightedKernel {
     copy_box(routines_, sizes, p_.x.in(launch) + from, from_strides, {to}, to_strides);
   }
 
+  /// It differs between two pieces if their planes have padding in different places.
+  Box padding_of(const Box& piece) const {
+    Box box = whole_box({1, 1, 1, 1, 1});
+    for (int axis = spatial_axis; const ConvAxis& a : p_.axes) {
+      const int64_t first = piece.begin[axis] * a.stride - a.pad_begin;
+      const int64_t end = first + axes_[axis - spatial_axis].length * a.stride + a.extent();
+      box.begin[axis] = std::min<int64_t>(first, 0);
+      box.end[axis++] = (a.out - 1) * a.stride + a.extent() - a.pad_begin > a.in ? std::max(end, a.in) : 0;
+    }
+    return box;
+  }
+
+  /// The last plane of a box, or nothing if its elements are scattered.
+  static Region region_of(In tensor, const Dims& strides, Box box) {
+    box.begin[spatial_axis] = box.end[spatial_axis] - 1;
+    const int64_t size = element_size(tensor.dtype);
+    const void* first = (tensor + box.offset(strides)).data;
+    if (strides[4] > 1) return {first, box.size(3), box.size(4) * strides[4] * size, strides[3] * size};
+    return {first, box.size(channel_axis), ((box.size(3) - 1) * strides[3] + box.size(4)) * size,
+            strides[channel_axis] * size};
+  }
+
+  Box piece_after(Box piece) const {
+    for (const int axis : {4, 3, 2, 0}) {
+      const bool wraps = piece.end[axis] == p_.shape[axis];
+      piece.begin[axis] = wraps ? 0 : piece.end[axis];
+      piece.end[axis] = std::min(piece.begin[axis] + piece_[axis], p_.shape[axis]);
+      if (!wraps) break;
+    }
+    return piece;
+  }
+
   void compute(const Worker& worker, const Box& piece, const Destination& to) override {
     float* planes = planes_.at(worker.launch, worker.thread);
-    // The padding stays as it is for other channels and images.
-    Box place = piece;
-    place.begin[batch_axis] = place.end[batch_axis] = 0;
-    if (moves_to(worker, place)) std::fill_n(planes, staged_floats_, 0.0F);
+    if (moves_to(worker, padding_of(piece))) std::fill_n(planes, staged_floats_, 0.0F);
     const auto& [deep, down, across] = axes_;
     for (int64_t z = 0; z < std::ssize(deep.starts); ++z) {
       for (int64_t y = 0; y < std::ssize(down.starts); ++y) {
@@ -200,37 +253,48 @@ class ConvByPlanes final : public WeightedKernel {
     const Range channels = piece.along(channel_axis);
     const float* bias = bias_of(worker, channels);
     const int64_t columns = (piece.size(3) - 1) * pitch_ + piece.size(4);
-    const int64_t groups = channels.size() / p_.out_channels;
+    const int64_t rows = std::min(channels.size(), p_.out_channels);
+    const int64_t groups = channels.size() / rows;
+    const int64_t turn_depth = routines_.turn_depth(depth_ / 12);
+    const int64_t turns = groups * ceil_div(rows, routines_.tile_rows) *
+                          ceil_div(columns, routines_.tile_columns) * (depth_ / turn_depth);
+    Prefetcher inputs_ahead(
+        region_of(p_.x.in(worker.launch), p_.x_strides, inputs_of(p_, piece_after(piece))), turns);
+    const bool fetches_output = p_.pool == nullptr && p_.output_strides.front()[4] != 0;
+    Prefetcher outputs_ahead(fetches_output ? region_of(output(worker.launch), p_.output_strides.front(), piece) : Region{}, turns);
     for (int64_t group = 0; group < groups; ++group) {
       const float* strips =
           weights(worker.launch) + (channels.begin / p_.out_channels + group) * group_floats_;
-      const Product product{.rows = p_.out_channels,
+      const Product product{.rows = rows,
                             .columns = round_up(columns, routines_.lanes),
                             .depth = depth_,
-                            .a = strips,
+                            .a = strips + channels.begin % p_.out_channels * depth_,
                             .a_step = routines_.tile_rows,
                             .a_strip = routines_.tile_rows * depth_,
                             .b = planes + group * p_.in_channels * channel_floats_,
                             .b_offsets = offsets_.data(),
-                            .c = to.sink.c + group * p_.out_channels * sums_pitch_,
-                            .c_pitch = sums_pitch_,
-                            .row_bias = bias + group * p_.out_channels};
-      if (strips[group_floats_ - 1] != 0) {
-        multiply(product, columns);
-      } else {
+                            .c = to.sink.c + group * rows * to.steps[channel_axis],
+                            .c_pitch = to.steps[channel_axis],
+                            .row_bias = bias + group * rows,
+                            .turn_depth = turn_depth,
+                            .a_ahead = prefetches_ ? &inputs_ahead : nullptr,
+                            .b_ahead = &outputs_ahead};
+      if (strips[group_floats_ - 1] == 0) {
         multiply_without_padding(piece, product, columns);
+      } else if (is_direct_) {
+        multiply_into_output(product, columns);
+      } else {
+        routines_.multiply(product);
       }
     }
   }
 
-  /// In the output, each strip fetches the rows of the next, and nothing is stored beyond
+  /// Each strip fetches the rows of the next, and nothing is stored beyond
   /// `columns`.
-  void multiply(const Product& whole, int64_t columns) const {
-    if (!is_direct_) return routines_.multiply(whole);
+  void multiply_into_output(const Product& whole, int64_t columns) const {
     const int64_t rows = routines_.tile_rows;
     const int64_t rest = columns % routines_.lanes;
     Product strip = whole;
-    strip.turn_depth = routines_.turn_depth(depth_ / 12);
     const int64_t turns = ceil_div(columns, routines_.tile_columns) * (depth_ / strip.turn_depth);
     for (int64_t row = 0; row < whole.rows; row += rows) {
       strip.rows = std::min(rows, whole.rows - row);
@@ -290,8 +354,9 @@ class ConvByPlanes final : public WeightedKernel {
   bool is_direct_;
   Dims piece_;
   std::array<AxisPlanes, 3> axes_;
-  int64_t pitch_, plane_floats_, channel_floats_, group_floats_, sums_pitch_;
+  int64_t pitch_, plane_floats_, channel_floats_, group_floats_;
   int64_t staged_floats_ = 0;
+  bool prefetches_ = false;
   Area planes_;
   std::vector<std::int32_t> offsets_;
 };

@@ -24,7 +24,7 @@ class Chain final : public CpuKernel {
       : CpuKernel(cpu),
         plan_(routines_, task),
         tiling_(task, cpu, work()),
-        stream_(cpu.should_stream(bytes_moved(task))),
+        stream_(cpu.should_stream(bytes_moved(task)) && !plan_.reads_outputs),
         slot_bytes_(round_up(tiling_.lines_in(tiling_.tile_at(0)), 16) * 8 + 2 * cache_line) {
     for (int i = 0; i < std::ssize(task.operands); ++i) operands_.emplace_back(task, i);
     if (tiling_.fold_axis >= 0) {

@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "ops/scalar/table.h"
+
 namespace kingpost::cpu {
 namespace {
 
@@ -19,12 +21,15 @@ class PassPlanner {
       bool is_full =
           !expression_.reduces() || (term.kind == Term::Kind::operand && varies_in_line(term));
       int ready = 0;
+      int cycles = 0;
       for (const int argument : term.arguments) {
         if (argument < 0) continue;
         is_full = is_full || is_full_[argument];
         ready = std::max(ready, ready_[argument]);
+        cycles = std::max(cycles, is_full_[argument] ? cycles_[argument] : 0);
       }
       const bool reduces = term.kind == Term::Kind::reduce;
+      cycles_.push_back(term.kind == Term::Kind::apply ? cycles + traits_of(term.function).cycles : 0);
       is_full_.push_back(is_full && !reduces);
       ready_.push_back(ready + (reduces ? 1 : 0));
     }
@@ -45,7 +50,10 @@ class PassPlanner {
       Sinks& sinks = output.shape == expression_.shape ? by_pass[ready_[term]] : by_line;
       sinks.emplace_back(term, Port{Port::Kind::output, index, output.dtype});
     }
-    for (const auto& [number, sinks] : by_pass) add_pass(sinks);
+    for (const auto& [number, sinks] : by_pass) {
+      add_pass(sinks);
+      if (number != by_pass.rbegin()->first) hold_outputs(sinks);
+    }
     plan_.after.emplace(stage(by_line));
   }
 
@@ -117,6 +125,17 @@ class PassPlanner {
     }
   }
 
+  void hold_outputs(const Sinks& sinks) {
+    constexpr int worth_reading = 8;
+    for (const auto& [term, port] : sinks) {
+      if (port.kind == Port::Kind::output && port.dtype == DType::f32 && is_full_[term] &&
+          expression_.terms[term].dtype == DType::f32 && cycles_[term] >= worth_reading) {
+        held_[term] = port;
+        plan_.reads_outputs = true;
+      }
+    }
+  }
+
   const Routines& routines_;
   const Task& task_;
   const Expression& expression_;
@@ -124,6 +143,8 @@ class PassPlanner {
   std::vector<bool> is_full_;
   /// For each term, how many passes must have ended before it can be computed.
   std::vector<int> ready_;
+  /// For a vector, along the longest way from the operands.
+  std::vector<int> cycles_;
   std::map<int, Port> held_;
 };
 

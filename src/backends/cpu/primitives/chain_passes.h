@@ -13,7 +13,7 @@ namespace kingpost::cpu {
 /// so does whatever is made only of those. Such a term is *held*, in a slot beside its lines.
 ///
 /// Each pass goes over all the elements of some lines, and ends with more reductions known. A term
-/// that two passes need is computed in both.
+/// that two passes need is computed in both, unless it is costly and an output, which is read back.
 struct ChainPasses {
   /// Where one of a program's grids is.
   struct Port {
@@ -54,6 +54,7 @@ struct ChainPasses {
   /// Over the lines, for the outputs that have an element for each. Always set.
   std::optional<Stage> after;
   int slots = 0;
+  bool reads_outputs = false;
 };
 
 }  // namespace kingpost::cpu
