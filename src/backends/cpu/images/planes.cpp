@@ -55,17 +55,18 @@ class ConvByPlanes final : public WeightedKernel {
       return p->only_maps() || (plane >= lanes && !p->is_depthwise()) ? fit_if(true, plane >= lanes) : Fit::none;
     }
     const bool is_good = plane >= 2 * cpu.routines.tile_columns && beats_pixels(task, *p, lanes);
-    return p->only_maps() || is_good || getenv("KP_kernel") ? fit_if(true, is_good) : Fit::none;
+    return p->only_maps() || is_good ? fit_if(true, is_good) : Fit::none;
   }
 
   ConvByPlanes(const Task& task, Cpu& cpu)
       : WeightedKernel(task, cpu),
         depth_(p_.in_channels * taps_),
+        by_rows_(choose(task, "by_rows", gains_by_rows(p_, routines_.lanes) ? 1 : 0, {0}) != 0),
         is_direct_(has_planes(task, p_) &&
-                   choose(task, "direct", gains_by_storing(p_) ? 1 : 0, {0, 1}) != 0),
+                   choose(task, "direct", by_rows_ || gains_by_storing(p_) ? 1 : 0, {0, 1}) != 0),
         piece_(choose_piece(task)),
         axes_{AxisPlanes(p_.axes[0], 1), AxisPlanes(p_.axes[1], piece_[3]),
-              AxisPlanes(p_.axes[2], piece_[4], !is_direct_ || piece_[3] == 1)},
+              AxisPlanes(p_.axes[2], piece_[4], by_rows_ || !is_direct_ || piece_[3] == 1)},
         pitch_(axes_[2].length),
         plane_floats_(axes_[1].length * pitch_),
         channel_floats_(odd_lines(plane_floats_ * std::ssize(axes_[0].starts) *
@@ -77,7 +78,7 @@ class ConvByPlanes final : public WeightedKernel {
     planes_ = thread_areas(staged_floats_);
     prepare(
         task,
-        {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true, pitch_,
+        {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true, by_rows_ ? 1 : pitch_,
          is_direct_},
         {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * depth_});
   }
@@ -128,6 +129,15 @@ class ConvByPlanes final : public WeightedKernel {
     return p.axes[1].out == 1 || 4 * ((x.extent() - 1) / x.stride) <= x.out;
   }
 
+  static bool gains_by_rows(const ImageTask& p, int64_t lanes) {
+    const ConvAxis& x = p.axes[2];
+    const int64_t margin = (x.extent() - 1) / x.stride;
+    // Short rows end in narrow tiles, but margins would slow every pass of a reduction.
+    const int64_t least_vectors = p.reduced_shape[4] == p.shape[4] ? 6 : 2;
+    return margin > 0 && p.axes[1].out > 1 && x.out > least_vectors * lanes &&
+           10 * round_up(x.out, lanes) <= 11 * (x.out + margin);
+  }
+
   /// Whether a plane for each tap along a row costs less than margins and a copy of the result.
   static bool gains_by_storing(const ImageTask& p) {
     const ConvAxis& x = p.axes[2];
@@ -140,7 +150,7 @@ class ConvByPlanes final : public WeightedKernel {
     const int64_t groups =
         std::min(ceil_div(routines_.lanes, std::min(p_.in_channels, p_.out_channels)), p_.groups);
     const ConvAxis& x = p_.axes[2];
-    const bool has_margins = !is_direct_ || p_.axes[1].out == 1;
+    const bool has_margins = by_rows_ || !is_direct_ || p_.axes[1].out == 1;
     const double copies = real(p_.axes[0].taps * std::min(p_.axes[1].stride, p_.axes[1].taps) *
                                (has_margins ? std::min(x.stride, x.taps) : x.taps));
     const double each =
@@ -252,11 +262,12 @@ class ConvByPlanes final : public WeightedKernel {
     }
     const Range channels = piece.along(channel_axis);
     const float* bias = bias_of(worker, channels);
-    const int64_t columns = (piece.size(3) - 1) * pitch_ + piece.size(4);
+    const int64_t lines = by_rows_ ? piece.size(3) : 1;
+    const int64_t columns = (piece.size(3) - lines) * pitch_ + piece.size(4);
     const int64_t rows = std::min(channels.size(), p_.out_channels);
     const int64_t groups = channels.size() / rows;
     const int64_t turn_depth = routines_.turn_depth(depth_ / 12);
-    const int64_t turns = groups * ceil_div(rows, routines_.tile_rows) *
+    const int64_t turns = lines * groups * ceil_div(rows, routines_.tile_rows) *
                           ceil_div(columns, routines_.tile_columns) * (depth_ / turn_depth);
     Prefetcher inputs_ahead(
         region_of(p_.x.in(worker.launch), p_.x_strides, inputs_of(p_, piece_after(piece))), turns);
@@ -265,7 +276,7 @@ class ConvByPlanes final : public WeightedKernel {
     for (int64_t group = 0; group < groups; ++group) {
       const float* strips =
           weights(worker.launch) + (channels.begin / p_.out_channels + group) * group_floats_;
-      const Product product{.rows = rows,
+      Product product{.rows = rows,
                             .columns = round_up(columns, routines_.lanes),
                             .depth = depth_,
                             .a = strips + channels.begin % p_.out_channels * depth_,
@@ -279,12 +290,16 @@ class ConvByPlanes final : public WeightedKernel {
                             .turn_depth = turn_depth,
                             .a_ahead = prefetches_ ? &inputs_ahead : nullptr,
                             .b_ahead = &outputs_ahead};
-      if (strips[group_floats_ - 1] == 0) {
-        multiply_without_padding(piece, product, columns);
-      } else if (is_direct_) {
-        multiply_into_output(product, columns);
-      } else {
-        routines_.multiply(product);
+      for (int64_t line = 0; line < lines; ++line) {
+        if (strips[group_floats_ - 1] == 0) {
+          multiply_without_padding(piece, product, line, columns);
+        } else if (is_direct_ && line + 1 == lines) {
+          multiply_into_output(product, columns);
+        } else {
+          routines_.multiply(product);
+        }
+        product.b += pitch_;
+        product.c += to.steps[3];
       }
     }
   }
@@ -328,10 +343,10 @@ class ConvByPlanes final : public WeightedKernel {
 
   /// An infinite or NaN weight times the padding's zero would spoil outputs that the weight does
   /// not reach. For such weights this slow loop leaves the padding out.
-  void multiply_without_padding(const Box& piece, const Product& product, int64_t columns) const {
+  void multiply_without_padding(const Box& piece, const Product& product, int64_t line, int64_t columns) const {
     const int64_t rows = routines_.tile_rows;
     const auto lands = [&](int64_t j, int64_t k) {
-      const std::array<int64_t, 3> place{0, j / pitch_, j % pitch_};
+      const std::array<int64_t, 3> place{0, line + j / pitch_, j % pitch_};
       return std::ranges::all_of(std::array{0, 1, 2}, [&](int i) {
         const Range taps =
             p_.axes[i].taps_within(piece.begin[spatial_axis + i] + place[i], {0, p_.axes[i].in});
@@ -351,6 +366,8 @@ class ConvByPlanes final : public WeightedKernel {
   }
 
   int64_t depth_;
+  /// Whether each row is a product of its own, so that the sums have no margins.
+  bool by_rows_;
   bool is_direct_;
   Dims piece_;
   std::array<AxisPlanes, 3> axes_;

@@ -35,7 +35,7 @@ KINGPOST_INLINE void dot_block(const ThinProduct& p, int64_t row, int64_t column
 
 template <int Rows, DType Type>
 __attribute__((noinline)) void dot_rows(const ThinProduct& p, int64_t row, Range columns) {
-  constexpr int together = Rows * 4 <= registers / 2 ? 4 : 2;
+  constexpr int together = Rows * 8 <= registers / 4 ? 8 : Rows * 4 <= registers / 2 ? 4 : 2;
   // Each stream has its own stretch of the matrix, so that it runs on from one row into the next.
   const int64_t gap = columns.size() / together;
   for (int64_t i = 0; i < gap; ++i) dot_block<Rows, together, Type>(p, row, columns.begin + i, gap);
