@@ -30,15 +30,6 @@ void for_each_run(const ConstView& view, int64_t first, int64_t count, Copy copy
   }
 }
 
-Range address_range(const ConstView& view) {
-  const auto start = reinterpret_cast<std::intptr_t>(view.data);
-  const int64_t bytes = byte_size(view.type);
-  if (bytes == 0 || view.strides.rank() == 0) return {start, start + bytes};
-  const int64_t size = element_size(view.type.dtype);
-  const Range elements = reach(view.type.shape, view.strides);
-  return {start + elements.begin * size, start + elements.end * size};
-}
-
 }  // namespace
 
 void check_view(const ConstView& view, std::string_view name) {
@@ -62,12 +53,6 @@ void scatter(const void* elements, const View& view) {
     std::memcpy(static_cast<char*>(view.data) + strided, static_cast<const char*>(elements) + dense,
                 bytes);
   });
-}
-
-bool may_overlap(const ConstView& a, const ConstView& b) {
-  const Range first = address_range(a);
-  const Range second = address_range(b);
-  return std::max(first.begin, second.begin) < std::min(first.end, second.end);
 }
 
 }  // namespace kingpost

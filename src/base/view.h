@@ -16,7 +16,4 @@ void gather(const ConstView& view, int64_t first, int64_t count, void* out);
 /// Fills the whole view from dense elements.
 void scatter(const void* elements, const View& view);
 
-/// Whether the address ranges that the two views span have a byte in common.
-bool may_overlap(const ConstView& a, const ConstView& b);
-
 }  // namespace kingpost

@@ -131,13 +131,14 @@ void Executable::count_buffers(std::span<const Array> inputs, std::span<const Ar
     count_memory(byte_size(port.type));
   };
   for (std::size_t i = 0; i < inputs.size(); ++i) count(inputs_[i], inputs[i].view, false);
+  if (std::ranges::none_of(outputs, [](const Array& each) { return each.owner.is_valid(); })) return;
+  overlaps_.clear();
+  for (const Array& input : inputs) overlaps_.add(input.view);
+  for (const Array& output : outputs) overlaps_.add(output.view);
+  overlaps_.find();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].owner.is_valid()) continue;  // It is new, and so dense and apart.
-    const auto overlaps = [&](const Array& other) {
-      return may_overlap(outputs[i].view, other.view);
-    };
-    count(outputs_[i], outputs[i].view,
-          std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps));
+    count(outputs_[i], outputs[i].view, overlaps_.meets_earlier(inputs.size() + i));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/overlaps.h"
 #include "kingpost/program.h"
 #include "python/array.h"
 
@@ -53,6 +54,7 @@ class Executable {
 
   std::string caller_;
   Context context_;
+  Overlaps overlaps_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   Program program_;

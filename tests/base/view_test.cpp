@@ -1,5 +1,6 @@
 #include "base/view.h"
 
+#include "base/overlaps.h"
 #include "kingpost/source.h"
 #include "support/errors.h"
 #include "support/paths.h"
@@ -37,6 +38,23 @@ TEST(Views, ScatteringLeavesTheGapsAlone) {
   std::string target(8, '.');
   scatter(letters.data(), {target.data() + 4, {DType::u8, {2, 2}}, {-4, 2}});
   EXPECT_EQ(target, "c.d.a.b.");
+}
+
+std::vector<bool> meet_earlier(const std::vector<ConstView>& views) {
+  Overlaps overlaps;
+  for (const ConstView& view : views) overlaps.add(view);
+  overlaps.find();
+  std::vector<bool> found(views.size());
+  for (std::size_t i = 0; i < views.size(); ++i) found[i] = overlaps.meets_earlier(i);
+  return found;
+}
+
+bool may_overlap(const ConstView& a, const ConstView& b) { return meet_earlier({a, b})[1]; }
+
+TEST(Views, OnlyTheLaterOfTwoThatOverlapIsMarked) {
+  EXPECT_EQ(meet_earlier({letters_from(6, {2}), letters_from(2, {2}), letters_from(0, {7}),
+                          letters_from(5, {1}), letters_from(8, {4})}),
+            (std::vector{false, false, true, true, false}));
 }
 
 TEST(Views, OverlapFollowsNegativeStridesAndIgnoresEmptyViews) {

@@ -60,6 +60,7 @@ RunList::RunList(std::shared_ptr<Backend> backend, Plan plan, const RunList* len
   const auto address_of = [&](Binding binding) {
     return binding.storage < 0 ? Address{} : addresses[binding.storage] + binding.offset;
   };
+  overlaps_.reserve(plan_.schedule.inputs.size() + plan_.schedule.outputs.size());
   for (const Step& step : plan_.schedule.steps) {
     Arguments& arguments = arguments_.emplace_back();
     std::ranges::transform(step.reads, std::back_inserter(arguments.operands), address_of);
@@ -157,18 +158,21 @@ void RunList::stage(std::span<const ConstView> inputs, std::span<const View> out
     reject("run: got {} inputs and {} outputs but the graph has {} and {}", inputs.size(),
            outputs.size(), inputs_.size(), outputs_.size());
   }
+  overlaps_.clear();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     check_argument(inputs_[i].name, inputs_[i].type, inputs[i]);
+    overlaps_.add(inputs[i]);
     bind(inputs_[i], inputs[i], false);
     if (inputs_[i].staged) backend_->write(inputs[i], inputs_[i].staging->address());
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const ConstView output = outputs[i];
-    check_argument(outputs_[i].name, outputs_[i].type, output);
+    check_argument(outputs_[i].name, outputs_[i].type, outputs[i]);
     check_writable(outputs_[i].name, outputs[i]);
-    const auto overlaps = [&](const ConstView& other) { return may_overlap(output, other); };
-    bind(outputs_[i], output,
-         std::ranges::any_of(inputs, overlaps) || std::ranges::any_of(outputs.first(i), overlaps));
+    overlaps_.add(outputs[i]);
+  }
+  overlaps_.find();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    bind(outputs_[i], outputs[i], overlaps_.meets_earlier(inputs.size() + i));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/overlaps.h"
 #include "graph/plan.h"
 #include "graph/running/checkpoint.h"
 #include "graph/running/step_log.h"
@@ -63,6 +64,7 @@ class RunList {
   std::shared_ptr<const Buffer> scratch_, arena_;
   std::map<int, std::shared_ptr<const Buffer>> states_;
   std::vector<Arguments> arguments_;
+  Overlaps overlaps_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   int staged_ports_ = 0;

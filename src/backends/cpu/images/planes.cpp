@@ -109,7 +109,7 @@ class ConvByPlanes final : public WeightedKernel {
   }
 
   static int64_t channel_unit(const ImageTask& p, const Cpu& cpu) {
-    return p.groups > 1 ? p.out_channels : std::min(p.out_channels, cpu.routines.tile_rows);
+    return p.groups > 1 ? p.out_channels : std::min(p.out_channels, std::max(cpu.routines.lanes, cpu.routines.tile_rows));
   }
 
   /// By pixels, a tile of one vector waits for its loads, and planes need a transpose or two.
@@ -119,7 +119,7 @@ class ConvByPlanes final : public WeightedKernel {
     if (!has_slim_margins(p)) return false;
     if (p.out_channels <= lanes && p.axes[2].taps > 1 && p.axes[2].stride == 1) return true;
     const bool stays_planar = p.only_maps() ? has_planes(task, p)
-                                            : !p.has_pixels_in_place() && p.pool == nullptr &&
+                                            : !p.has_pixels_in_place() && p.pool == nullptr && depth > p.in_channels &&
                                                   p.output_strides.front()[4] <= 1;
     return stays_planar && (2 * p.out_channels <= 3 * lanes || depth <= 4 * most_shallow_depth);
   }
