@@ -135,8 +135,11 @@ class TiledMatmul final : public CpuKernel {
 
   /// The operand that is prefetched is used up sooner, and needs more turns, if the other is small.
   int64_t turn_depth() const {
-    return routines_.turn_depth(blocking_.by_rows ? 4 * padded_columns_ / routines_.tile_columns
-                                                  : blocking_.item_rows / 8);
+    const int64_t for_left =
+        blocking_.by_rows ? 4 * padded_columns_ / routines_.tile_columns : INT64_MAX;
+    const int64_t usual = routines_.turn_depth(blocking_.by_rows ? for_left : blocking_.item_rows / 8);
+    // Even easy turns count when another thread shares the core, and tall items need few.
+    return std::max(usual, std::min({for_left, blocking_.item_rows / 12, int64_t{32}}) / 4 * 4);
   }
 
   /// Whether the tensors are too large to count on the caches. Many turns must be more worthwhile.
