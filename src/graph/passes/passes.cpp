@@ -47,6 +47,8 @@ void check_updates(const GraphData& graph) {
   }
 }
 
+bool is_pad(const GraphData::Node& node) { return node.op->name() == "pad"; }
+
 bool has_bytes(const GraphData::Node& node) {
   return node.op->name() == "dequantize_linear" || node.op->arithmetic() == Arithmetic::int8;
 }
@@ -54,7 +56,7 @@ bool has_bytes(const GraphData::Node& node) {
 }  // namespace
 
 std::vector<std::string> pass_names() {
-  std::vector<std::string> names{"recognise_quantized"};  // It needs the composites whole.
+  std::vector<std::string> names{"recognise_quantized", "fold_pads"};  // On whole composites.
   for (const Pass& pass : pass_table) {
     if (std::ranges::count(names, pass.name) == 0) names.emplace_back(pass.name);
   }
@@ -86,6 +88,7 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options, Back
   if (runs_pass(options, "recognise_quantized") && std::ranges::any_of(result->nodes, has_bytes)) {
     apply(recognise_quantized);
   }
+  if (runs_pass(options, "fold_pads") && std::ranges::any_of(result->nodes, is_pad)) apply(fold_pads);
   expand_all();
   for (const Pass& pass : pass_table) {
     if (!runs_pass(options, pass.name) || (varies && pass.derives_constants)) continue;

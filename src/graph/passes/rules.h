@@ -18,6 +18,8 @@ bool needs_expanding(const OpPtr& op, Backend& backend);
 Rule expand(const PassInput& input);
 /// Replaces a product of two dequantised tensors by one of their bytes.
 Rule recognise_quantized(const PassInput& input);
+/// Makes the zeros around an image the padding of the convolution that reads it.
+Rule fold_pads(const PassInput& input);
 /// For `Weights::int8`: rounds the constant of each product that is large enough.
 Rule quantize_weights(ConstantCache& constants);
 /// Drops what does nothing, and spells each thing in one way.

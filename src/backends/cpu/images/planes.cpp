@@ -3,10 +3,9 @@
 //
 // A piece's inputs are copied into padded planes, one for each phase of the strides. A tap is then
 // an offset, the same for every pixel, so the tile runs along all the rows of a plane as if they
-// were one. What it computes in the margins is dropped. For an output that has planes too, each tap
-// along a row gets a plane of its own: there are then no margins, and the tile stores to the
-// output. That also wins for layers so shallow that transposing their result would take as long as
-// computing it.
+// were one. What it computes in the margins is dropped. Long rows go one at a time instead, and
+// then the tile can store to an output that has planes too. So it can if each tap along a row gets
+// a plane of its own, which pays where the inputs are few beside the outputs.
 #include <cmath>
 
 #include "backends/cpu/formula/grids.h"
@@ -51,11 +50,12 @@ class ConvByPlanes final : public WeightedKernel {
     }
     const int64_t plane = p->axes[1].out * p->axes[2].out;
     const int64_t lanes = cpu.routines.lanes;
-    if (2 * p->out_channels <= lanes) {
-      return p->only_maps() || (plane >= lanes && !p->is_depthwise()) ? fit_if(true, plane >= lanes) : Fit::none;
-    }
-    const bool is_good = plane >= 2 * cpu.routines.tile_columns && beats_pixels(task, *p, lanes);
-    return p->only_maps() || is_good ? fit_if(true, is_good) : Fit::none;
+    const bool is_good =
+        2 * p->out_channels <= lanes
+            ? plane >= lanes && (p->only_maps() || !p->is_depthwise())
+            : plane >= 2 * cpu.routines.tile_columns && beats_pixels(task, *p, lanes);
+    // Otherwise a pool or a reduction does better as a step of its own.
+    return fit_if(is_good || p->only_maps(), is_good);
   }
 
   ConvByPlanes(const Task& task, Cpu& cpu)
@@ -80,7 +80,7 @@ class ConvByPlanes final : public WeightedKernel {
         task,
         {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true, by_rows_ ? 1 : pitch_,
          is_direct_},
-        {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * depth_});
+        {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * routines_.tile_rows * depth_});
   }
 
   std::string describe() const override { return "padded planes, in " + describe_boxes(); }
@@ -183,12 +183,11 @@ class ConvByPlanes final : public WeightedKernel {
     const int64_t rows = routines_.tile_rows;
     float* strips = packed + group * group_floats_;
     bool is_finite = true;
-    for (int64_t m = 0; m < p_.out_channels; ++m) {
-      read((group * p_.out_channels + m) * depth_, depth_, raw);
-      is_finite = is_finite && routines_.all_finite({raw}, depth_);
-      for (int64_t k = 0; k < depth_; ++k) {
-        strips[(m / rows * depth_ + k) * rows + m % rows] = raw[k];
-      }
+    for (int64_t m = 0; m < p_.out_channels; m += rows) {
+      const int64_t count = std::min(rows, p_.out_channels - m);
+      read((group * p_.out_channels + m) * depth_, count * depth_, raw);
+      is_finite = is_finite && routines_.all_finite({raw}, count * depth_);
+      routines_.pack_strip({raw}, depth_, count, depth_, strips + m * depth_);
     }
     strips[group_floats_ - 1] = is_finite ? 1 : 0;
   }
