@@ -101,7 +101,7 @@ Value draw_followers(Trial& trial, Draws& draws, const Value& y) {
     list.back() = last;
     return list;
   };
-  switch (draws.between(0, 11)) {
+  switch (draws.between(0, 12)) {
     case 0: return relu(y + image_input(trial, draws, y.type()));
     case 1: return clip(y, -0.5, 1) + image_input(trial, draws, y.type());
     case 2: return silu(y * trial.input({dtype, by_channel}, {}, draws.one_in(2)));
@@ -116,6 +116,9 @@ Value draw_followers(Trial& trial, Draws& draws, const Value& y) {
                               .strides = std::vector<int64_t>(rank - 2, 2),
                               .auto_pad = "SAME_UPPER"});
     case 7: trial.output(y); return concatenate({relu(y), y}, 1);
+    case 8:
+      return relu(y * trial.input({dtype, by_channel}) + trial.input({dtype, by_channel}) +
+                  image_input(trial, draws, y.type()));
     default: return y;
   }
 }
@@ -178,6 +181,16 @@ TEST(ConvDraws, LongPlanesAreCentredAndTransposed) {
     const Value x = trial.input({DType::f32, {2, 9, draws.between(40, 70), draws.between(40, 70)}});
     const Value y = conv(x, trial.input({DType::f32, {draws.between(25, 50), 9, 1, 1}}, {}, true));
     trial.output(sub(y, mean(y, {2, 3}, true)));
+  });
+}
+
+TEST(ConvDraws, NarrowLayersOnLongRows) {
+  expect_right_on_draws(16, [](Trial& trial, Draws& draws) {
+    const ImageFamily family{.out_channels = 26, .taps = 3, .stride = 1};
+    const Dims shape{2, draws.size(6), draws.between(3, 40), draws.pick({47, 62, 110, 127})};
+    const Value x = image_input(trial, draws, {DType::f32, shape});
+    output_image(trial, draws,
+                 draw_followers(trial, draws, draw_conv_of(trial, draws, family, x, 1)));
   });
 }
 

@@ -42,6 +42,30 @@ TEST(ChooseLayouts, AResidualNetworkIsOnlyItsConvolutions) {
   expect_right(trial);
 }
 
+TEST(Fuse, EachBranchKeepsItsOwnScale) {
+  Trial trial;
+  const Value x = trial.input({DType::f32, {1, 8, 6, 6}});
+  const auto branch = [&](int64_t taps) {
+    const TensorType by_channel{DType::f32, {32, 1, 1}};
+    const Value scaled = convolved(trial, x, 32, taps) * trial.input(by_channel);
+    return scaled + trial.input(by_channel);
+  };
+  const Value shortcut = branch(1);
+  trial.output(convolved(trial, relu(branch(3) + shortcut), 16));
+  EXPECT_EQ(steps_of(trial), (Names{"conv + mul + add", "conv + mul + add + add + relu", "conv"}));
+  expect_right(trial);
+}
+
+TEST(Fuse, ACostlyOutputServesLaterPasses) {
+  Trial trial;
+  const Value y = mish(trial.input({DType::f32, {37, 300}}));
+  trial.output(y);
+  const Value centred = y - mean(y, 1, true);
+  trial.output(mean(centred * centred, 1, true));
+  EXPECT_EQ(steps_of(trial).size(), 1);
+  expect_right(trial);
+}
+
 TEST(ChooseLayouts, PartsAreWrittenIntoTheirConcatenation) {
   Trial trial;
   const Value skip = relu(convolved(trial, trial.input({DType::f32, {2, 3, 6, 6}}), 16));

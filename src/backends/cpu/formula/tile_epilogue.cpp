@@ -61,7 +61,7 @@ std::optional<TileEpilogue> TileEpilogue::from(const Task& task, const PitchOf& 
     const Function f = term.function;
     const bool fits =
         follows && (f == function_of<scalar::Add>       ? epilogue.add(task, *other, pitch_of)
-                    : f == function_of<scalar::Mul> ? epilogue.scale(task, *other, pitch_of)
+                    : f == function_of<scalar::Mul>     ? epilogue.scale(task, *other, pitch_of)
                     : f == function_of<scalar::Relu>    ? epilogue.clamp(&zero, nullptr)
                     : f == function_of<scalar::Maximum> ? epilogue.clamp(other, nullptr)
                     : f == function_of<scalar::Minimum>

@@ -112,7 +112,8 @@ void BoxKernel::prepare(const Task& task, const Plan& plan) {
   };
   if (!plan.reads_in_place) staged_ = thread_areas(floats(most_inputs_of(p_, plan.piece)));
   const Dims sums = p_.pool != nullptr ? most_inputs_of(p_.pool->geometry(), box_) : box_;
-  if (!is_direct_) sums_ = thread_areas(checked_mul(sums[batch_axis], sum_strides(sums)[batch_axis]));
+  if (!is_direct_)
+    sums_ = thread_areas(checked_mul(sums[batch_axis], sum_strides(sums)[batch_axis]));
   if (p_.pool != nullptr) {
     pool_windows_.emplace(p_.pool->geometry(),
                           p_.pool->averages() ? std::optional(p_.pool->counted()) : std::nullopt);
@@ -238,7 +239,8 @@ Destination BoxKernel::in_output(const Launch& launch, const Box& box) const {
   return {{y, outlet_.pitch.value_or(0)}, pixel_steps(whole_.end)};
 }
 
-void BoxKernel::copy_out(const Launch& launch, const Box& box, const float* sums, const Dims& strides) const {
+void BoxKernel::copy_out(const Launch& launch, const Box& box, const float* sums,
+                         const Dims& strides) const {
   const Out y{pointer(launch.outputs[0] + outlet_.slot.offset_bytes), outlet_.slot.dtype};
   copy_box(routines_, box.sizes(), {sums}, strides, y + box.offset(outlet_.strides),
            outlet_.strides);
@@ -277,7 +279,8 @@ void BoxKernel::run_pool(const Worker& worker, const Box& box, const Box& inputs
            {sums, -inputs.offset(strides), strides},
            outlet_.pitch ? in_output(launch, box) : side_by_side(pooled, box.sizes()),
            pool_list_.at(launch, thread));
-  if (!outlet_.pitch) copy_out(launch, box, pooled, channels_last(box.sizes(), box.size(channel_axis)));
+  if (!outlet_.pitch)
+    copy_out(launch, box, pooled, channels_last(box.sizes(), box.size(channel_axis)));
 }
 
 }  // namespace kingpost::cpu

@@ -81,8 +81,7 @@ class BoxKernel : public CpuKernel {
   Dims sum_strides(const Dims& sizes) const;
   Destination in_scratch(float* sums, const Dims& sizes) const;
   Destination in_output(const Launch& launch, const Box& box) const;
-  void copy_out(const Launch& launch, const Box& box, const float* sums,
-                const Dims& strides) const;
+  void copy_out(const Launch& launch, const Box& box, const float* sums, const Dims& strides) const;
   void look_ahead(const Worker& worker, const Box& box, const std::optional<Box>& next) const;
   void run_box(const Worker& worker, const Box& box);
   void run_pool(const Worker& worker, const Box& box, const Box& inputs, const float* sums) const;

@@ -48,7 +48,12 @@ class Depthwise final : public WeightedKernel {
     const std::optional<ImageTask> p = convolution_in(task);
     if (!p || !p->is_depthwise() || !fills_vectors(*p, cpu)) return Fit::none;
     // Between planes, a transposed one does better by its phases than through two transposes.
-    return fit_if(can_follow(*p, cpu, cpu.routines.lanes), !ConvProblem::matches(task));
+    // So does any by its planes, if its channels are too few for a vector.
+    const bool has_few_planes = !p->transposed && p->groups < cpu.routines.lanes &&
+                                !p->has_pixels_in_place() && p->only_maps() &&
+                                p->output_strides.front()[4] == 1;
+    return fit_if(can_follow(*p, cpu, cpu.routines.lanes),
+                  !ConvProblem::matches(task) && !has_few_planes);
   }
 
   Depthwise(const Task& task, Cpu& cpu)

@@ -76,11 +76,11 @@ class ConvByPlanes final : public WeightedKernel {
     staged_floats_ = channels * channel_floats_ + routines_.tile_columns + pitch_;
     prefetches_ = choose(task, "prefetch", bytes_moved(task) > cpu.caches.l2 ? 1 : 0, {0, 1}) != 0;
     planes_ = thread_areas(staged_floats_);
-    prepare(
-        task,
-        {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true, by_rows_ ? 1 : pitch_,
-         is_direct_},
-        {"planes", checked_mul(p_.groups, group_floats_), p_.groups, 2 * routines_.tile_rows * depth_});
+    prepare(task,
+            {piece_, channel_unit(p_, cpu), real(depth_ + 16) / real(2 * routines_.lanes), true,
+             by_rows_ ? 1 : pitch_, is_direct_},
+            {"planes", checked_mul(p_.groups, group_floats_), p_.groups,
+             2 * routines_.tile_rows * depth_});
   }
 
   std::string describe() const override { return "padded planes, in " + describe_boxes(); }
@@ -109,7 +109,9 @@ class ConvByPlanes final : public WeightedKernel {
   }
 
   static int64_t channel_unit(const ImageTask& p, const Cpu& cpu) {
-    return p.groups > 1 ? p.out_channels : std::min(p.out_channels, std::max(cpu.routines.lanes, cpu.routines.tile_rows));
+    return p.groups > 1
+               ? p.out_channels
+               : std::min(p.out_channels, std::max(cpu.routines.lanes, cpu.routines.tile_rows));
   }
 
   /// By pixels, a tile of one vector waits for its loads, and planes need a transpose or two.
@@ -118,9 +120,10 @@ class ConvByPlanes final : public WeightedKernel {
     if (has_planes(task, p) && depth <= most_shallow_depth) return true;
     if (!has_slim_margins(p)) return false;
     if (p.out_channels <= lanes && p.axes[2].taps > 1 && p.axes[2].stride == 1) return true;
-    const bool stays_planar = p.only_maps() ? has_planes(task, p)
-                                            : !p.has_pixels_in_place() && p.pool == nullptr && depth > p.in_channels &&
-                                                  p.output_strides.front()[4] <= 1;
+    const bool stays_planar = p.only_maps()
+                                  ? has_planes(task, p)
+                                  : !p.has_pixels_in_place() && p.pool == nullptr &&
+                                        depth > p.in_channels && p.output_strides.front()[4] <= 1;
     return stays_planar && (2 * p.out_channels <= 3 * lanes || depth <= 4 * most_shallow_depth);
   }
 
@@ -222,7 +225,8 @@ class ConvByPlanes final : public WeightedKernel {
       const int64_t first = piece.begin[axis] * a.stride - a.pad_begin;
       const int64_t end = first + axes_[axis - spatial_axis].length * a.stride + a.extent();
       box.begin[axis] = std::min<int64_t>(first, 0);
-      box.end[axis++] = (a.out - 1) * a.stride + a.extent() - a.pad_begin > a.in ? std::max(end, a.in) : 0;
+      box.end[axis++] =
+          (a.out - 1) * a.stride + a.extent() - a.pad_begin > a.in ? std::max(end, a.in) : 0;
     }
     return box;
   }
@@ -232,7 +236,8 @@ class ConvByPlanes final : public WeightedKernel {
     box.begin[spatial_axis] = box.end[spatial_axis] - 1;
     const int64_t size = element_size(tensor.dtype);
     const void* first = (tensor + box.offset(strides)).data;
-    if (strides[4] > 1) return {first, box.size(3), box.size(4) * strides[4] * size, strides[3] * size};
+    if (strides[4] > 1)
+      return {first, box.size(3), box.size(4) * strides[4] * size, strides[3] * size};
     return {first, box.size(channel_axis), ((box.size(3) - 1) * strides[3] + box.size(4)) * size,
             strides[channel_axis] * size};
   }
@@ -271,24 +276,27 @@ class ConvByPlanes final : public WeightedKernel {
     Prefetcher inputs_ahead(
         region_of(p_.x.in(worker.launch), p_.x_strides, inputs_of(p_, piece_after(piece))), turns);
     const bool fetches_output = p_.pool == nullptr && p_.output_strides.front()[4] != 0;
-    Prefetcher outputs_ahead(fetches_output ? region_of(output(worker.launch), p_.output_strides.front(), piece) : Region{}, turns);
+    Prefetcher outputs_ahead(
+        fetches_output ? region_of(output(worker.launch), p_.output_strides.front(), piece)
+                       : Region{},
+        turns);
     for (int64_t group = 0; group < groups; ++group) {
       const float* strips =
           weights(worker.launch) + (channels.begin / p_.out_channels + group) * group_floats_;
       Product product{.rows = rows,
-                            .columns = round_up(columns, routines_.lanes),
-                            .depth = depth_,
-                            .a = strips + channels.begin % p_.out_channels * depth_,
-                            .a_step = routines_.tile_rows,
-                            .a_strip = routines_.tile_rows * depth_,
-                            .b = planes + group * p_.in_channels * channel_floats_,
-                            .b_offsets = offsets_.data(),
-                            .c = to.sink.c + group * rows * to.steps[channel_axis],
-                            .c_pitch = to.steps[channel_axis],
-                            .row_bias = bias + group * rows,
-                            .turn_depth = turn_depth,
-                            .a_ahead = prefetches_ ? &inputs_ahead : nullptr,
-                            .b_ahead = &outputs_ahead};
+                      .columns = round_up(columns, routines_.lanes),
+                      .depth = depth_,
+                      .a = strips + channels.begin % p_.out_channels * depth_,
+                      .a_step = routines_.tile_rows,
+                      .a_strip = routines_.tile_rows * depth_,
+                      .b = planes + group * p_.in_channels * channel_floats_,
+                      .b_offsets = offsets_.data(),
+                      .c = to.sink.c + group * rows * to.steps[channel_axis],
+                      .c_pitch = to.steps[channel_axis],
+                      .row_bias = bias + group * rows,
+                      .turn_depth = turn_depth,
+                      .a_ahead = prefetches_ ? &inputs_ahead : nullptr,
+                      .b_ahead = &outputs_ahead};
       for (int64_t line = 0; line < lines; ++line) {
         if (strips[group_floats_ - 1] == 0) {
           multiply_without_padding(piece, product, line, columns);
@@ -342,7 +350,8 @@ class ConvByPlanes final : public WeightedKernel {
 
   /// An infinite or NaN weight times the padding's zero would spoil outputs that the weight does
   /// not reach. For such weights this slow loop leaves the padding out.
-  void multiply_without_padding(const Box& piece, const Product& product, int64_t line, int64_t columns) const {
+  void multiply_without_padding(const Box& piece, const Product& product, int64_t line,
+                                int64_t columns) const {
     const int64_t rows = routines_.tile_rows;
     const auto lands = [&](int64_t j, int64_t k) {
       const std::array<int64_t, 3> place{0, line + j / pitch_, j % pitch_};

@@ -69,10 +69,12 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
   const bool rows_suffice =
       p.batches >= threads || p.rows >= 64 * threads || p.columns <= tile_columns * threads;
   // Panels that are ready need no packing, but each slab reads them all from the last cache.
-  const bool shares_right = std::ranges::all_of(p.rights, &Factor::is_ready) && p.rows >= 256 * threads &&
+  const bool shares_right = std::ranges::all_of(p.rights, &Factor::is_ready) &&
+                            p.rows >= 256 * threads &&
                             right_bytes(p, cpu) <= real(cpu.caches.l3) / 2 &&
                             limits.least_rows * row_bytes <= cpu.caches.l2;
-  by_rows = p.after || (limits.prefers_rows && (right_is_small(p, cpu) ? rows_suffice : shares_right));
+  by_rows =
+      p.after || (limits.prefers_rows && (right_is_small(p, cpu) ? rows_suffice : shares_right));
   // Rows that are a multiple of a page apart would all fall into one set of L1.
   const int64_t most_columns = p.left.outer_stride % 1024 == 0 ? 96 : by_rows ? INT64_MAX : 1024;
   left_in_place = !p.computes_left() && p.left.slot.dtype == DType::f32 &&
@@ -97,7 +99,8 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     slab_rows = item_rows = round_up(ceil_div(p.rows, slabs), tile_rows);
     items = std::min(wanted, p.batches * ceil_div(p.rows, slab_rows));
     // A narrow block arrives under the arithmetic of the one before, and is used before it leaves.
-    if (reads_far && limits.close_l2s > 0 && slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2) {
+    if (reads_far && limits.close_l2s > 0 &&
+        slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2) {
       block_columns = std::min(block_columns, 2 * tile_columns);
       column_blocks = ceil_div(p.columns, block_columns);
     }
@@ -109,8 +112,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
                 tile_rows);
   // Narrower blocks read the left operand more often, and shorter items pack the right more often.
   // A left operand that stays close costs little to read again, and then needs its room in L2.
-  const bool left_is_close =
-      slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
+  const bool left_is_close = slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
   const int64_t wide = left_is_close ? std::min(2 * tile_columns, l2_columns) : l2_columns;
   const int64_t least_blocks =
       std::min(round_up(ceil_div(p.columns, wide), threads), ceil_div(p.columns, tile_columns));

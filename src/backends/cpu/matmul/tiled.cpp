@@ -9,8 +9,8 @@
 // what the next block is made from, so nothing waits for memory.
 //
 // If the right matrix is small, or is packed already and meets many rows, each thread takes whole
-// rows, to which it can apply a softmax or norm while they are in cache. It keeps the blocks that it
-// packs. Otherwise the threads pack a slab of rows together, and then take blocks of columns.
+// rows, to which it can apply a softmax or norm while they are in cache. It keeps the blocks that
+// it packs. Otherwise the threads pack a slab of rows together, and then take blocks of columns.
 #include "backends/cpu/formula/tile_epilogue.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matmul/blocking.h"
@@ -49,7 +49,7 @@ class TiledMatmul final : public CpuKernel {
     const int64_t left_floats = b.left_in_place ? 0 : checked_mul(b.slab_rows, p_.words());
     left_ = b.by_rows ? thread_areas(left_floats) : shared_area(left_floats);
     right_ = thread_areas(keeps_rights_ ? twins() * padded_columns_ * p_.words()
-                                    : b.block_columns * b.block_depth);
+                                        : b.block_columns * b.block_depth);
     leasts_ = thread_areas(keeps_rights_ ? twins() * b.column_blocks * depth_blocks() : 1);
     sums_ = thread_areas(twins() * b.item_rows * b.block_columns);
     if (p_.computes_left()) left_rows_ = thread_areas(routines_.tile_rows * p_.depth);
@@ -137,7 +137,8 @@ class TiledMatmul final : public CpuKernel {
   int64_t turn_depth() const {
     const int64_t for_left =
         blocking_.by_rows ? 4 * padded_columns_ / routines_.tile_columns : INT64_MAX;
-    const int64_t usual = routines_.turn_depth(blocking_.by_rows ? for_left : blocking_.item_rows / 8);
+    const int64_t usual =
+        routines_.turn_depth(blocking_.by_rows ? for_left : blocking_.item_rows / 8);
     // Even easy turns count when another thread shares the core, and tall items need few.
     return std::max(usual, std::min({for_left, blocking_.item_rows / 12, int64_t{32}}) / 4 * 4);
   }
@@ -282,8 +283,7 @@ class TiledMatmul final : public CpuKernel {
 
   /// Whether a thread's packed blocks serve several of its pieces.
   bool keeps_rights() const {
-    return blocking_.by_rows &&
-           !std::ranges::all_of(p_.rights, &Factor::is_ready) &&
+    return blocking_.by_rows && !std::ranges::all_of(p_.rights, &Factor::is_ready) &&
            (slabs_each() > 1 || (p_.batches > 1 && right_offsets(0) == right_offsets(1)));
   }
 
@@ -306,8 +306,9 @@ class TiledMatmul final : public CpuKernel {
               right.least_in(whole, p_.columns, p_.words())};
     }
     auto* own = static_cast<float*>(const_cast<void*>(own_block(piece, block).data));
-    const int64_t index = (block.twin * blocking_.column_blocks + block.column_block) *
-                              depth_blocks() + block.depth.begin / blocking_.block_depth;
+    const int64_t index =
+        (block.twin * blocking_.column_blocks + block.column_block) * depth_blocks() +
+        block.depth.begin / blocking_.block_depth;
     float& least = leasts_.at(piece.launch, piece.thread)[keeps_rights_ ? index : 0];
     if (!keeps_rights_ || !piece.holds_rights) {
       right.pack(piece.launch, piece.matrix, columns, block.depth, own);
@@ -322,9 +323,9 @@ class TiledMatmul final : public CpuKernel {
     const RightPanels& right = rights_[block.twin];
     const bool starts_piece = block.twin == 0 && block.column_block == 0 && block.depth.begin == 0;
     const int64_t matrix = starts_piece ? piece.next_matrix : piece.matrix;
-    const bool is_held = keeps_rights_ && right.ready() == nullptr &&
-                         (starts_piece ? right_offsets(matrix) == right_offsets(piece.matrix)
-                                       : piece.holds_rights);
+    const bool is_held =
+        keeps_rights_ && right.ready() == nullptr &&
+        (starts_piece ? right_offsets(matrix) == right_offsets(piece.matrix) : piece.holds_rights);
     if (!is_held) {
       return right.source(piece.launch, matrix, column_block(block.column_block), block.depth);
     }
@@ -355,8 +356,7 @@ class TiledMatmul final : public CpuKernel {
     const int64_t turns = step / tile_rows * ceil_div(columns.size(), routines_.tile_columns) *
                           (depth.size() / turn_depth_);
     Prefetcher a_ahead;
-    Prefetcher b_ahead(source_after(piece, block),
-                       turns * ceil_div(piece.rows.size(), step));
+    Prefetcher b_ahead(source_after(piece, block), turns * ceil_div(piece.rows.size(), step));
     Product product{.columns = round_up(columns.size(), routines_.lanes),
                     .depth = depth.size(),
                     .a_strip = tile_rows * depth.size(),

@@ -29,7 +29,8 @@ class PassPlanner {
         cycles = std::max(cycles, is_full_[argument] ? cycles_[argument] : 0);
       }
       const bool reduces = term.kind == Term::Kind::reduce;
-      cycles_.push_back(term.kind == Term::Kind::apply ? cycles + traits_of(term.function).cycles : 0);
+      cycles_.push_back(term.kind == Term::Kind::apply ? cycles + traits_of(term.function).cycles
+                                                       : 0);
       is_full_.push_back(is_full && !reduces);
       ready_.push_back(ready + (reduces ? 1 : 0));
     }

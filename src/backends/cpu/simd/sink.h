@@ -40,8 +40,9 @@ KINGPOST_INLINE void store_pixels(Vector (&sums)[Rows][Vectors], const PixelSink
   };
   if (f.scale != nullptr) {
     unroll<Rows>([&](auto r) KINGPOST_LAMBDA {
-      for_vectors_of(r, f.scale, [](Vector& sum, const float* at, int64_t count)
-                                     KINGPOST_LAMBDA { sum *= load(at, count); });
+      for_vectors_of(r, f.scale, [](Vector& sum, const float* at, int64_t count) KINGPOST_LAMBDA {
+        sum *= load(at, count);
+      });
     });
   }
   add(f.bias, 0);
