@@ -5,12 +5,12 @@ Kokoro takes the phases of a spectrum in which some bins are only rounding noise
 give the same sound. This compares the spectra, and then the sounds that are made of one spectrum.
 """
 
+import kingpost
 import numpy as np
-import onnx
 import onnxruntime
 from whole_models import feed_of, onnx_file
 
-import kingpost
+import onnx
 
 NAME = "onnx-community/Kokoro-82M-v1.0-ONNX"
 

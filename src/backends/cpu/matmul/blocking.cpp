@@ -68,11 +68,15 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
   // them.
   const bool rows_suffice =
       p.batches >= threads || p.rows >= 64 * threads || p.columns <= tile_columns * threads;
-  // Panels that are ready need no packing, but each slab reads them all from the last cache.
-  const bool shares_right = std::ranges::all_of(p.rights, &Factor::is_ready) &&
-                            p.rows >= 256 * threads &&
-                            right_bytes(p, cpu) <= real(cpu.caches.l3) / 2 &&
-                            limits.least_rows * row_bytes <= cpu.caches.l2;
+  const bool slab_stays = limits.least_rows * row_bytes <= cpu.caches.l2;
+  // Each slab reads a larger one from the last cache, where threads share only ready panels.
+  const bool are_ready = std::ranges::all_of(p.rights, &Factor::is_ready);
+  const bool shares_right =
+      p.rows >= (are_ready ? 256 : 1024) * threads &&
+      right_bytes(p, cpu) * real(are_ready ? 1 : cpu.threads()) <= real(cpu.caches.l3) / 2 &&
+      slab_stays;
+  // With little depth, narrow blocks would write the output in short runs, and wait for that.
+  const int64_t close_bytes = p.words() >= 256 ? limits.close_l2s * cpu.caches.l2 : 0;
   by_rows =
       p.after || (limits.prefers_rows && (right_is_small(p, cpu) ? rows_suffice : shares_right));
   // Rows that are a multiple of a page apart would all fall into one set of L1.
@@ -89,7 +93,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     // Many blocks of depth are worth bringing into L1 only for enough rows.
     const bool reads_far = right_bytes(p, cpu) > real(cpu.caches.l2) / 8 ||
                            p.left.depth_stride != 1 || p.words() > 4 * block_depth;
-    const int64_t least_rows = std::min(reads_far ? limits.least_rows : 0,
+    const int64_t least_rows = std::min(reads_far ? limits.least_rows / (slab_stays ? 1 : 2) : 0,
                                         ceil_div(p.rows, ceil_div(2 * threads, p.batches)));
     const int64_t rows = std::max(std::min(cached_rows, shared_rows), least_rows);
     // A few slabs must come out even among the threads.
@@ -99,8 +103,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
     slab_rows = item_rows = round_up(ceil_div(p.rows, slabs), tile_rows);
     items = std::min(wanted, p.batches * ceil_div(p.rows, slab_rows));
     // A narrow block arrives under the arithmetic of the one before, and is used before it leaves.
-    if (reads_far && limits.close_l2s > 0 &&
-        slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2) {
+    if (reads_far && slab_rows * row_bytes <= close_bytes) {
       block_columns = std::min(block_columns, 2 * tile_columns);
       column_blocks = ceil_div(p.columns, block_columns);
     }
@@ -112,7 +115,7 @@ MatmulBlocking::MatmulBlocking(const MatmulProblem& p, const Cpu& cpu, const Lim
                 tile_rows);
   // Narrower blocks read the left operand more often, and shorter items pack the right more often.
   // A left operand that stays close costs little to read again, and then needs its room in L2.
-  const bool left_is_close = slab_rows * row_bytes <= limits.close_l2s * cpu.caches.l2;
+  const bool left_is_close = slab_rows * row_bytes <= close_bytes;
   const int64_t wide = left_is_close ? std::min(2 * tile_columns, l2_columns) : l2_columns;
   const int64_t least_blocks =
       std::min(round_up(ceil_div(p.columns, wide), threads), ceil_div(p.columns, tile_columns));

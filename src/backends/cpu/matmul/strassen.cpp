@@ -96,7 +96,7 @@ class StrassenMatmul final : public CpuKernel {
     // Sums of bf16 need f32, which would lose more than the method gains.
     if (!p || p->has_pairs || p->rights.front().mxfp4) return Fit::none;
     if (std::min({p->rows, p->columns, p->depth}) < least_size) return Fit::none;
-    return pays(*p, 1) ? Fit::good : Fit::poor;
+    return pays(*p, cpu, 1) ? Fit::good : Fit::poor;
   }
 
   StrassenMatmul(const Task& task, Cpu& cpu)
@@ -104,7 +104,7 @@ class StrassenMatmul final : public CpuKernel {
         p_(MatmulProblem::from(task, cpu.routines).value()),
         half_rows_(ceil_div(p_.rows, 2)),
         half_columns_(ceil_div(p_.columns, 2)),
-        levels_(choose(task, "levels", pays(p_, 2) ? 2 : 1, {1, 2})),
+        levels_(choose(task, "levels", pays(p_, cpu, 2) ? 2 : 1, {1, 2})),
         stream_(cpu.should_stream(byte_size(task.output()))) {
     const Dims left_strides =
         p_.computes_left() ? Dims{p_.depth, 1} : Dims{p_.left.outer_stride, p_.left.depth_stride};
@@ -171,10 +171,11 @@ class StrassenMatmul final : public CpuKernel {
 
   /// Whether the multiply-adds that a level saves take longer than its passes over the matrices.
   /// Each passes over an operand 15/4 times and over the result 11/4 times, and a processor does
-  /// about 20 multiply-adds while memory moves one float.
-  static bool pays(const MatmulProblem& p, int64_t level) {
+  /// about 20 multiply-adds while memory moves one float, or 30 with AVX-512.
+  static bool pays(const MatmulProblem& p, const Cpu& cpu, int64_t level) {
+    const double rate = cpu.routines.lanes > 8 ? 30 : 20;
     const auto cost = [&](double passes, int64_t size) {
-      return 8 * 20 * passes * static_cast<double>(level) / static_cast<double>(size);
+      return 8 * rate * passes * static_cast<double>(level) / static_cast<double>(size);
     };
     return cost(3.75, p.rows) + cost(3.75, p.columns) + cost(2.75, p.depth) < 1;
   }

@@ -8,7 +8,7 @@
 // before it is used, or when compiling if it is a constant. The tiles prefetch the next strip and
 // what the next block is made from, so nothing waits for memory.
 //
-// If the right matrix is small, or is packed already and meets many rows, each thread takes whole
+// If the right matrix is small, or fits the last cache and meets many rows, each thread takes whole
 // rows, to which it can apply a softmax or norm while they are in cache. It keeps the blocks that
 // it packs. Otherwise the threads pack a slab of rows together, and then take blocks of columns.
 #include "backends/cpu/formula/tile_epilogue.h"
