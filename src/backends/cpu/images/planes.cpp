@@ -124,7 +124,8 @@ class ConvByPlanes final : public WeightedKernel {
                                   ? has_planes(task, p)
                                   : !p.has_pixels_in_place() && p.pool == nullptr &&
                                         depth > p.in_channels && p.output_strides.front()[4] <= 1;
-    return stays_planar && (2 * p.out_channels <= 3 * lanes || depth <= 4 * most_shallow_depth);
+    const bool is_light = p.axes[2].stride == 1 && depth <= 4 * most_shallow_depth;
+    return stays_planar && (2 * p.out_channels <= 3 * lanes || is_light);
   }
 
   static bool has_slim_margins(const ImageTask& p) {
