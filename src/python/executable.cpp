@@ -131,8 +131,9 @@ void Executable::count_buffers(std::span<const Array> inputs, std::span<const Ar
     count_memory(byte_size(port.type));
   };
   for (std::size_t i = 0; i < inputs.size(); ++i) count(inputs_[i], inputs[i].view, false);
-  if (std::ranges::none_of(outputs, [](const Array& each) { return each.owner.is_valid(); }))
+  if (std::ranges::none_of(outputs, [](const Array& each) { return each.owner.is_valid(); })) {
     return;
+  }
   overlaps_.clear();
   for (const Array& input : inputs) overlaps_.add(input.view);
   for (const Array& output : outputs) overlaps_.add(output.view);

@@ -112,8 +112,9 @@ void BoxKernel::prepare(const Task& task, const Plan& plan) {
   };
   if (!plan.reads_in_place) staged_ = thread_areas(floats(most_inputs_of(p_, plan.piece)));
   const Dims sums = p_.pool != nullptr ? most_inputs_of(p_.pool->geometry(), box_) : box_;
-  if (!is_direct_)
+  if (!is_direct_) {
     sums_ = thread_areas(checked_mul(sums[batch_axis], sum_strides(sums)[batch_axis]));
+  }
   if (p_.pool != nullptr) {
     pool_windows_.emplace(p_.pool->geometry(),
                           p_.pool->averages() ? std::optional(p_.pool->counted()) : std::nullopt);
@@ -279,8 +280,9 @@ void BoxKernel::run_pool(const Worker& worker, const Box& box, const Box& inputs
            {sums, -inputs.offset(strides), strides},
            outlet_.pitch ? in_output(launch, box) : side_by_side(pooled, box.sizes()),
            pool_list_.at(launch, thread));
-  if (!outlet_.pitch)
+  if (!outlet_.pitch) {
     copy_out(launch, box, pooled, channels_last(box.sizes(), box.size(channel_axis)));
+  }
 }
 
 }  // namespace kingpost::cpu

@@ -237,8 +237,9 @@ class ConvByPlanes final : public WeightedKernel {
     box.begin[spatial_axis] = box.end[spatial_axis] - 1;
     const int64_t size = element_size(tensor.dtype);
     const void* first = (tensor + box.offset(strides)).data;
-    if (strides[4] > 1)
+    if (strides[4] > 1) {
       return {first, box.size(3), box.size(4) * strides[4] * size, strides[3] * size};
+    }
     return {first, box.size(channel_axis), ((box.size(3) - 1) * strides[3] + box.size(4)) * size,
             strides[channel_axis] * size};
   }
