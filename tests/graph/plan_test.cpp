@@ -124,7 +124,7 @@ TEST(Passes, AnUnknownOneIsRefused) {
   trial.output(relu(trial.input({DType::f32, {4}})));
   EXPECT_THAT([&] { compile(tested_context(), trial.graph(), {.without = {"fold"}}); },
               ::testing::ThrowsMessage<Error>(
-                  HasSubstr("no pass 'fold'; there are recognise_quantized, fold_pads")));
+                  HasSubstr("no pass 'fold'; there are recognise_quantized, fold_pads, simplify")));
 }
 
 TEST(Layers, AStepNamesThoseThatItCameFrom) {

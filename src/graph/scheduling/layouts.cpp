@@ -46,11 +46,11 @@ class LayoutChooser {
       const Dims& shape = shape_of(step.writes[i].storage);
       const Output& y = step.task.outputs[i].value();
       const bool has_channels_last = y.shape.rank() > 2 && y.strides[1] == 1;
-      const int rank = x.type.shape.rank();
+      const bool is_planar = !has_channels_last && shape.rank() == x.type.shape.rank();
       // Planes must be turned somewhere, and a box is in cache. So the result is turned only if a
       // later operator on images wants that.
-      if (is_given && !has_channels_last && shape.rank() == rank) continue;
-      consider({step.writes[i].storage, shape}, !has_channels_last && shape.rank() == rank);
+      if (is_given && is_planar) continue;
+      consider({step.writes[i].storage, shape}, is_planar);
     }
   }
 

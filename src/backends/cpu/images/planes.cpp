@@ -128,14 +128,16 @@ class ConvByPlanes final : public WeightedKernel {
     return stays_planar && (2 * p.out_channels <= 3 * lanes || is_light);
   }
 
+  static int64_t margin_of(const ConvAxis& x) { return (x.extent() - 1) / x.stride; }
+
   static bool has_slim_margins(const ImageTask& p) {
     const ConvAxis& x = p.axes[2];
-    return p.axes[1].out == 1 || 4 * ((x.extent() - 1) / x.stride) <= x.out;
+    return p.axes[1].out == 1 || 4 * margin_of(x) <= x.out;
   }
 
   static bool gains_by_rows(const ImageTask& p, int64_t lanes) {
     const ConvAxis& x = p.axes[2];
-    const int64_t margin = (x.extent() - 1) / x.stride;
+    const int64_t margin = margin_of(x);
     // Short rows end in narrow tiles, but margins would slow every pass of a reduction.
     const int64_t least_vectors = p.reduced_shape[4] == p.shape[4] ? 6 : 2;
     return margin > 0 && p.axes[1].out > 1 && x.out > least_vectors * lanes &&
@@ -232,7 +234,7 @@ class ConvByPlanes final : public WeightedKernel {
     return box;
   }
 
-  /// The last plane of a box, or nothing if its elements are scattered.
+  /// The last plane of a box, whose channels are first or last.
   static Region region_of(In tensor, const Dims& strides, Box box) {
     box.begin[spatial_axis] = box.end[spatial_axis] - 1;
     const int64_t size = element_size(tensor.dtype);
@@ -313,8 +315,7 @@ class ConvByPlanes final : public WeightedKernel {
     }
   }
 
-  /// Each strip fetches the rows of the next, and nothing is stored beyond
-  /// `columns`.
+  /// Each strip fetches the rows of the next, and nothing is stored beyond `columns`.
   void multiply_into_output(const Product& whole, int64_t columns) const {
     const int64_t rows = routines_.tile_rows;
     const int64_t rest = columns % routines_.lanes;
