@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -359,16 +358,29 @@ def test_the_bundle_neither_replaces_nor_is_written_over_another_file(bundle, ch
     assert notes.read_text() == "[1]"
 
 
-def test_the_bundle_starts_with_what_is_small_and_keeps_its_limit(bundle):
-    start = time.monotonic()
-    done = bundle("--backend", "cpu", "--seconds", "20", "--output", "short.json")
-    assert time.monotonic() - start < 20
+# On a clock of its own, each command uses up its limit. Only the first tests really run.
+SLOW_TIMEOUT = """#!/bin/sh
+echo $(($(date) + $3)) >"$0.clock"
+shift 3
+echo "$*" >>"$0.log"
+case $* in *=Known*) exec "$@" ;; *) exit 124 ;; esac
+"""
+
+
+def test_the_bundle_starts_with_what_is_small_and_keeps_its_limit(bundle, write, monkeypatch):
+    timeout = write("timeout", SLOW_TIMEOUT)
+    write("timeout.clock", "0")
+    for program in (timeout, write("date", f'#!/bin/sh\ncat "{timeout}.clock"')):
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(timeout.parent), prepend=os.pathsep)
+    done = bundle("--backend", "cpu", "--seconds", "500", "--output", "short.json")
     assert done.returncode == 1, done.stderr
-    assert "UNFINISHED within 20 seconds" in done.stdout
+    assert "UNFINISHED within 500 seconds" in done.stdout
     assert "FAILED" not in done.stdout
+    assert 400 < int(timeout.with_suffix(".clock").read_text()) < 500
     assert "[  PASSED  ]" in (bundle.folder / "short-tests.txt").read_text()
-    results = json.loads((bundle.folder / "short.json").read_text())["results"]
-    assert results[0]["suite"] == "kernel-families"
+    commands = timeout.with_suffix(".log").read_text().splitlines()
+    assert "kernel-families" in next(each for each in commands if "gpu_test" not in each)
 
 
 def test_the_bundle_keeps_its_libraries_from_other_programs(bundle, write):
