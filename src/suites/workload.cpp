@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/placeholder.h"
 #include "base/shape.h"
 #include "suites/onnx_node.h"
 
@@ -12,16 +13,6 @@ namespace {
 
 constexpr std::array<std::string_view, 4> distribution_names{"normal", "abs_normal", "uniform",
                                                              "student_t"};
-
-/// Stands for a constant in a graph that is only measured.
-class UnreadableSource final : public Source {
- public:
-  using Source::Source;
-
-  void read(int64_t /*first*/, int64_t /*count*/, void* /*out*/) const override {
-    fail(ErrorKind::runtime, "a graph that was built without sources cannot be compiled");
-  }
-};
 
 /// The tensors of a graph by name.
 class NamedValues {
@@ -46,7 +37,7 @@ std::vector<SourcePtr> constants_of(const Workload& workload, std::vector<Source
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const Workload::Input& input = workload.inputs[i];
     if (!input.constant) sources[i] = nullptr;
-    if (input.constant && !sources[i]) sources[i] = std::make_shared<UnreadableSource>(input.type);
+    if (input.constant && !sources[i]) sources[i] = std::make_shared<Placeholder>(input.type);
   }
   return sources;
 }

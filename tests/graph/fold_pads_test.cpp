@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graph/planned.h"
 
 namespace kingpost::testing {
@@ -27,6 +29,15 @@ TEST(FoldPads, OtherMarginsStay) {
   expect_left_alone(padded_layer(around, {}, "reflect"), "fold_pads");
   expect_left_alone(padded_layer(around, {}, "constant", 0.5), "fold_pads");
   expect_left_alone(padded_layer({0, 0, 0, 2, 1, 1, 1, 1}, {}), "fold_pads");
+}
+
+TEST(FoldPads, ZerosStayWhereAWeightMayBeInfinite) {
+  for (const bool is_constant : {true, false}) {
+    Trial trial;
+    const Value x = pad(trial.input({DType::f32, {1, 4, 9, 10}}), {0, 0, 0, 0, 1, 1, 1, 1});
+    trial.output(conv(x, trial.spoilt({DType::f32, {6, 4, 3, 3}}, 0, INFINITY, is_constant)));
+    expect_left_alone(trial, "fold_pads");
+  }
 }
 
 }  // namespace

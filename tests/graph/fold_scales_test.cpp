@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "graph/planned.h"
 
 namespace kingpost::testing {
@@ -69,6 +71,12 @@ TEST_F(FoldScales, NotIntoWeightsThatAnotherProductReads) {
 
 TEST_F(FoldScales, NotIntoNarrowWeights) {
   expect_kept(matmul(rows(), trial_.input({DType::bf16, {19, 23}}, {}, true)) * 3);
+}
+
+TEST_F(FoldScales, NotAScaleThatIsInfiniteForOneColumn) {
+  const TensorType columns{DType::f32, {23}};
+  trial_.output(matmul(rows(), constant({19, 23})) * trial_.spoilt(columns, 5, INFINITY, true));
+  expect_kept(matmul(rows(), constant({19, 23})) / trial_.spoilt(columns, 5, 0, true));
 }
 
 TEST_F(FoldScales, NotAScaleForEachRow) {

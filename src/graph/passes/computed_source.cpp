@@ -8,6 +8,7 @@
 #include "base/dtype.h"
 #include "base/generated.h"
 #include "base/memory.h"
+#include "base/placeholder.h"
 #include "base/shape.h"
 #include "graph/access.h"
 #include "graph/choice.h"
@@ -80,8 +81,12 @@ SourcePtr computed_source(const GraphData& graph, int value, ConstantCache& cons
     }
   }
   part->outputs.push_back({"a constant", copies.at(value)});
-  return constants.derived(key + std::to_string(copies.at(value)), [&] {
-    return std::make_shared<ComputedSource>(graph.values[value].type, Access::graph(part));
+  return constants.derived(key + std::to_string(copies.at(value)), [&]() -> SourcePtr {
+    const TensorType& type = graph.values[value].type;
+    if (std::ranges::any_of(part->values, is_placeholder, &GraphData::ValueInfo::constant)) {
+      return std::make_shared<Placeholder>(type);
+    }
+    return std::make_shared<ComputedSource>(type, Access::graph(part));
   });
 }
 

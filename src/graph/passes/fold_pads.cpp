@@ -1,6 +1,8 @@
 // Models from TensorFlow pad an image with zeros, and then convolve it without padding. A
-// convolution can pad for itself, which copies nothing.
+// convolution can pad for itself, which copies nothing. Its own padding takes no part in the sums,
+// where a zero times an infinite weight is NaN, so the weights must be known to be finite.
 #include "base/shape.h"
+#include "graph/passes/constant_values.h"
 #include "graph/passes/rules.h"
 #include "ops/decomposition.h"
 #include "ops/primitives/conv.h"
@@ -8,7 +10,7 @@
 namespace kingpost {
 namespace {
 
-Value with_own_padding(const Visit& node) {
+Value with_own_padding(const Visit& node, ConstantCache& constants) {
   const auto* conv = node.as<ConvOp>();
   const std::optional<NodeView> pad = conv != nullptr ? producer_of(node[0], "pad") : std::nullopt;
   if (!pad || element_count((*pad)[0].type().shape) == 0) return {};
@@ -19,7 +21,8 @@ Value with_own_padding(const Visit& node) {
   }
   const Dims inner = (*pad)[0].type().shape;
   const Dims outer = node[0].type().shape;
-  if (slice(inner, 0, 2) != slice(outer, 0, 2)) return {};
+  if (slice(inner, 0, 2) != slice(outer, 0, 2) || !is_finite_constant(node[1], constants))
+    return {};
 
   const std::vector<int64_t> widths = integers_attribute(given, "pad_width");
   const int axes = inner.rank() - 2;
@@ -38,6 +41,10 @@ Value with_own_padding(const Visit& node) {
 
 }  // namespace
 
-Rule fold_pads(const PassInput& /*input*/) { return with_own_padding; }
+Rule fold_pads(const PassInput& input) {
+  return [&constants = input.backend.constants()](const Visit& node) {
+    return with_own_padding(node, constants);
+  };
+}
 
 }  // namespace kingpost

@@ -5,35 +5,23 @@
 // The offsets are summed before they are scaled, so a large bias and a mean that is close to it
 // cancel exactly, as they did. A mean that is large because the products are costs a rounding of
 // their size, which their sum has had already. Only f32 is folded: narrower weights would round.
-// The constants are not read, so a column with an infinite scale gives NaN in place of infinity.
+// An infinite scale stays, since weights of both signs would then sum to NaN.
 #include <cmath>
 #include <map>
 #include <utility>
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "graph/passes/constant_values.h"
 #include "graph/passes/rules.h"
 #include "graph/passes/spellings.h"
 #include "ops/decomposition.h"
 #include "ops/primitives/conv.h"
-#include "ops/primitives/elementwise.h"
 #include "ops/primitives/matmul.h"
 #include "ops/primitives/view.h"
 
 namespace kingpost {
 namespace {
-
-/// Whether it follows from constants by a few maps and views.
-bool is_from_constants(const Value& value, int depth = 12) {
-  if (!value || source_of(value)) return true;
-  const std::optional<NodeView> node = producer_of(value);
-  if (!node || depth == 0 ||
-      (node->as<ViewOp>() == nullptr && node->as<ElementwiseOp>() == nullptr)) {
-    return false;
-  }
-  return std::ranges::all_of(
-      node->inputs, [&](const Value& input) { return is_from_constants(input, depth - 1); });
-}
 
 /// A product, and the constants that are added to it or taken from it, first to last.
 struct BiasedProduct {
@@ -58,7 +46,7 @@ struct BiasedProduct {
 
 class ScaleFolder {
  public:
-  explicit ScaleFolder(const GraphData& graph) {
+  ScaleFolder(const GraphData& graph, ConstantCache& constants) : constants_(&constants) {
     const std::vector<int> uses = count_uses(graph);
     for (std::size_t value = 0; value < uses.size(); ++value) {
       if (graph.values[value].constant) readers_[graph.values[value].constant.get()] += uses[value];
@@ -165,6 +153,7 @@ class ScaleFolder {
       if (!factors || !(size > 0x1p-20 && size < 0x1p20) || !is_own_weight(node, inputs[1])) {
         return {};
       }
+      if (!is_finite_constant(node.is("div") ? 1.0 / factors : factors, *constants_)) return {};
       inputs[1] = scaled_weight(node, biased, factors);
       if (bias) bias = reapplied(node, {bias, factors});
     }
@@ -175,11 +164,14 @@ class ScaleFolder {
     return bias ? product + bias : product;
   }
 
+  ConstantCache* constants_;
   std::map<const Source*, int> readers_;
 };
 
 }  // namespace
 
-Rule fold_scales(const PassInput& input) { return ScaleFolder(input.graph); }
+Rule fold_scales(const PassInput& input) {
+  return ScaleFolder(input.graph, input.backend.constants());
+}
 
 }  // namespace kingpost

@@ -88,7 +88,7 @@ GraphData run_passes(const GraphData& graph, const CompileOptions& options, Back
   if (runs_pass(options, "recognise_quantized") && std::ranges::any_of(result->nodes, has_bytes)) {
     apply(recognise_quantized);
   }
-  if (runs_pass(options, "fold_pads") && std::ranges::any_of(result->nodes, is_pad)) {
+  if (runs_pass(options, "fold_pads") && !varies && std::ranges::any_of(result->nodes, is_pad)) {
     apply(fold_pads);
   }
   expand_all();
