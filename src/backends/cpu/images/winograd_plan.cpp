@@ -8,6 +8,10 @@ namespace {
 /// What one core reads in a cycle from beyond L2, in floats. A model's weights are mostly in
 /// memory.
 constexpr double streamed_floats = 1.5;
+/// The cycles to find the inputs of one tile under one plain tap, however few channels they have.
+constexpr double finding_tile = 150;
+/// The cycles to take one element to its plane. The ordinary method can store planes directly.
+constexpr double transposing = 2;
 
 std::vector<WinogradPoints> methods_along(const ConvAxis& axis) {
   std::vector<WinogradPoints> methods{{}};
@@ -44,13 +48,17 @@ double estimate(const WinogradPlan& plan, const ImageTask& p, const Cpu& cpu) {
   const double streamed = (all_weights + values > 0.85 * l2 ? weights : 0) +
                           (spills ? points * tiles * depth * outputs / real(width) : 0);
   const double waiting = streamed / streamed_floats;
-  const double turning = points * tiles / lanes * (spills ? 8 : 3.5);
+  const auto turning = [&](double channels) {
+    return points * tiles * std::ceil(channels / lanes) * (spills ? 8 : 3.5);
+  };
   const double each = std::max(multiplying, waiting) + 0.25 * std::min(multiplying, waiting) +
-                      turning * outputs + 2000;
+                      turning(outputs) + 2000;
+  const double channels = real(p.in_channels);
+  const double inputs = depth / channels * (tiles * finding_tile + turning(channels));
   // A thread transforms the inputs of each piece that it has a part in.
   const int64_t own = ceil_div(count, cpu.threads());
   const double unevenness = count < 8 * cpu.threads() ? most / tiles : 1;
-  return (real(own) * each + real(ceil_div(own, spans)) * turning * depth) * unevenness;
+  return (real(own) * each + real(ceil_div(own, spans)) * inputs) * unevenness;
 }
 
 /// Tries pieces of more and more tiles, with all channels and with one block.
@@ -90,6 +98,9 @@ std::vector<WinogradPlan> WinogradPlan::all_for(const ImageTask& p, const Cpu& c
       choose_piece(plan, p, cpu);
       const double weights = real(plan.points()) * real(plan.depth) * real(p.out_channels);
       if (packs_each_run) plan.cycles += 1.5 * weights / real(cpu.threads());
+      if (p.output_strides.front()[channel_axis] != 1 || !p.has_pixels_in_place()) {
+        plan.cycles += transposing * real(element_count(p.shape)) / real(cpu.threads());
+      }
       plans.push_back(plan);
     }
   }
