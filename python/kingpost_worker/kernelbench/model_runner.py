@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from kingpost_worker.peers.pytorch.peer import let_compiler_vectorise
+from kingpost_worker.peers.pytorch.peer import let_compiler_vectorise, reset_inductor
 from kingpost_worker.protocol.arrays import Array
 from kingpost_worker.protocol.implementation import (
     Call,
@@ -49,11 +49,12 @@ class ModelRunner:
         route = apply_tf32(route, case)
         if route == "eager":
             return model_call(case, tensors)
-        torch.compiler.reset()
         if self._name == "kingpost":
+            torch.compiler.reset()
             return _through_kingpost(case, route or "live", tensors)
         from torch._inductor import config
 
+        reset_inductor()
         config.freezing = route == "inductor frozen"
         return model_call(case, tensors, wrap=partial(torch.compile, dynamic=False))
 

@@ -169,10 +169,20 @@ def _worth_compiling(workload: Workload) -> bool:
     return large or node.op in (*_COMPOSITES, "conv", "conv_transpose")
 
 
+def reset_inductor() -> None:
+    """Its modules hold their frozen weights, and `torch.compiler.reset` leaves them loaded."""
+    from torch._inductor.codecache import PyCodeCache
+
+    torch.compiler.reset()
+    for module in PyCodeCache.modules:
+        sys.modules.pop(module.__name__, None)
+    PyCodeCache.cache_clear()
+
+
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
     from torch._inductor import config
 
-    torch.compiler.reset()
+    reset_inductor()
     # Dynamo reads this before the back end's options apply, so it cannot be one of them.
     config.freezing = True
     compiled: Callable[..., Any] = torch.compile(function, fullgraph=True, dynamic=False)
