@@ -1,9 +1,13 @@
 """Every operator maps to each peer, on each of its routes."""
 
+import gc
+import importlib
 import json
 import os
 import re
 import shutil
+import sys
+import weakref
 from pathlib import Path
 
 import pytest
@@ -252,3 +256,19 @@ def test_pytorch_convolves_bytes_in_onednn(kingpost, needs_peer):
     sizes = "C=1 M=8 size=6x6 kernel=1x1"
     run = kingpost("check", "conv_nhwc_i8", "--against", "torch", sizes=sizes, environment=only)
     run.assert_passed("torch")
+
+
+def test_weights_that_inductor_froze_are_freed(checkout, monkeypatch, tmp_path):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    monkeypatch.syspath_prepend(checkout / "python")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    modules = importlib.import_module("torch._inductor.codecache").PyCodeCache
+    weights = weakref.ref(
+        modules.load_by_key_path(*modules.write(""), attrs={"frozen": torch.ones(3)}).frozen
+    )
+    gc.collect()
+    assert weights() is not None
+    importlib.import_module("kingpost_worker.peers.pytorch.peer").reset_inductor()
+    gc.collect()
+    assert weights() is None
