@@ -21,8 +21,9 @@ Value with_own_padding(const Visit& node, ConstantCache& constants) {
   }
   const Dims inner = (*pad)[0].type().shape;
   const Dims outer = node[0].type().shape;
-  if (slice(inner, 0, 2) != slice(outer, 0, 2) || !is_finite_constant(node[1], constants))
+  if (slice(inner, 0, 2) != slice(outer, 0, 2) || !is_finite_constant(node[1], constants)) {
     return {};
+  }
 
   const std::vector<int64_t> widths = integers_attribute(given, "pad_width");
   const int axes = inner.rank() - 2;
