@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/dtype.h"
 #include "base/placeholder.h"
-#include "base/shape.h"
+#include "base/source_scan.h"
 #include "graph/access.h"
 #include "graph/passes/computed_source.h"
 #include "ops/primitives/elementwise.h"
@@ -25,20 +24,6 @@ bool is_from_constants(const Value& value, int depth) {
       node->inputs, [&](const Value& input) { return is_from_constants(input, depth - 1); });
 }
 
-bool is_finite(const Source& source) {
-  constexpr int64_t block = 4096;
-  const int64_t total = element_count(source.type().shape);
-  std::vector<std::byte> stored(block * element_size(source.type().dtype));
-  std::vector<double> values;
-  for (int64_t first = 0; first < total; first += block) {
-    values.resize(std::min(block, total - first));
-    source.read(first, std::ssize(values), stored.data());
-    to_doubles(stored.data(), source.type().dtype, std::ssize(values), values.data());
-    if (!std::ranges::all_of(values, [](double each) { return std::isfinite(each); })) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 bool is_from_constants(const Value& value) { return is_from_constants(value, 12); }
@@ -47,7 +32,8 @@ bool is_finite_constant(const Value& value, ConstantCache& constants) {
   if (!is_from_constants(value)) return false;
   SourcePtr source = source_of(value);
   if (!source) source = computed_source(*Access::owner(value), Access::id(value), constants);
-  return is_placeholder(source) || is_finite(*source);
+  return is_placeholder(source) ||
+         holds_for_each(*source, [](double each) { return std::isfinite(each); });
 }
 
 }  // namespace kingpost

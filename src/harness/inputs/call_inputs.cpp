@@ -8,32 +8,14 @@
 
 #include "base/dtype.h"
 #include "base/shape.h"
+#include "base/source_scan.h"
 #include "harness/checking/variation.h"
 
 namespace kingpost {
 namespace {
 
-constexpr int64_t elements_at_once = 1024;
-
-/// Whether `test(first, count)` holds for each stretch of the source's elements.
-template <class Test>
-bool holds_throughout(const Source& source, Test test) {
-  const int64_t total = element_count(source.type().shape);
-  for (int64_t first = 0; first < total; first += elements_at_once) {
-    if (!test(first, std::min(elements_at_once, total - first))) return false;
-  }
-  return true;
-}
-
 bool has_fraction(const SourcePtr& source) {
-  std::array<float, elements_at_once> stored{};
-  std::array<double, elements_at_once> values{};
-  return !holds_throughout(*source, [&](int64_t first, int64_t count) {
-    source->read(first, count, stored.data());
-    to_doubles(stored.data(), source->type().dtype, count, values.data());
-    return std::all_of(values.begin(), values.begin() + count,
-                       [](double value) { return value == std::floor(value); });
-  });
+  return !holds_for_each(*source, [](double value) { return value == std::floor(value); });
 }
 
 }  // namespace
