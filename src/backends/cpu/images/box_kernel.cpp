@@ -71,6 +71,13 @@ bool BoxKernel::can_follow(const ImageTask& p, const Cpu& cpu, int64_t channel_u
   if (p.only_maps()) return true;
   constexpr double little_work = 1e6;
   const Dims box = box_sizes(p, cpu, sizes_with_pixels(p.shape, 64), channel_unit);
+  // Each box goes over every pixel for its own few channels. Where those are computed side by
+  // side, and the image has left the cache in between, that costs more than a step of its own.
+  constexpr int64_t few_channels = 32;
+  if (p.pool == nullptr && channel_unit > 1 && element_count(p.shape) * 4 > 2 * cpu.caches.l2 &&
+      box[channel_axis] < std::min(few_channels, p.shape[channel_axis])) {
+    return false;
+  }
   const int64_t count = box_count(p.final_shape(), box);
   const Dims sums = p.pool != nullptr ? most_inputs_of(p.pool->geometry(), box) : box;
   const double work =
