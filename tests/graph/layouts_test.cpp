@@ -66,16 +66,19 @@ TEST(Fuse, ACostlyOutputServesLaterPasses) {
   expect_right(trial);
 }
 
-TEST(Fuse, StatisticsOfALargeImageAreAStepOfTheirOwn) {
-  const auto steps_at = [](int64_t side) {
+TEST(Fuse, StatisticsOfALargeStoredImageAreAStepOfTheirOwn) {
+  const auto steps_at = [](int64_t side, bool is_stored) {
     Trial trial;
     const Value x = trial.input({DType::f32, {1, 256, side, side}});
     const Value w = trial.input({DType::f32, {256, 1, 3, 3}}, {}, true);
-    trial.output(sum(conv(x, w, {}, {.strides = {2, 2}, .group = 256}), {2, 3}));
+    const Value y = conv(x, w, {}, {.strides = {2, 2}, .group = 256});
+    if (is_stored) trial.output(y);
+    trial.output(sum(y, {2, 3}));
     return steps_of(trial);
   };
-  EXPECT_EQ(steps_at(16), Names{"conv + sum"});
-  EXPECT_EQ(steps_at(320), (Names{"conv", "sum"}));
+  EXPECT_EQ(steps_at(16, true), Names{"conv + sum"});
+  EXPECT_EQ(steps_at(200, false), Names{"conv + sum"});
+  EXPECT_EQ(steps_at(200, true), (Names{"conv", "sum"}));
 }
 
 TEST(ChooseLayouts, PartsAreWrittenIntoTheirConcatenation) {

@@ -19,6 +19,16 @@ int64_t box_count(const Dims& shape, const Dims& sizes) {
   return Cuts(whole_box(shape), sizes).count();
 }
 
+/// Whether some output has an element for each of the operator's, and not only for each line.
+bool stores_image(const ImageTask& p) {
+  return std::ranges::any_of(p.output_strides, [&](const Dims& strides) {
+    for (int axis = 0; axis < strides.rank(); ++axis) {
+      if (p.reduced_shape[axis] != p.shape[axis] && strides[axis] != 0) return true;
+    }
+    return false;
+  });
+}
+
 }  // namespace
 
 void pool_box(const Routines& routines, bool averages, const WindowList& windows, const Box& box,
@@ -72,10 +82,10 @@ bool BoxKernel::can_follow(const ImageTask& p, const Cpu& cpu, int64_t channel_u
   constexpr double little_work = 1e6;
   const Dims box = box_sizes(p, cpu, sizes_with_pixels(p.shape, 64), channel_unit);
   // Each box goes over every pixel for its own few channels. Where those are computed side by
-  // side, and the image has left the cache in between, that costs more than a step of its own.
+  // side, and a large image is stored anyway, that costs more than a step of its own.
   constexpr int64_t few_channels = 32;
   if (p.pool == nullptr && channel_unit > 1 && element_count(p.shape) * 4 > 2 * cpu.caches.l2 &&
-      box[channel_axis] < std::min(few_channels, p.shape[channel_axis])) {
+      box[channel_axis] < std::min(few_channels, p.shape[channel_axis]) && stores_image(p)) {
     return false;
   }
   const int64_t count = box_count(p.final_shape(), box);
