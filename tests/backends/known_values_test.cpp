@@ -111,6 +111,11 @@ TEST(KnownPool, EdgesFollowOnnxAndPyTorch) {
                .ceil_mode = true,
                .count_include_pad = true},
               {-1.5, -3.5, -3});
+  // Windows far larger than x cost no more than x does.
+  constexpr int64_t vast = int64_t{1} << 36;
+  expect_pool(average_pool, {.kernel_shape = {vast}, .strides = {vast}, .ceil_mode = true}, {-3});
+  expect_pool(max_pool, {.kernel_shape = {2 * vast}, .strides = {3}, .pads = {vast, vast}},
+              {-1, -1});
 }
 
 TEST(KnownResize, CoordinatesAndRounding) {

@@ -39,6 +39,15 @@ std::vector<int64_t> spatial_axes(const OpCall& call) {
   return axes;
 }
 
+/// Drops the taps that fall in the padding for every output. A window may be far larger than x.
+ConvAxis without_idle_taps(ConvAxis a) {
+  const int64_t last = (a.out - 1) * a.stride;
+  const int64_t first = std::clamp<int64_t>((a.pad_begin - last) / a.dilation, 0, a.taps - 1);
+  a.taps = std::clamp(ceil_div(a.in + a.pad_begin, a.dilation), first + 1, a.taps) - first;
+  a.pad_begin -= first * a.dilation;
+  return a;
+}
+
 Value pooled_by_windows(const OpCall& call) {
   const PoolOp op(call.name, {call[0].type()}, call.attributes);
   const int rank = call.shape().rank();
@@ -51,9 +60,10 @@ Value pooled_by_windows(const OpCall& call) {
     const ConvAxis a = op.geometry().axes.at(3 - rank + axis);
     const Range counted = op.counted().at(3 - rank + axis);
     const int64_t last = (a.out - 1) * a.stride;
-    margins.push_back(a.pad_begin);
-    margins.push_back(std::max<int64_t>(last + a.extent() - a.pad_begin - a.in, 0));
-    extents.push_back(a.extent());
+    const ConvAxis used = without_idle_taps(a);
+    margins.push_back(used.pad_begin);
+    margins.push_back(std::max<int64_t>(last + used.extent() - used.pad_begin - a.in, 0));
+    extents.push_back(used.extent());
     ends.push_back(last + 1);
     steps.push_back(a.stride);
     tap_steps.push_back(a.dilation);
