@@ -110,6 +110,14 @@ TEST(RowDraws, TransposeAndReshape) {
   });
 }
 
+TEST(RowDraws, ShufflesOfChannels) {
+  expect_right_on_draws(40, [](Trial& trial, Draws& draws) {
+    const Value x = trial.input({DType::f32, {draws.size(9), draws.between(2, 5), draws.size(90)}});
+    const Value shuffled = transpose(x, {0, 2, 1});
+    trial.output(draws.pick({shuffled, copy(shuffled, draws.dtype()), relu(shuffled)}));
+  });
+}
+
 TEST(RowDraws, Dequantize) {
   expect_right_on_draws(40, [](Trial& trial, Draws& draws) {
     const auto group = draws.pick<int64_t>({32, 32, 2, 6, 18, 64, 128});

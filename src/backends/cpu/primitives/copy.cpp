@@ -1,8 +1,6 @@
 // Copies of floats that move elements without arithmetic: plain ones, and transposes. A transpose
 // goes by square blocks that fit L1 together with their image, so that whole lines are read and
 // written.
-#include <cstring>
-
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 #include "base/shape.h"
@@ -14,8 +12,13 @@ namespace {
 class Copy final : public CpuKernel {
  public:
   static Fit fit(const Task& task, const Cpu& /*cpu*/) {
-    return fit_if(task.is_copy() && is_permutation(task.output().shape, task.operands[0].strides) &&
-                  is_float(task.output().dtype));
+    if (!task.is_copy() || !is_float(task.output().dtype)) return Fit::none;
+    Dims shape = task.output().shape;
+    Dims strides = task.operands[0].strides;
+    if (!is_permutation(shape, strides)) return Fit::none;
+    merge_axes(shape, strides);
+    // Rows that only change places are a chain's work.
+    return fit_if(strides.rank() == 1 || strides[-1] != 1);
   }
 
   Copy(const Task& task, Cpu& cpu)
@@ -48,13 +51,8 @@ class Copy final : public CpuKernel {
     for_each(items_, [&](int64_t item, int) {
       if (transposes()) return transpose(from, to, even_part(element_count(blocks_), items_, item));
       const Range range = even_part(total_, items_, item, cache_line);
-      if (from_.strides == Dims{1}) {
-        routines_.convert(from + range.begin, to + range.begin, range.size());
-        if (stream_) finish_streaming();
-      } else {
-        gather({from.data, from_.type, from_.strides}, range.begin, range.size(),
-               (to + range.begin).data);
-      }
+      routines_.convert(from + range.begin, to + range.begin, range.size());
+      if (stream_) finish_streaming();
     });
   }
 

@@ -252,9 +252,29 @@ KINGPOST_INLINE void transpose_halves(In from, int64_t from_pitch, int64_t rows,
   }
 }
 
+/// For a few rows and a dense result, as in a shuffle of channels or pixels.
+template <int Rows>
+__attribute__((noinline)) void transpose_few(const float* from, int64_t from_pitch, int64_t columns,
+                                             Out to) {
+  const float* rows[Rows];
+  unroll<Rows>([&](auto r) KINGPOST_LAMBDA { rows[r] = from + r * from_pitch; });
+  with_type_of(Out{to.data, to.dtype}, [&](Out out) KINGPOST_LAMBDA {
+    for (int64_t across = 0; across < columns; across += lanes) {
+      const int64_t c = overlapping(across, columns);
+      interleave_piece<Rows>(rows, c, out, c * Rows);
+    }
+  });
+}
+
 void transpose(In from, int64_t from_pitch, int64_t rows, int64_t columns, Out to,
                int64_t to_pitch) {
+  constexpr int few = 4;
   to.stream = false;
+  if (from.dtype == DType::f32 && rows <= few && to_pitch == rows && columns >= lanes) {
+    return with_constant<few>(rows, [&](auto count) KINGPOST_LAMBDA {
+      transpose_few<count>(static_cast<const float*>(from.data), from_pitch, columns, to);
+    });
+  }
   int64_t done = 0;
   if (from.dtype == to.dtype && to.dtype != DType::f32 && rows % (2 * lanes) == 0) {
     done = columns / lanes * lanes;
