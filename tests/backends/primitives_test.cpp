@@ -117,6 +117,16 @@ TEST(Primitives, SmallElementsThatShareAWordKeepTheirNeighbours) {
   }
 }
 
+TEST(Primitives, SineAndCosineReachOneExactly) {
+  const auto expect_ones = [](const auto& function, const Floats& angles) {
+    Trial trial;
+    trial.output(function(trial.literal({DType::f32, {3}}, angles)));
+    expect_elements(trial, {1, -1, 1});
+  };
+  expect_ones([](const Value& x) { return sin(x); }, {1.5707964F, -1.5707964F, -4.712389F});
+  expect_ones([](const Value& x) { return cos(x); }, {0, 3.1415927F, -6.2831855F});
+}
+
 TEST(Primitives, EveryFunctionIsRightOnSpecialValues) {
   const Floats specials{0,      -0.0F,  1,      -1,      0.5,      -2,          3,     -3.5,
                         1e-20F, -1e-6F, 0.999F, 1.001,   80,       -80,         88.5F, 200,

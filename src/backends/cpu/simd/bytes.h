@@ -74,16 +74,6 @@ KINGPOST_INLINE Bits look_up(const std::uint8_t* table, Bits indices) {
 #endif
 }
 
-KINGPOST_INLINE bool any_negative(Ints values) {
-#if defined(__AVX512F__)
-  return _mm512_movepi32_mask(as<__m512i>(values)) != 0;
-#elif defined(__AVX2__)
-  return _mm256_movemask_ps(as<__m256>(values)) != 0;
-#else
-  return (values[0] | values[1] | values[2] | values[3]) < 0;
-#endif
-}
-
 /// Whether `add_dots` takes a's bytes as signed too.
 #if defined(__aarch64__)
 inline constexpr bool has_signed_dots = true;

@@ -202,22 +202,27 @@ KINGPOST_INLINE Vector fmod(Vector a, Vector b) {
 /// The sine of x plus so many quarter turns.
 template <int Quarters>
 KINGPOST_INLINE Vector turned_sine(Vector x) {
-  if (max_of_lanes(abs(x) < 0x1p13F ? Vector{} : splat(1)) > 0) {
+  if (any_negative(as<Ints>(splat(0x1p13F)) - as<Ints>(abs(x)))) {
     return lane_by_lane([&](int i) KINGPOST_LAMBDA {
       return Quarters == 0 ? __builtin_sinf(x[i]) : __builtin_cosf(x[i]);
     });
   }
-  // π/2 is split so that n times each of its first three parts is exact.
-  const Vector biased = x * 0.636619772F + 0x1.8p23F;
-  const Vector n = biased - 0x1.8p23F;
+  // The angle is r and some half turns, each of which changes the sign.
+  constexpr float rounder = 0x1.8p23F;
+  const Vector size = abs(x);
+  const Vector turns = size * 0.318309886F;
+  const Vector biased = (Quarters == 0 ? turns : turns + 0.5F) + rounder;
+  const Vector n = (biased - rounder) - 0.5F * Quarters;
+  // π is split so that n times each of its first three parts is exact.
   const Vector r =
-      (((x - n * 0x1.92p0F) - n * 0x1.fb4p-12F) - n * 0x1.444p-24F) - n * 0x1.68c234p-39F;
+      (((size - n * 0x1.92p1F) - n * 0x1.fb4p-11F) - n * 0x1.444p-23F) - n * 0x1.68c234p-38F;
   const Vector z = r * r;
-  const Vector sine = r + r * z * polynomial(z, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
-  const Vector cosine =
-      polynomial(z, 1.0F, -0.5F, 1.0F / 24, -1.0F / 720, 1.0F / 40320, -1.0F / 3628800);
-  const Bits quarter = as<Bits>(biased) + Quarters;
-  return as<Vector>(as<Bits>((quarter & 1U) != 0 ? cosine : sine) ^ (quarter & 2U) << 30);
+  // A minimax fit, whose last term is raised so that it reaches 1.
+  const Vector sine =
+      r + r * z * polynomial(z, -0.166666597F, 0.00833306368F, -0.000198094378F, 2.6058e-6F);
+  const Bits own_sign = Quarters == 0 ? as<Bits>(x) ^ as<Bits>(size) : Bits{};
+  return as<Vector>(as<Bits>(min(splat(1), max(splat(-1), sine))) ^ as<Bits>(biased) << 31 ^
+                    own_sign);
 }
 
 }  // namespace kingpost::cpu::KINGPOST_ISA

@@ -154,6 +154,16 @@ KINGPOST_INLINE float max_of_lanes(Vector x) {
   return reduce(x, [](Vector a, Vector b) KINGPOST_LAMBDA { return max(a, b); });
 }
 
+KINGPOST_INLINE bool any_negative(Ints values) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(as<__m512i>(values)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(as<__m256>(values)) != 0;
+#else
+  return (values[0] | values[1] | values[2] | values[3]) < 0;
+#endif
+}
+
 // These make the compiler forget what it knows of a value.
 KINGPOST_INLINE void disguise(int64_t& value) { asm volatile("" : "+r"(value)); }
 template <class T>
