@@ -205,6 +205,18 @@ TEST(ConvDraws, SeveralLayers) {
   });
 }
 
+TEST(ConvDraws, KernelsAboutAsLongAsTheSignal) {
+  expect_right_on_draws(12, [](Trial& trial, Draws& draws) {
+    const int64_t taps = draws.between(64, 90);
+    const int64_t groups = draws.between(1, 2);
+    const Value x = trial.input({DType::f32, {1, 3 * groups, draws.between(40, 130)}});
+    const Value w = trial.input({DType::f32, {20 * groups, 3, taps}}, {}, draws.one_in(2));
+    trial.output(
+        conv(x, w, {},
+             {.strides = {draws.between(1, 2)}, .pads = {taps / 2, taps / 2}, .group = groups}));
+  });
+}
+
 TEST(PoolDraws, Windows) {
   expect_right_on_draws(80, [](Trial& trial, Draws& draws) {
     const int64_t spatial = draws.between(1, 3);

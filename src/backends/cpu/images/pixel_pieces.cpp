@@ -27,7 +27,7 @@ class PieceCosts {
     // A large share is judged by some of its boxes.
     const int64_t sampled = std::min<int64_t>(share.size(), 32);
     double multiplying = 0;
-    for (int64_t i = 0; i < sampled; ++i) multiplying += arithmetic(cuts.at(i).sizes());
+    for (int64_t i = 0; i < sampled; ++i) multiplying += arithmetic(cuts.at(i));
     multiplying *= real(share.size()) / real(sampled);
 
     const double l2 = real(cpu_.caches.l2) / 4;
@@ -46,7 +46,11 @@ class PieceCosts {
         (own_weights + held <= 0.8 * l2 ? own_weights : weights * boxes) +
         inputs * (inputs_stay ? visits : boxes * real(ceil_div(piece[channel_axis], width_)));
     // Nothing has fetched the first box's inputs and outputs.
-    const double waiting = 0.2 * streamed + 0.4 * inputs + 0.2 * sums;
+    double waiting = 0.2 * streamed + 0.4 * inputs + 0.2 * sums;
+    // Nor does the processor foresee one line of each pixel in a large image.
+    if (spans > 1 && 4 * piece[channel_axis] <= cache_line && real(element_count(p_.shape)) > l2) {
+      waiting += 0.5 * sums * boxes;
+    }
     const double copying =
         reads_in_place_ ? 0 : (0.4 + 12 / real(pixels_in(piece))) * inputs * visits;
     // One thread may fall behind the others, which cannot help it within a box.
@@ -55,7 +59,8 @@ class PieceCosts {
   }
 
  private:
-  double arithmetic(const Dims& sizes) const {
+  double arithmetic(const Box& box) const {
+    const Dims sizes = box.sizes();
     const double vectors = real(width_ / cpu_.routines.lanes);
     const double rows = real(cpu_.routines.windows.tile_rows(width_));
     // A short tile waits for its weights.
@@ -64,8 +69,11 @@ class PieceCosts {
     };
     const ConvAxis& x = p_.axes[2];
     const double lines = real(pixels_in(sizes) / sizes[4]);
-    const double edges =
-        p_.transposed ? 0 : real(std::min(2 * ceil_div(x.pad_begin, x.stride), sizes[4] - 1));
+    // Only the boxes at either end of a row have pixels whose windows reach into the padding.
+    const int64_t margin = p_.transposed ? 0 : ceil_div(x.pad_begin, x.stride);
+    const int64_t at_ends = std::max<int64_t>(margin - box.begin[4], 0) +
+                            std::max<int64_t>(box.end[4] + margin - x.out, 0);
+    const double edges = real(std::min(at_ends, sizes[4] - 1));
     const double blocks = real(sizes[channel_axis]) / real(std::min(width_, p_.out_channels));
     return blocks * (tiles(lines * (real(sizes[4]) - edges)) + 0.67 * edges * tiles(lines));
   }

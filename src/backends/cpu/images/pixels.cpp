@@ -66,12 +66,17 @@ class ConvByPixels final : public WeightedKernel {
   }
 
  private:
+  /// Of channels that follow each other, for a tile's loop over them to repay its start.
+  static constexpr int64_t least_run = 16;
+
   static bool has_many_kinds(const ConvAxis& axis) { return std::max(axis.stride, axis.taps) > 64; }
 
   /// For a transposed convolution between planes, which has other kernels.
   static bool beats_phases(const Task& task, const ImageTask& p, const Cpu& cpu) {
     const ConvProblem problem(task);
-    if (p.out_channels < 2 * cpu.routines.lanes || !PhasePlan::is_feasible(problem)) return false;
+    // With few inputs a tile's steps are listed, which the estimate does not count.
+    if (p.in_channels < least_run || p.out_channels < 2 * cpu.routines.lanes) return false;
+    if (!PhasePlan::is_feasible(problem)) return false;
     const double others =
         std::min(PhasePlan(problem, cpu).cycles, ScatterPlan(problem, cpu).cycles);
     // Their estimates are the more hopeful ones.
@@ -244,7 +249,7 @@ class ConvByPixels final : public WeightedKernel {
     w.steps = nullptr;
     w.step_count = 0;
     const int64_t taps = z.count * y.count * x.count;
-    if (w.depth.a == 1 && (w.depth.count >= 16 || taps == 1)) return;
+    if (w.depth.a == 1 && (w.depth.count >= least_run || taps == 1)) return;
     if (taps * w.depth.count > std::ssize(list)) {
       if (x.count > w.depth.count) std::swap(x, w.depth);
       return;

@@ -18,9 +18,12 @@ namespace {
 
 /// Along one axis, tap t reads plane `slots[t]` at the output's own place plus `shifts[t]`.
 struct AxisPlanes {
-  AxisPlanes(const ConvAxis& axis, int64_t outputs, bool may_have_margin = true) {
-    // Taps that are further apart than the outputs each get a plane of their own.
-    const bool shares = may_have_margin && axis.extent() <= outputs * axis.stride;
+  AxisPlanes(const ConvAxis& axis, int64_t outputs, bool may_have_margin = true,
+             bool is_one_row = false) {
+    // Taps that are further apart than the outputs each get a plane of their own. Only between
+    // rows is a margin computed, so one row may have any.
+    const int64_t apart = is_one_row ? axis.dilation : axis.extent();
+    const bool shares = may_have_margin && apart <= outputs * axis.stride;
     for (int64_t tap = 0; tap < axis.taps; ++tap) {
       const int64_t shift = shares ? tap * axis.dilation / axis.stride : 0;
       const int64_t start = tap * axis.dilation - shift * axis.stride - axis.pad_begin;
@@ -66,7 +69,8 @@ class ConvByPlanes final : public WeightedKernel {
                    choose(task, "direct", by_rows_ || gains_by_storing(p_) ? 1 : 0, {0, 1}) != 0),
         piece_(choose_piece(task)),
         axes_{AxisPlanes(p_.axes[0], 1), AxisPlanes(p_.axes[1], piece_[3]),
-              AxisPlanes(p_.axes[2], piece_[4], by_rows_ || !is_direct_ || piece_[3] == 1)},
+              AxisPlanes(p_.axes[2], piece_[4], by_rows_ || !is_direct_ || piece_[3] == 1,
+                         piece_[3] == 1)},
         pitch_(axes_[2].length),
         plane_floats_(axes_[1].length * pitch_),
         channel_floats_(odd_lines(plane_floats_ * std::ssize(axes_[0].starts) *
@@ -119,6 +123,8 @@ class ConvByPlanes final : public WeightedKernel {
     const int64_t depth = p.in_channels * p.volume(&ConvAxis::taps);
     if (has_planes(task, p) && depth <= most_shallow_depth) return true;
     if (!has_slim_margins(p)) return false;
+    // Each pixel that reaches the padding has taps of its own, and so a tile of one row.
+    if (p.axes[2].taps >= 64 && p.axes[2].pad_begin >= 16 * p.axes[2].stride) return true;
     if (p.out_channels <= lanes && p.axes[2].taps > 1 && p.axes[2].stride == 1) return true;
     const bool stays_planar = p.only_maps()
                                   ? has_planes(task, p)
