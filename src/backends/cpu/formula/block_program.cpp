@@ -49,7 +49,7 @@ class BlockProgram::Compiler {
       for (std::ptrdiff_t each = 0; each + 1 < std::ssize(sinks_); ++each) emit_store(each, i);
     }
     if (!sinks_.empty()) emit_store(std::ssize(sinks_) - 1, sinks_.back());
-    if (program.passes_ > 1 && std::ranges::all_of(program.instructions_, is_real)) {
+    if (gains_by_registers() && std::ranges::all_of(program.instructions_, is_real)) {
       program.in_registers_.emplace(program.routines_, terms_, uses_, program.sources_, sinks_);
     }
     assign_buffers();
@@ -59,6 +59,18 @@ class BlockProgram::Compiler {
   using Code = Instruction::Code;
 
   static bool is_real(const Instruction& instruction) { return !instruction.term.is_integer(); }
+
+  static bool is_long(const Instruction& instruction) {
+    return instruction.code == Code::map && traits_of(instruction.term.function).cycles >= 8;
+  }
+
+  /// With AVX2, a long function waits for the last vectors of each chunk. One more pass over L1
+  /// costs less.
+  bool gains_by_registers() const {
+    const bool has_long =
+        program_.routines_.lanes == 8 && std::ranges::any_of(program_.instructions_, is_long);
+    return program_.passes_ > (has_long ? 2 : 1);
+  }
 
   int count() const { return static_cast<int>(terms_.size()); }
   bool is_computed(int i, Function function) const {
