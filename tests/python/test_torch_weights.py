@@ -95,6 +95,16 @@ def test_frozen_weights_are_packed_once_and_again_when_they_change(change):
     assert compiled.check(x).check(x).compilations == 2
 
 
+def test_a_weight_made_of_parameters_is_computed_ahead_and_follows_them():
+    model, x = nn.utils.parametrizations.weight_norm(nn.Conv1d(6, 20, 3)), torch.randn(2, 6, 30)
+    compiled = Compiled(model, freezing=True).check(x).check(x)
+    assert "sqrt" not in compiled.subgraphs[0].plan
+    for count, parameter in enumerate(model.parametrizations.weight.parameters(), 2):
+        with torch.no_grad():
+            parameter.add_(1)
+        assert compiled.check(x).check(x).compilations == count
+
+
 @pytest.mark.parametrize("freezing", [False, True])
 def test_models_that_share_a_graph_keep_their_own_weights(freezing):
     first, second, x = mlp(), mlp(), torch.randn(5, 19)

@@ -166,7 +166,10 @@ def _of_parts(node: Node, graph: Graph, within: tuple[Any, ...]) -> Step:
 
 
 class Values:
-    """Builds steps. The functions give the values of the nodes that have none."""
+    """Builds steps. The functions give the values of the nodes that have none.
+
+    The steps in `ahead` take all their arguments as weights.
+    """
 
     def __init__(
         self,
@@ -174,9 +177,10 @@ class Values:
         steps: dict[Node, Step],
         input_of: ValueOf,
         weight_of: ValueOf,
+        ahead: Collection[Node] = (),
         names_layers: bool = False,
     ) -> None:
-        self._builder, self._steps = builder, steps
+        self._builder, self._steps, self._ahead = builder, steps, ahead
         self._input_of, self._weight_of = input_of, weight_of
         self._values: dict[Node, Any] = {}
         # In order, since a model is deeper than Python's stack. Views wait to be asked for.
@@ -188,7 +192,9 @@ class Values:
 
     def of(self, node: Node) -> Any:
         if node not in self._values:
-            self._values[node] = self._build(node, self.of, self._input_of)
+            is_ahead = node in self._ahead and not _leads_to_input(node, self._steps)
+            value_of = self._as_weight if is_ahead else self.of
+            self._values[node] = self._build(node, value_of, self._input_of)
         return self._values[node]
 
     def _as_weight(self, node: Node) -> Any:

@@ -27,6 +27,7 @@ class Program:
         subgraph: Subgraph,
         args: Sequence[Any],
         weights: dict[int, Weight],
+        ahead: set[Node],
         options: Options,
         place: Place,
     ) -> None:
@@ -48,7 +49,7 @@ class Program:
                 return builder.graph.constant(f"{node.name} (frozen)", weight.constant)
             return input_of(node)
 
-        values = Values(builder, subgraph.steps, input_of, weight_of, names_layers=True)
+        values = Values(builder, subgraph.steps, input_of, weight_of, ahead, names_layers=True)
         for node in subgraph.outputs:
             self._declare_output(builder, values.of(node), example(node))
         self.compiled = kingpost.compile(

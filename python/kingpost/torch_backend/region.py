@@ -11,7 +11,8 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from .devices import Place
-from .lowering import REFUSALS, weights_among
+from .freezing import Frozen, find_frozen, is_freezable
+from .lowering import REFUSALS
 from .nodes import example, has_fixed_shape
 from .options import Options
 from .partition import Subgraph
@@ -39,9 +40,9 @@ class Region:
         self._subgraph = subgraph
         self._taken = taken
         self._options = options
-        packed = weights_among(subgraph.steps) if options.freezing else set()
-        inputs = list(enumerate(subgraph.inputs))
-        self._weights = [i for i, node in inputs if node in packed and node.op == "placeholder"]
+        # Found at the first call, which shows which inputs are parameters.
+        self._frozen = None if options.freezing else Frozen()
+        inputs = enumerate(subgraph.inputs)
         self._varying = [i for i, node in inputs if not has_fixed_shape(example(node))]
         self._bindings: dict[tuple[int, ...], _Binding] = {}
 
@@ -57,7 +58,8 @@ class Region:
         return _run_in_pytorch(self._subgraph, args)
 
     def _program_for(self, args: Sequence[Any]) -> Program | None:
-        frozen = [i for i in self._weights if _is_freezable(args[i])]
+        found = self._frozen = self._frozen or find_frozen(self._subgraph, args)
+        frozen = [i for i in found.places if is_freezable(args[i])]
         identities = tuple([id(args[i]) for i in frozen])
         sizes = (torch.get_num_threads(), *[_size_key(args[i]) for i in self._varying])
         with lock:
@@ -71,7 +73,7 @@ class Region:
                 binding = None
             current = self._bind(identities, {i: weight_for(args[i]) for i in frozen})
             programs = current.programs
-            programs[sizes] = program = self._compile(args, current.weights)
+            programs[sizes] = program = self._compile(args, current.weights, found.steps)
             if len(programs) > _MOST_PROGRAMS:
                 del programs[next(iter(programs))]
             return program
@@ -89,10 +91,12 @@ class Region:
                 weight.listeners[binding] = forget
         return self._bindings[identities]
 
-    def _compile(self, args: Sequence[Any], weights: dict[int, Weight]) -> Program | None:
+    def _compile(
+        self, args: Sequence[Any], weights: dict[int, Weight], ahead: set[Node]
+    ) -> Program | None:
         start = perf_counter_ns()
         try:
-            program = Program(self._subgraph, args, weights, self._options, self._place)
+            program = Program(self._subgraph, args, weights, ahead, self._options, self._place)
         except REFUSALS as error:
             self._taken.refusal = str(error)
             return None
@@ -102,11 +106,6 @@ class Region:
         self._taken.compilations += 1
         self._taken.compile_ns += perf_counter_ns() - start
         return program
-
-
-def _is_freezable(tensor: Any) -> bool:
-    # A tensor that was made in inference mode has no version, so its changes cannot be seen.
-    return type(tensor) is torch.nn.Parameter and not tensor.is_inference()
 
 
 def _size_key(value: Any) -> Any:
