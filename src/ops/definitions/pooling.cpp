@@ -43,7 +43,7 @@ std::vector<int64_t> spatial_axes(const OpCall& call) {
 ConvAxis without_idle_taps(ConvAxis a) {
   const int64_t last = (a.out - 1) * a.stride;
   const int64_t first = std::clamp<int64_t>((a.pad_begin - last) / a.dilation, 0, a.taps - 1);
-  a.taps = std::clamp(ceil_div(a.in + a.pad_begin, a.dilation), first + 1, a.taps) - first;
+  a.taps = std::max(a.taps_within(0, {0, a.in}).end, first + 1) - first;
   a.pad_begin -= first * a.dilation;
   return a;
 }

@@ -4,7 +4,6 @@
 #include "backends/cpu/kernels.h"
 #include "base/error.h"
 #include "base/shape.h"
-#include "base/view.h"
 
 namespace kingpost::cpu {
 namespace {
@@ -23,21 +22,22 @@ class Copy final : public CpuKernel {
 
   Copy(const Task& task, Cpu& cpu)
       : CpuKernel(cpu),
-        from_{nullptr, task.operands[0].type, task.operands[0].strides},
-        total_(element_count(from_.type.shape)),
+        dtype_(task.operands[0].type.dtype),
+        shape_(task.operands[0].type.shape),
+        from_strides_(task.operands[0].strides),
+        total_(element_count(shape_)),
         stream_(cpu.should_stream(bytes_moved(task))) {
-    Dims& shape = from_.type.shape;
-    merge_axes(shape, from_.strides);
-    if (from_.strides[-1] != 1) {
-      across_ = static_cast<int>(std::ranges::find(from_.strides, 1) - from_.strides.begin());
+    merge_axes(shape_, from_strides_);
+    if (from_strides_[-1] != 1) {
+      across_ = static_cast<int>(std::ranges::find(from_strides_, 1) - from_strides_.begin());
     }
     if (!transposes()) {
       items_ = cpu.items_for(static_cast<double>(total_) / 8, ceil_div(total_, cache_line));
       return;
     }
-    to_strides_ = dense_strides(shape);
-    blocks_ = shape;
-    for (const int axis : {across_, -1}) blocks_[axis] = ceil_div(shape[axis], block);
+    to_strides_ = dense_strides(shape_);
+    blocks_ = shape_;
+    for (const int axis : {across_, -1}) blocks_[axis] = ceil_div(shape_[axis], block);
     items_ = cpu.items_for(static_cast<double>(total_) / 2, element_count(blocks_));
   }
 
@@ -46,8 +46,8 @@ class Copy final : public CpuKernel {
   }
 
   void enqueue(const Launch& launch) override {
-    const In from{pointer(launch.operands[0]), from_.type.dtype};
-    const Out to{pointer(launch.outputs[0]), from_.type.dtype, stream_};
+    const In from{pointer(launch.operands[0]), dtype_};
+    const Out to{pointer(launch.outputs[0]), dtype_, stream_};
     for_each(items_, [&](int64_t item, int) {
       if (transposes()) return transpose(from, to, even_part(element_count(blocks_), items_, item));
       const Range range = even_part(total_, items_, item, cache_line);
@@ -59,26 +59,26 @@ class Copy final : public CpuKernel {
  private:
   static constexpr int64_t block = 64;
 
-  bool transposes() const { return across_ >= 0 && across_ < from_.strides.rank(); }
+  bool transposes() const { return across_ >= 0 && across_ < from_strides_.rank(); }
 
   void transpose(In from, Out to, Range blocks) const {
-    const Dims& shape = from_.type.shape;
     for (int64_t position = blocks.begin; position < blocks.end; ++position) {
       Dims index = unravel(position, blocks_);
       for (const int axis : {across_, -1}) index[axis] *= block;
       int64_t source = 0;
       int64_t target = 0;
-      for (int axis = 0; axis < shape.rank(); ++axis) {
-        source += index[axis] * from_.strides[axis];
+      for (int axis = 0; axis < shape_.rank(); ++axis) {
+        source += index[axis] * from_strides_[axis];
         target += index[axis] * to_strides_[axis];
       }
-      routines_.transpose(from + source, from_.strides[-1], std::min(block, shape[-1] - index[-1]),
-                          std::min(block, shape[across_] - index[across_]), to + target,
+      routines_.transpose(from + source, from_strides_[-1], std::min(block, shape_[-1] - index[-1]),
+                          std::min(block, shape_[across_] - index[across_]), to + target,
                           to_strides_[across_]);
     }
   }
 
-  ConstView from_;
+  DType dtype_;
+  Dims shape_, from_strides_;
   int64_t total_;
   bool stream_;
   int across_ = -1;  ///< The axis along which the source is consecutive, if it is not the last.
